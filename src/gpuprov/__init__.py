@@ -1,0 +1,1 @@
+"""Provision GPU clusters with pyinfra."""

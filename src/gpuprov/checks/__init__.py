@@ -1,0 +1,1 @@
+"""Wanted state against observed state, as pure functions."""

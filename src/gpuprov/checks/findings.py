@@ -1,0 +1,58 @@
+"""The outcome of checks: what is wrong, what could not be checked, and what passed."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Severity = Literal["error", "warning", "info"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    nodes: tuple[str, ...]
+    check: str
+    severity: Severity
+    expected: str
+    actual: str
+    fix: str
+    mendable: bool = False
+    """The next deploy puts it right."""
+
+
+@dataclass(frozen=True)
+class Unchecked:
+    nodes: tuple[str, ...]
+    check: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Passed:
+    nodes: tuple[str, ...]
+    check: str
+
+
+Outcome = Finding | Unchecked | Passed
+"""What a check yields."""
+
+
+@dataclass
+class Report:
+    findings: list[Finding] = field(default_factory=list)
+    unchecked: list[Unchecked] = field(default_factory=list)
+    passed: list[Passed] = field(default_factory=list)
+
+    def add(self, *outcomes: Outcome) -> None:
+        for outcome in outcomes:
+            match outcome:
+                case Finding():
+                    self.findings.append(outcome)
+                case Unchecked():
+                    self.unchecked.append(outcome)
+                case Passed():
+                    self.passed.append(outcome)
+
+    @property
+    def exit_status(self) -> int:
+        if any(finding.severity != "info" for finding in self.findings):
+            return 1
+        return 3 if self.unchecked else 0

@@ -1,0 +1,53 @@
+"""The `gpuprov` command. Subcommands are imported on use, so that `--help` is quick."""
+
+import importlib
+from typing import Any
+
+import click
+
+from gpuprov.errors import GpuprovError
+
+# Each is `command` in the module of that name.
+_COMMANDS = {
+    "validate": "Read a site and its env files, contacting nothing.",
+    "facts": "Show what the nodes are.",
+    "lock": "Solve and pin the envs.",
+    "check": "Tell whether each env will run on each class.",
+    "inspect": "Show which GPUs, CPUs and glibc a binary, wheel or env needs.",
+    "verify": "Check GPU health, and run each env on each class.",
+    "env": "List, compare, roll back and remove generations.",
+    "lab": "Rehearse a site on this machine.",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except GpuprovError as error:
+            click.echo(error, err=True)
+            ctx.exit(error.exit_status)
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="gpuprov")
+def main() -> None:
+    """Provision and check GPU clusters. SITE is an inventory file or a site.yaml.
+
+    Changes are made by `pyinfra INVENTORY deploys/gpu_env.py`.
+
+    Exit status: 0 all well, 1 problems found, 2 bad input, 3 something could not be checked.
+    """

@@ -1,0 +1,1 @@
+"""The operations, applied to a site."""

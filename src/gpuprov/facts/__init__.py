@@ -1,0 +1,1 @@
+"""pyinfra facts: typed views of the probe."""

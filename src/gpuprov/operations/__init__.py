@@ -1,0 +1,1 @@
+"""Idempotent pyinfra operations, for any deploy."""

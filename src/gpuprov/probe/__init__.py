@@ -1,0 +1,1 @@
+"""What to ask a node, and pure parsers for its answers."""

@@ -1,0 +1,55 @@
+"""The conda installation, and how packages reach the cluster."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, model_validator
+
+from gpuprov.site.values import Line, LocalPath, Many, Model, Name, NodePath, Sha256, Url, Word
+
+
+def without_nodefaults(channels: tuple[str, ...]) -> tuple[str, ...]:
+    """No channel is ever added unasked, and mamba would try to fetch one of this name."""
+    return tuple(channel for channel in channels if channel != "nodefaults")
+
+
+class Conda(Model):
+    distribution: Literal["conda-forge", "miniconda", "miniforge", "existing"] = "conda-forge"
+    version: Name | None = None
+    url: Url | None = None
+    file: LocalPath | None = None
+    sha256: Sha256 | dict[Literal["x86_64", "aarch64"], Sha256] | None = None
+    prefix: NodePath | None = None
+    """Where an existing conda is."""
+    channels: Annotated[Many[Word], AfterValidator(without_nodefaults)] = ("conda-forge",)
+    init_shell: bool = False
+    """Add conda to the deploying user's .bashrc."""
+
+    @property
+    def uses_installer(self) -> bool:
+        return self.distribution in ("miniconda", "miniforge")
+
+    @model_validator(mode="after")
+    def _keys_suit_distribution(self) -> Self:
+        if (self.distribution == "existing") != (self.prefix is not None):
+            raise ValueError('"prefix" and "distribution: existing" go together')
+        if not self.uses_installer:
+            if self.url or self.file or self.sha256:
+                raise ValueError("url, file and sha256 are for miniconda and miniforge")
+        elif self.url and self.file:
+            raise ValueError('give "url" or "file", not both')
+        elif not (self.version or self.url or self.file):
+            raise ValueError(f"{self.distribution} needs a version, url or file")
+        elif not self.sha256:
+            raise ValueError(f"{self.distribution} needs the installer's sha256")
+        return self
+
+
+class Network(Model):
+    conda_mirror: Url | None = None
+    """The URL under which channels are found by name."""
+    pip_index: Url | None = None
+    proxy: Url | None = None
+    no_proxy: Line | None = None
+    ca_bundle: NodePath | None = None
+    offline: bool = False
+    """The cluster downloads nothing: the controller does, and uploads it."""

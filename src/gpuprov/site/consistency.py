@@ -1,0 +1,72 @@
+"""What must hold between the parts of a site file."""
+
+from collections.abc import Iterator
+
+from gpuprov.errors import did_you_mean
+from gpuprov.hardware.cpu import lowest_cpu
+from gpuprov.site.envs import EnvSettings
+from gpuprov.site.model import Site
+from gpuprov.site.nodes import fold
+from gpuprov.site.yamlfile import Location
+
+RESERVED_GROUPS = ("all", "login", "compute", "storage", "override_data", "names_data", "self")
+
+Problems = Iterator[tuple[Location, str]]
+
+
+def inconsistencies(site: Site) -> Problems:
+    yield from _class_problems(site)
+    yield from _arch_problems(site)
+    yield from _env_problems(site)
+    for name, profile in site.profiles.items():
+        for arch in profile.arch:
+            yield from _unknown_arch(site, arch, ("profiles", name, "arch", arch))
+    if site.scheduler and not site.is_shared:
+        yield ("shared_root",), "builds in Slurm jobs need a root that all nodes share"
+
+
+def _class_problems(site: Site) -> Problems:
+    for name, spec in site.compute.items():
+        at = ("compute", name)
+        for word in {name, site.arch_of(name)} & set(RESERVED_GROUPS):
+            yield at, f'"{word}" is reserved. Give the class or arch another name.'
+        if spec.arch is None and "_" in name:
+            yield at, f'class {name} needs an "arch", because an arch holds no _'
+        if name in site.archs and set(site.nodes_of(name)) != set(spec.nodes):
+            yield at, f'"{name}" names both a class and an arch, with different nodes'
+        if twice := [node for node in spec.nodes if site.class_of[node] != name]:
+            yield (*at, "nodes"), f"{fold(twice)} is in both {name} and {site.class_of[twice[0]]}"
+
+
+def _arch_problems(site: Site) -> Problems:
+    for arch, classes in site.archs.items():
+        at = ("compute", list(classes)[-1], "arch")
+        cure = "Give them different archs."
+        if len({spec.gpu.vendor for spec in classes.values() if spec.gpu} - {None}) > 1:
+            yield at, f"arch {arch} has both NVIDIA and AMD GPUs. {cure}"
+        cpus = sorted({spec.cpu for spec in classes.values() if spec.cpu})
+        if cpus and not lowest_cpu(cpus):
+            yield at, f"arch {arch} has CPUs that cannot run one build: {', '.join(cpus)}. {cure}"
+
+
+def _env_problems(site: Site) -> Problems:
+    for name, env in site.envs.items():
+        for arch in env.only:
+            yield from _unknown_arch(site, arch, ("envs", name, "only"))
+        yield from _unknown_profile(site, env, ("envs", name, "profile"))
+        for arch, changes in env.arch.items():
+            yield from _unknown_arch(site, arch, ("envs", name, "arch", arch))
+            yield from _unknown_profile(site, changes, ("envs", name, "arch", arch, "profile"))
+        variants = [site.envs_on(arch).get(name) for arch in site.archs]
+        if any(variant and variant.from_module and not variant.profile for variant in variants):
+            yield ("envs", name, "from_module"), f"env {name} needs a profile to load that module"
+
+
+def _unknown_arch(site: Site, arch: str, at: Location) -> Problems:
+    if arch not in site.archs:
+        yield at, f'no class has the arch "{arch}".{did_you_mean(arch, site.archs)}'
+
+
+def _unknown_profile(site: Site, env: EnvSettings, at: Location) -> Problems:
+    if env.profile and env.profile not in site.profiles:
+        yield at, f'there is no profile "{env.profile}".{did_you_mean(env.profile, site.profiles)}'

@@ -1,0 +1,87 @@
+"""Environments, and what goes into them beyond their environment file."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import model_validator
+
+from gpuprov.site.values import (
+    Line,
+    LocalPath,
+    Many,
+    Model,
+    Name,
+    NodePath,
+    Sha256,
+    Url,
+    Variable,
+    Word,
+    shaped,
+)
+
+Waivers = dict[Literal["compatibility", "gpu-code", "computation"], Line]
+"""Checks that are not made, each with the reason. They are reported as unchecked."""
+
+InnerPath = Annotated[
+    str, shaped(r"(?!/)(?!(.*/)?\.\.(/|$))[^\n\0]+", "a path inside the source tree")
+]
+Import = Annotated[str, shaped(r"[A-Za-z_][\w.]*", "the name of a Python module")]
+GitUrl = Annotated[str, shaped(r"[\w/]\S*", "a git URL")]
+
+
+class Source(Model):
+    """A Python package that is compiled on each architecture, or a ready wheel."""
+
+    git: GitUrl | None = None
+    ref: Word | None = None
+    archive: Url | None = None
+    wheel: Url | None = None
+    sha256: Sha256 | None = None
+    path: LocalPath | None = None
+    subdirectory: InnerPath | None = None
+    enabled: bool = True
+    gpu: bool = False
+    modules: Many[Word] = ()
+    variables: dict[Variable, Line] = {}
+    settings: dict[Line, Many[Line]] = {}
+    """Config settings for the build backend."""
+    files: dict[InnerPath, str] = {}
+    """Written into the source tree before the build."""
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if sum(map(bool, (self.git, self.archive, self.wheel, self.path))) != 1:
+            raise ValueError("a source has exactly one of: git, archive, wheel, path")
+        if self.ref and not self.git:
+            raise ValueError('"ref" goes with "git"')
+        if self.sha256 and not (self.archive or self.wheel):
+            raise ValueError('"sha256" goes with "archive" or "wheel"')
+        return self
+
+
+class EnvSettings(Model):
+    """What may vary between architectures."""
+
+    file: LocalPath | None = None
+    profile: Name | None = None
+    from_module: Many[Name] = ()
+    """Python packages that come from the profile's modules, never from an index."""
+    module_builds: dict[Name, Line] = {}
+    """What those packages are, such as `torch: 2.1.2+cu121`, until a build has inspected them."""
+    links: Many[NodePath] = ()
+    sources: dict[Name, Source] = {}
+    imports: Many[Import] = ()
+    checks: Many[Line] = ()
+    """Shell commands that must succeed in the env before it is published."""
+    waive: Waivers = {}
+
+
+class Env(EnvSettings):
+    file: LocalPath
+    only: Many[Name] = ()
+    arch: dict[Name, EnvSettings] = {}
+
+    def on(self, arch: str) -> Self:
+        """This env with one architecture's keys in place of the general ones."""
+        changes = self.arch.get(arch, EnvSettings())
+        update = {key: getattr(changes, key) for key in changes.model_fields_set}
+        return self.model_copy(update={**update, "arch": {}, "only": ()})

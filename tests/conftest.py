@@ -1,0 +1,31 @@
+from pathlib import Path
+from textwrap import dedent
+
+import pytest
+
+from gpuprov.site import load_site
+
+CHECKOUT = Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session")
+def captures():
+    """Real tool output, which belongs to other people and so lives outside the checkout."""
+    folder = CHECKOUT.parent / "shared" / "captures"
+    if not folder.is_dir():
+        pytest.skip("the public captures are not beside this checkout, in ../shared/captures")
+    return folder
+
+
+@pytest.fixture
+def make_site(tmp_path):
+    """Load a site from YAML text, after its schema, name and root, with any files beside it."""
+
+    def make(text, files=None):
+        for name, content in (files or {}).items():
+            (tmp_path / name).write_text(dedent(content))
+        path = tmp_path / "site.yaml"
+        path.write_text("schema: 1\nname: test\nroot: /shared/gpuprov\n" + dedent(text))
+        return load_site(path)
+
+    return make
