@@ -1,0 +1,64 @@
+"""Inspecting one file."""
+
+import re
+from collections.abc import Iterable
+
+from . import bundles, elf, fatbin
+from .code import GpuCode
+from .inspection import Inspection, newest
+from .region import Region, UnreadableError
+
+MAGICS = (elf.MAGIC, fatbin.MAGIC, *bundles.MAGICS)
+MAGIC_SIZE = max(map(len, MAGICS))
+
+# Marks that glibc added in place of a version.
+_GLIBC_MARKS = {"GLIBC_ABI_DT_RELR": "GLIBC_2.36"}
+
+
+def inspect_binary(descriptor: int, name: str) -> Inspection:
+    """What an open file holds and needs: nothing at all, if it is no binary."""
+    file = Region.whole(descriptor)
+    head = file.peek(0, MAGIC_SIZE)
+    try:
+        if head.startswith(elf.MAGIC):
+            return _inspect_elf(elf.Elf(file), name)
+        if head.startswith(MAGICS):
+            read = fatbin.read_fatbins if head.startswith(fatbin.MAGIC) else bundles.read_bundles
+            return Inspection(_named(name, read(file)), binaries=1)
+    except UnreadableError as error:
+        return Inspection(unread={name: str(error)})
+    return Inspection()
+
+
+def _inspect_elf(binary: elf.Elf, name: str) -> Inspection:
+    if binary.machine == elf.CUDA_MACHINE:
+        return Inspection({name: fatbin.read_cubin(binary)}, binaries=1)
+    if binary.machine == elf.AMDGPU_MACHINE:
+        return Inspection({name: bundles.read_code_object(binary)}, binaries=1)
+    versions = [_GLIBC_MARKS.get(version, version) for version in binary.symbol_versions()]
+    return Inspection(
+        code=_named(name, _embedded_code(binary)),
+        glibc=_highest("GLIBC_", versions),
+        glibcxx=_highest("GLIBCXX_", versions),
+        cxxabi=_highest("CXXABI_", versions),
+        cpu=binary.cpu_level(),
+        cuda_runtime=_highest(r"libcudart(?:-\w+)?\.so\.", binary.libraries()),
+        binaries=1,
+    )
+
+
+def _embedded_code(binary: elf.Elf) -> GpuCode:
+    cuda_section = binary.section(".nv_fatbin") or binary.section("__nv_relfatbin")
+    hip_section = binary.section(".hip_fatbin")
+    cuda = fatbin.read_fatbins(cuda_section) if cuda_section else GpuCode()
+    hip = bundles.read_bundles(hip_section) if hip_section else GpuCode()
+    return GpuCode({**cuda.units, **hip.units}, cuda.ptx_cuda)
+
+
+def _named(name: str, code: GpuCode) -> dict[str, GpuCode]:
+    return {name: code} if code.units else {}
+
+
+def _highest(prefix: str, names: Iterable[str]) -> str | None:
+    matches = (re.fullmatch(prefix + r"(\d[\d.]*)", name) for name in names)
+    return newest(match[1] for match in matches if match)

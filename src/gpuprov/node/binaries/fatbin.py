@@ -1,0 +1,63 @@
+"""NVIDIA's fat binaries. Their headers name each target, so no code is read or decompressed."""
+
+import re
+from collections import Counter
+
+from .code import GpuCode, Unit
+from .elf import Elf
+from .region import Region, UnreadableError
+
+MAGIC = b"\x50\xed\x55\xba"
+
+_PREFIXES = {1: "compute_", 2: "sm_"}
+_PTX = 1
+_ONE_GPU = 1 << 20
+_ONE_FAMILY = 1 << 21
+_ENTRY = "<H2xIQ8xHHI8xQ"
+_ENTRY_SIZE = 48
+_IRREGULAR_PTX = {(6, 3): (10, 0), (6, 4): (10, 1), (6, 5): (10, 2)} | {
+    (8, minor): (12, minor + 1) for minor in (6, 7, 8)
+}
+
+
+def read_fatbins(region: Region) -> GpuCode:
+    """There is one fat binary, or unit, for each source file that was compiled."""
+    units: Counter[Unit] = Counter()
+    ptx_versions: set[tuple[int, int]] = set()
+    offset = region.find((MAGIC,), 0)
+    while offset is not None:
+        header_size, size = region.unpack("<6xHQ", offset)
+        if unit := _read_unit(region.part(offset + header_size, size), ptx_versions):
+            units[unit] += 1
+        offset = region.find((MAGIC,), offset + max(header_size + size, len(MAGIC)))
+    return GpuCode(dict(units), _first_cuda(*max(ptx_versions)) if ptx_versions else None)
+
+
+def read_cubin(elf: Elf) -> GpuCode:
+    """A lone cubin. Only the command line that ptxas leaves in it tells `a` and `f` apart."""
+    note = elf.section(".note.nv.tkinfo")
+    named = re.search(rb"-arch (sm_\d+[af]?)", note.peek(0, note.size)) if note else None
+    number = (elf.flags >> 8 if elf.abi_version >= 8 else elf.flags) & 0xFF
+    return GpuCode({frozenset([named[1].decode() if named else f"sm_{number}"]): 1})
+
+
+def _read_unit(entries: Region, ptx_versions: set[tuple[int, int]]) -> Unit:
+    targets = set()
+    offset = 0
+    while offset < entries.size:
+        kind, header_size, size, minor, major, number, flags = entries.unpack(_ENTRY, offset)
+        if header_size < _ENTRY_SIZE:
+            raise UnreadableError("its CUDA code is damaged")
+        if kind in _PREFIXES:
+            suffix = "a" if flags & _ONE_GPU else "f" if flags & _ONE_FAMILY else ""
+            targets.add(f"{_PREFIXES[kind]}{number}{suffix}")
+        if kind == _PTX:
+            ptx_versions.add((major, minor))
+        offset += header_size + size
+    return frozenset(targets)
+
+
+def _first_cuda(major: int, minor: int) -> str:
+    """The CUDA release that brought in a version of the PTX language."""
+    regular = (major + (4 if major >= 7 else 3), minor)
+    return ".".join(map(str, _IRREGULAR_PTX.get((major, minor), regular)))
