@@ -1,0 +1,80 @@
+"""Making sure that a node's GPUs work, and are what they should be."""
+
+from collections.abc import Generator, Iterator
+
+from pydantic import ValidationError
+from pyinfra import host, logger
+from pyinfra.api import operation
+
+from gpuprov.checks.findings import Finding, Unchecked
+from gpuprov.checks.hardware import check_hardware
+from gpuprov.connectors.shell import RemoteError
+from gpuprov.facts.observe import observe
+from gpuprov.operations.step import Failure
+from gpuprov.probe.state import HARDWARE, NodeState
+from gpuprov.report.text import sentence
+from gpuprov.site.nodes import NodeClass
+
+
+@operation()
+def verified(
+    model: str | None = None,
+    count: int | None = None,
+    driver: str | None = None,
+    arch: str | None = None,
+) -> Generator[Failure, None, None]:
+    """Fail this host unless it has working GPUs, as described. Changes nothing.
+
+    + model: such as `A100` or `RTX 2080 Ti`
+    + count: how many GPUs
+    + driver: a version, or its first numbers, such as `535`
+    + arch: such as `sm_80` or `gfx90a`
+
+    **Example:**
+
+    .. code:: python
+
+        gpus.verified(name="Four A100s work", model="A100", count=4, driver="535")
+    """
+    gpu = {"model": model, "count": count, "arch": arch}
+    described = {"nodes": "node", "gpu": gpu, "driver": None if driver is None else str(driver)}
+    try:
+        spec = NodeClass.model_validate(described)
+    except ValidationError as error:
+        yield Failure("\n".join(f"{e['loc'][-1]}: {e['msg']}" for e in error.errors()))
+    else:
+        yield from hardware_failures(None, spec)
+
+
+@operation()
+def as_declared(class_name: str | None, spec: NodeClass) -> Generator[Failure, None, None]:
+    """Fail this host unless its CPU, glibc, GPUs and driver suit its class in the site file."""
+    yield from hardware_failures(class_name, spec)
+
+
+def hardware_failures(class_name: str | None, spec: NodeClass) -> Iterator[Failure]:
+    """`as_declared`, for use inside another operation. Warnings are logged, and fail nothing."""
+    try:
+        state = NodeState(observe(host, HARDWARE))
+    except RemoteError as error:
+        yield Failure(f"the node could not be probed: {error}")
+        return
+    errors = []
+    for outcome in check_hardware(host.name, class_name, spec, state):
+        match outcome:
+            case Finding(severity="error"):
+                errors.append(f"{sentence(outcome)}. {outcome.fix}")
+            case Finding(severity="warning"):
+                _warn_once(f"{sentence(outcome)}. {outcome.fix}")
+            case Unchecked():
+                _warn_once(f"{outcome.check} is unchecked: {outcome.reason}")
+    if errors:
+        yield Failure("\n".join(errors))
+
+
+def _warn_once(message: str) -> None:
+    """pyinfra runs an operation's body twice: to plan, and to execute."""
+    said = host.connector_data.setdefault("gpuprov_hardware_warnings", set())
+    if message not in said:
+        said.add(message)
+        host.log(message, log_func=logger.warning)

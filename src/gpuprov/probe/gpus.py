@@ -1,0 +1,77 @@
+"""What GPUs and their drivers have in common, whoever makes them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gpuprov.hardware.gpu import Vendor, card_by_pci_id, find_card, same_model
+from gpuprov.probe.frame import Reading
+from gpuprov.probe.parts import Parts, first_line
+
+
+@dataclass(frozen=True)
+class Gpu:
+    vendor: Vendor
+    model: str | None = None
+    arch: str | None = None
+    memory_mib: int | None = None
+    bus: str | None = None
+    """The PCI address. The partitions of one AMD GPU share it."""
+    device_id: str | None = None
+    vbios: str | None = None
+    mig: tuple[int, ...] | None = None
+    """The memory of each MIG device, in MiB. None where MIG is off."""
+    hidden: bool = False
+    """The node has it, but keeps it from this login, as Slurm does with other jobs' GPUs."""
+
+    def is_model(self, declared: str) -> bool:
+        """By its name, or by its PCI id where the driver is too old to name it."""
+        card = card_by_pci_id(self.vendor, self.device_id or "")
+        names = (self.model, card.model if card else None)
+        return any(same_model(declared, name) for name in names if name)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Why a driver does not work."""
+
+    cause: str
+    """A fixed word, such as `mismatch` or `hung`."""
+    reason: str
+    fix: str
+
+
+def from_tables(
+    vendor: Vendor, device_id: str | None, name: str | None
+) -> tuple[str | None, str | None]:
+    """A GPU's name and architecture, as far as the tables can complete them."""
+    card = card_by_pci_id(vendor, device_id or "") or find_card(name or "")
+    if not card or card.vendor != vendor:
+        return name, None
+    return name or card.model, card.arch
+
+
+def pci_address(text: str | None) -> str | None:
+    """`0000:3b:00.0`, as sysfs has it, for `00000000:3B:00.0`."""
+    match = re.search(r"([0-9a-f]{4,8}):([0-9a-f]{2}:[0-9a-f]{2})", (text or "").lower())
+    return f"{int(match[1], 16):04x}:{match[2]}.0" if match else None
+
+
+def cards_among(gpus: Sequence[Gpu]) -> int:
+    """How many physical GPUs these are."""
+    return len({gpu.bus or index for index, gpu in enumerate(gpus)})
+
+
+def unanswered(reading: Reading, driver: str) -> Problem | None:
+    """The problem of a section that did not run to its end."""
+    if reading.status == "timeout":
+        return Problem(
+            "hung",
+            f"{Parts(reading).unfinished or driver} hung: it gave no answer in time",
+            "Look for GPU errors in dmesg, then drain and reboot the node. "
+            "If it is only slow, raise probe_timeout.",
+        )
+    if reading.status == "error":
+        reason = f"{driver} could not be probed: {first_line(reading.text)}"
+        return Problem("unreadable", reason, "Check that the node has sh and coreutils.")
+    return None
