@@ -3,7 +3,7 @@ name: cluster_gpu
 channels:
   - conda-forge
 dependencies:
-  - python 3.11
+  - python 3.11.*
   - pip
   - dill
   - h5py

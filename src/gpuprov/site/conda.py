@@ -51,5 +51,17 @@ class Network(Model):
     proxy: Url | None = None
     no_proxy: Line | None = None
     ca_bundle: NodePath | None = None
+    nodes_only: bool = False
+    """The controller is outside the site, and does without its proxy and CA."""
     offline: bool = False
     """The cluster downloads nothing: the controller does, and uploads it."""
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """The proxy and CA, in the variables that curl, wget, git, uv and Python read."""
+        values = {
+            ("http_proxy", "https_proxy", "HTTPS_PROXY"): self.proxy,
+            ("no_proxy", "NO_PROXY"): self.no_proxy,
+            ("SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO"): self.ca_bundle,
+        }
+        return {name: value for names, value in values.items() if value for name in names}

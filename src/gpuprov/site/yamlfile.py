@@ -53,7 +53,11 @@ def read_text(path: Path) -> str:
 
 
 def read_yaml(path: Path) -> Document:
-    document = Document(path, read_text(path))
+    return parse_yaml(path, read_text(path))
+
+
+def parse_yaml(path: Path, text: str) -> Document:
+    document = Document(path, text)
     try:
         root = yaml.compose(document.text, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:

@@ -1,0 +1,47 @@
+"""Conda channels: their names in env files and locks, and their URLs at a site."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from rattler import Channel
+
+from gpuprov.envs.downloads import Artifact
+from gpuprov.envs.lock import CondaPackage
+from gpuprov.envs.spec import EnvSpec
+from gpuprov.errors import redact
+from gpuprov.site import Site
+
+
+@dataclass(frozen=True)
+class Channels:
+    names: tuple[str, ...]
+    """Names or URLs, highest priority first."""
+    mirror: str | None = None
+
+    @classmethod
+    def of(cls, site: Site, spec: EnvSpec) -> Self:
+        """The site's channels replace `defaults`, whose terms are not for gpuprov to accept."""
+        named = [text.partition("::")[0] for text in spec.conda if "::" in text]
+        named = [name if "://" in name else name.removesuffix("/linux-64") for name in named]
+        names: list[str] = []
+        for name in (*(spec.channels or ["defaults"]), *named):
+            names.extend(site.conda.channels if name == "defaults" else [name])
+        unique = dict.fromkeys(name.rstrip("/") for name in names if name != "defaults")
+        return cls(tuple(unique), site.network.conda_mirror)
+
+    def url(self, name: str) -> str:
+        """For a name from a lock too, where any token is hidden."""
+        name = next((own for own in self.names if redact(own) == name), name)
+        if self.mirror and "://" not in name:
+            return f"{self.mirror.rstrip('/')}/{name}"
+        return Channel(name).base_url.rstrip("/")
+
+    def artifact(self, package: CondaPackage) -> Artifact:
+        url = f"{self.url(package.channel)}/{package.subdir}/{package.file}"
+        return Artifact(package.file, package.sha256, lambda: url, package.size)
+
+
+def explicit_line(package: CondaPackage) -> str:
+    """How micromamba is told of a package. The env's records keep this URL, so it has no secret."""
+    channel = Channel(package.channel.replace("***@", "").replace("/t/***", "")).base_url
+    return f"{channel.rstrip('/')}/{package.subdir}/{package.file}#{package.sha256}"

@@ -1,0 +1,38 @@
+"""What the last build found in the packages that come from modules, kept beside the lock."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from gpuprov.errors import InputError
+from gpuprov.node.atomic import write_atomically
+from gpuprov.site import Site
+
+SCHEMA = 1
+
+Evidence = dict[str, dict[str, Any]]
+"""By package: its `version`, and the JSON of its inspection."""
+
+
+def read_evidence(site: Site, env: str, arch: str) -> Evidence:
+    path = _path(site, env, arch)
+    if not path.exists():
+        return {}
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["schema"] == SCHEMA:
+            return dict(stored["packages"])
+    except (ValueError, KeyError, TypeError):
+        pass
+    raise InputError(
+        f"{path}: not an inspection of schema {SCHEMA}. Delete it, or upgrade gpuprov."
+    )
+
+
+def write_evidence(site: Site, env: str, arch: str, evidence: Evidence) -> None:
+    text = json.dumps({"schema": SCHEMA, "packages": evidence}, indent=2, sort_keys=True)
+    write_atomically(_path(site, env, arch), text + "\n")
+
+
+def _path(site: Site, env: str, arch: str) -> Path:
+    return site.locks / f"{env}_{arch}.inspected.json"

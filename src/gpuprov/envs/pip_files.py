@@ -1,0 +1,71 @@
+"""Finding the wheels and sources that a lock names."""
+
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from gpuprov.envs import source_trees
+from gpuprov.envs.downloads import Artifact, file_name
+from gpuprov.envs.lock import PinnedSource, PipPackage
+from gpuprov.envs.request import EnvRequest
+from gpuprov.envs.solve_pip import PipSolver
+from gpuprov.errors import GpuprovError
+
+
+class PipFiles:
+    """Where the files of a lock are. Nothing is contacted until one is needed."""
+
+    def __init__(self, request: EnvRequest, python: str) -> None:
+        self.request = request
+        self.solver = PipSolver(request.downloads, request.target, python, request.spec.pip_options)
+        self.urls: dict[str, str] = {}
+        self._named: list[PipPackage] = []
+
+    def artifact(self, package: PipPackage) -> Artifact:
+        self._named.append(package)
+        return Artifact(package.file, package.sha256, lambda: self._origin(package), package.size)
+
+    def source_artifact(self, source: PinnedSource) -> Artifact:
+        if source.archive:
+            return self.artifact(source.archive)
+        key = source.commit or source_trees.folder_digest(self.tree(source))
+        return Artifact(
+            "source.tar.gz",
+            key[:40],
+            lambda: source_trees.pack(
+                self.request.downloads, self.tree(source), key, whole=bool(source.commit)
+            ),
+        )
+
+    def tree(self, source: PinnedSource) -> Path:
+        """The source on the controller: a folder or an archive."""
+        downloads = self.request.downloads
+        if source.git and source.commit:
+            url = self.request.with_secrets(source.git)
+            return source_trees.checkout(downloads, url, source.commit)
+        if source.archive:
+            return downloads.local_copy(self.artifact(source.archive))
+        return self.request.site.path.parent / (source.path or "")
+
+    def _origin(self, package: PipPackage) -> str | Path:
+        if package.url and "://" not in package.url:
+            return self.request.site.path.parent / package.url
+        if not package.url and package.file not in self.urls:
+            self._look_up(package)
+        url = self.request.with_secrets(package.url) if package.url else self.urls[package.file]
+        return local_path(url) or url
+
+    def _look_up(self, package: PipPackage) -> None:
+        """Ask the indexes for this file, and for the others while at it."""
+        wanted = {
+            p.name: p for p in (*self._named, package) if not p.url and p.file not in self.urls
+        }
+        pins = [f"{p.name}=={p.version}" for p in wanted.values()]
+        for entry in self.solver.solve(pins, flags=["--no-deps"]):
+            files = [*entry.get("wheels", []), *([entry["sdist"]] if "sdist" in entry else [])]
+            self.urls |= {file_name(file["url"]): file["url"] for file in files}
+        if package.file not in self.urls:
+            raise GpuprovError(f"no index offers {package.file}, which the lock names")
+
+
+def local_path(url: str) -> Path | None:
+    return Path(unquote(urlsplit(url).path)) if url.startswith("file:") else None

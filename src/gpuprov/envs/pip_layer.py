@@ -1,0 +1,149 @@
+"""Pinning the wheels and sources of an env."""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from gpuprov.envs import source_trees
+from gpuprov.envs.downloads import file_name
+from gpuprov.envs.lock import Lock, PinnedSource, PipPackage
+from gpuprov.envs.pip_files import PipFiles, local_path
+from gpuprov.envs.request import EnvRequest
+from gpuprov.envs.solve_pip import Entry
+from gpuprov.errors import redact
+from gpuprov.site.envs import Source
+
+Pin = TypeVar("Pin", PipPackage, PinnedSource)
+
+
+class PipLayer:
+    """Solves the pip lists and pins the sources. Earlier pins stay, but for those in `update`."""
+
+    def __init__(
+        self, request: EnvRequest, python: str, earlier: Lock | None, update: Collection[str]
+    ) -> None:
+        self.request = request
+        self.files = PipFiles(request, python)
+        self.solver = self.files.solver
+        self.update = set(map(canonicalize_name, update))
+        self.earlier_wheels = self._kept(earlier.pip if earlier else ())
+        self.earlier_sources = {s.name: s for s in self._kept(earlier.sources if earlier else ())}
+
+    def pin(self, from_conda: dict[str, str]) -> tuple[list[PipPackage], list[PinnedSource]]:
+        spec = self.request.spec
+        archives = [source.archive for source in self.earlier_sources.values() if source.archive]
+        entries = self.solver.solve(
+            [self._at_earlier_commit(requirement) for requirement in spec.pip],
+            provided=_not_overridden(from_conda, spec.pip),
+            excluded=self._built_elsewhere,
+            constraints=spec.pip_constraints,
+            keep=[f"{p.name}=={p.version}" for p in (*self.earlier_wheels, *archives) if not p.url],
+        )
+        pins = [self._pin_entry(entry) for entry in entries]
+        pins += [self._pin_source(*named) for named in self.request.sources.items()]
+        wheels = [pin for pin in pins if isinstance(pin, PipPackage)]
+        installed = from_conda | {wheel.name: wheel.version for wheel in wheels}
+        sources = [
+            self._with_build_tools(p, installed) for p in pins if isinstance(p, PinnedSource)
+        ]
+        return wheels, sources
+
+    @cached_property
+    def _built_elsewhere(self) -> list[str]:
+        return [*self.request.env.from_module, *self.request.sources]
+
+    def _kept(self, pins: Sequence[Pin]) -> list[Pin]:
+        return [pin for pin in pins if canonicalize_name(pin.name) not in self.update]
+
+    def _at_earlier_commit(self, requirement: str) -> str:
+        for source in self.earlier_sources.values():
+            url, _, fragment = redact(requirement).rpartition("git+")[2].partition("#")
+            if source.git and url == source.git + (f"@{source.ref}" if source.ref else ""):
+                pinned = f"git+{self.request.with_secrets(source.git)}@{source.commit}"
+                return f"{source.name} @ {pinned}" + (f"#{fragment}" if fragment else "")
+        return requirement
+
+    def _pin_entry(self, entry: Entry) -> PipPackage | PinnedSource:
+        name = entry["name"]
+        if vcs := entry.get("vcs"):
+            ref, earlier = vcs.get("requested-revision"), self.earlier_sources.get(name)
+            return PinnedSource(
+                name=name,
+                git=redact(vcs["url"]),
+                ref=earlier.ref if earlier and earlier.commit == ref else ref,
+                commit=vcs["commit-id"],
+                subdirectory=vcs.get("subdirectory"),
+            )
+        if directory := entry.get("directory"):
+            return PinnedSource(name=name, path=self.request.relative(Path(directory["path"])))
+        package = self._package(entry)
+        if package.file.endswith(".whl"):
+            return package
+        subdirectory = entry.get("archive", {}).get("subdirectory")
+        return PinnedSource(name=name, archive=package, subdirectory=subdirectory)
+
+    def _package(self, entry: Entry) -> PipPackage:
+        file = self.solver.best_file(entry)
+        self.files.urls[file_name(file["url"])] = file["url"]
+        sha256 = file.get("hashes", {}).get("sha256")
+        package = self._file(entry["name"], file["url"], sha256, entry.get("version"))
+        url = package.url if "archive" in entry else None
+        return package.model_copy(update={"url": url, "size": file.get("size", 0)})
+
+    def _file(
+        self, name: str, url: str, sha256: str | None, version: str | None = None
+    ) -> PipPackage:
+        file, path = file_name(url), local_path(url)
+        sha256 = sha256 or self.request.downloads.download(url, file).parent.name
+        version = version or (file.split("-")[1] if file.endswith(".whl") else "0")
+        origin = self.request.relative(path) if path else redact(url)
+        return PipPackage(name=name, version=version, file=file, sha256=sha256, url=origin)
+
+    def _pin_source(self, name: str, source: Source) -> PipPackage | PinnedSource:
+        earlier = self.earlier_sources.get(name, PinnedSource(name=name))
+        pin = PinnedSource(name=name, subdirectory=source.subdirectory)
+        if source.git:
+            git = redact(source.git)
+            commit = earlier.commit if (earlier.git, earlier.ref) == (git, source.ref) else None
+            commit = commit or source_trees.resolve_ref(
+                self.request.downloads, source.git, source.ref
+            )
+            return pin.model_copy(update={"git": git, "ref": source.ref, "commit": commit})
+        if source.path:
+            return pin.model_copy(update={"path": self.request.relative(source.path)})
+        url = source.archive or source.wheel or ""
+        known = {p.url: p.sha256 for p in (*self.earlier_wheels, earlier.archive) if p}
+        package = self._file(name, url, source.sha256 or known.get(redact(url)))
+        return package if source.wheel else pin.model_copy(update={"archive": package})
+
+    def _with_build_tools(self, source: PinnedSource, installed: dict[str, str]) -> PinnedSource:
+        """Builds run offline in the env, with whatever else they require set beside it."""
+        requires = source_trees.build_requirements(self.files.tree(source), source.subdirectory)
+        earlier = self.earlier_sources.get(source.name)
+        entries = self.solver.solve(
+            requires,
+            provided=_not_overridden(installed, requires),
+            excluded=self._built_elsewhere,
+            keep=[f"{p.name}=={p.version}" for p in (earlier.build_requires if earlier else ())],
+            flags=["--only-binary=:all:"],
+        )
+        return source.model_copy(update={"build_requires": tuple(map(self._package, entries))})
+
+
+def _not_overridden(installed: dict[str, str], requirements: Sequence[str]) -> dict[str, str]:
+    """As with pip, a requirement that an installed package does not meet replaces it."""
+    remaining = dict(installed)
+    for text in requirements:
+        try:
+            requirement = Requirement(text)
+        except InvalidRequirement:
+            continue
+        name = canonicalize_name(requirement.name)
+        meets = name in installed and requirement.specifier.contains(installed[name], True)
+        if requirement.url or requirement.extras or not meets:
+            remaining.pop(name, None)
+    return remaining

@@ -1,0 +1,86 @@
+"""One env on one architecture, as the site asks for it."""
+
+import os
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from gpuprov.envs.channels import Channels
+from gpuprov.envs.digest import digest
+from gpuprov.envs.downloads import Downloads
+from gpuprov.envs.spec import EnvSpec, read_env_file
+from gpuprov.errors import redact
+from gpuprov.hardware.target import Target
+from gpuprov.site import Site
+from gpuprov.site.envs import Env, Source
+
+_ORIGIN_KEYS = {"git", "ref", "archive", "wheel", "sha256", "path", "subdirectory"}
+
+
+@dataclass(frozen=True)
+class EnvRequest:
+    site: Site
+    name: str
+    arch: str
+    target: Target
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}_{self.arch}"
+
+    @cached_property
+    def env(self) -> Env:
+        return self.site.envs[self.name].on(self.arch)
+
+    @cached_property
+    def spec(self) -> EnvSpec:
+        return read_env_file(self.env.file, self.target.platform or "linux-64")
+
+    @property
+    def sources(self) -> dict[str, Source]:
+        return {name: source for name, source in self.env.sources.items() if source.enabled}
+
+    @cached_property
+    def channels(self) -> Channels:
+        return Channels.of(self.site, self.spec)
+
+    @property
+    def downloads(self) -> Downloads:
+        return Downloads(self.site.cache, self.site.network)
+
+    @cached_property
+    def inputs(self) -> str:
+        """A digest of all that the solution depends on, the same in every checkout of the site."""
+        spec = self.spec
+        origins = [
+            f"{name} {key} {self.relative(value) if isinstance(value, Path) else value}"
+            for name, source in self.sources.items()
+            for key, value in sorted(source.model_dump(include=_ORIGIN_KEYS).items())
+        ]
+        pip = [*sorted(spec.pip), *spec.pip_options, *spec.pip_constraints]
+        pip = [
+            re.sub(r"(?:^|(?<==))/.*", lambda m: self.relative(Path(m[0])), line) for line in pip
+        ]
+        parts = (
+            self.channels.names,
+            sorted(spec.conda),
+            pip,
+            sorted(self.env.from_module),
+            origins,
+        )
+        return digest([[redact(text) for text in part] for part in parts])
+
+    def relative(self, path: Path) -> str:
+        return os.path.relpath(path, self.site.path.parent)
+
+    def with_secrets(self, url: str) -> str:
+        """A URL from the lock, as the site wrote it."""
+        if "***" not in url:
+            return url
+        written = [u for s in self.sources.values() for u in (s.git, s.archive, s.wheel) if u]
+        written += re.findall(r"(?:https?|ssh)://\S+", os.path.expandvars(" ".join(self.spec.pip)))
+        for candidate in written:
+            if redact(candidate).startswith(url):
+                return candidate[: len(candidate) - len(redact(candidate)) + len(url)]
+        return url

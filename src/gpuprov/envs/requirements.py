@@ -1,0 +1,92 @@
+"""The pip lists of an environment file, and the requirements files that they include."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from gpuprov.errors import InputError
+from gpuprov.site.yamlfile import read_text
+
+_OPTION = re.compile(r"(--[a-z-]+|-[a-z])[ =]*(.*)")
+_LONG_NAMES = {
+    "-r": "--requirement",
+    "-c": "--constraint",
+    "-e": "--editable",
+    "-f": "--find-links",
+    "-i": "--index-url",
+}
+_PASSED_ON = {"--index-url", "--extra-index-url", "--no-index", "--pre", "--trusted-host"}
+_PASSED_ON |= {"--only-binary", "--no-binary"}
+_WITHOUT_EFFECT = {"--no-cache-dir", "--prefer-binary", "--no-build-isolation", "--upgrade"}
+
+
+@dataclass
+class PipList:
+    requirements: list[str] = field(default_factory=list)
+    constraints: list[str] = field(default_factory=list)
+    options: list[str] = field(default_factory=list)
+    _reading: list[Path] = field(default_factory=list)
+
+    def add(self, line: str, folder: Path, place: str, constraint: bool = False) -> None:
+        """Take one line. Paths in it are relative to `folder`."""
+        line = re.sub(r"(^|\s)#.*|\s--hash[= ]\S+", "", line).strip()
+        if not line:
+            return
+        option = _OPTION.fullmatch(line)
+        if not option:
+            entries = self.constraints if constraint else self.requirements
+            entries.append(_requirement(line, folder, place))
+            return
+        name, value = _LONG_NAMES.get(option[1], option[1]), option[2].strip("\"'")
+        if name in ("--requirement", "--constraint"):
+            path = folder / value.removeprefix("file:")
+            self._include(path, place, constraint or name == "--constraint")
+        elif name == "--editable":
+            # A generation never changes, so it gets a copy. `links` are for live edits.
+            self.requirements.append(_requirement(value, folder, place))
+        elif name == "--find-links":
+            self.options.append(f"{name}={value if '://' in value else folder / value}")
+        elif name in _PASSED_ON:
+            self.options.append(f"{name}={value}" if value else name)
+        elif name not in _WITHOUT_EFFECT:
+            raise InputError(f"{place}: the pip option {name} cannot be used in an env file")
+
+    def _include(self, path: Path, place: str, constraint: bool) -> None:
+        if path.resolve() in self._reading:
+            raise InputError(f"{place}: {path} includes itself")
+        if not path.is_file():
+            raise InputError(f"{place}: there is no requirements file {path}")
+        self._reading.append(path.resolve())
+        continued = ""
+        for number, line in enumerate([*read_text(path).split("\n"), ""], start=1):
+            if line.endswith("\\"):
+                continued += line[:-1]
+            else:
+                self.add(continued + line, path.parent, f"{path}:{number}", constraint)
+                continued = ""
+        self._reading.pop()
+
+
+def requirement_name(requirement: str) -> str | None:
+    """None for a bare URL or path."""
+    try:
+        return Requirement(requirement).name
+    except InvalidRequirement:
+        return None
+
+
+def _requirement(text: str, folder: Path, place: str) -> str:
+    if re.match(r"(git\+)?(https?|ssh|file|git)://", text):
+        egg = re.search(r"[#&]egg=([\w.-]+)", text)
+        return f"{egg[1]} @ {text}" if egg else text
+    if text.startswith((".", "/")) or (text.endswith((".whl", ".tar.gz")) and "@" not in text):
+        return os.path.normpath(folder / text)
+    try:
+        Requirement(text)
+    except InvalidRequirement as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"{place}: {text!r} is not a pip requirement: {cause}") from None
+    return text

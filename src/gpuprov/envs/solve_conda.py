@@ -1,0 +1,122 @@
+"""Solving conda packages for hardware that the controller need not have."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import rattler
+from rattler import exceptions
+
+from gpuprov.envs.channels import Channels
+from gpuprov.envs.downloads import Downloads
+from gpuprov.envs.lock import CondaPackage
+from gpuprov.envs.spec import conda_name, match_spec
+from gpuprov.envs.targets import usable_cuda
+from gpuprov.errors import GpuprovError, redact
+from gpuprov.hardware.target import Target
+
+_KERNEL = "4.18"
+
+
+class UnsolvableError(GpuprovError):
+    """The specs conflict, with each other or with the hardware."""
+
+
+class CondaSolver:
+    def __init__(self, downloads: Downloads, channels: Channels, target: Target) -> None:
+        self.downloads = downloads
+        self.channels = channels
+        self.target = target
+        self.depends: dict[str, set[str]] = {}
+        """What each package of the last solution depends on."""
+
+    def solve(
+        self,
+        specs: Sequence[str],
+        constraints: Sequence[str] = (),
+        keep: Sequence[CondaPackage] = (),
+    ) -> tuple[CondaPackage, ...]:
+        """The packages in `keep` stay as they are wherever the specs allow."""
+        try:
+            with self.downloads.online():
+                records = asyncio.run(self._solve(specs, constraints, keep))
+        except exceptions.SolverError as error:
+            raise UnsolvableError(str(error).strip()) from None
+        except (exceptions.GatewayError, exceptions.InvalidChannelError) as error:
+            urls = ", ".join(map(self.channels.url, self.channels.names))
+            raise GpuprovError(f"could not read the channels {urls}: {error}") from None
+        self.depends = {r.name.normalized: set(map(conda_name, r.depends)) for r in records}
+        return tuple(sorted(map(self._package, records), key=lambda package: package.name))
+
+    async def _solve(
+        self, specs: Sequence[str], constraints: Sequence[str], keep: Sequence[CondaPackage]
+    ) -> list[rattler.RepoDataRecord]:
+        gateway = _gateway(self.downloads.folder("repodata"), self.downloads.network.proxy)
+        channels = [rattler.Channel(self.channels.url(name)) for name in self.channels.names]
+        platforms = [rattler.Subdir(self.target.platform or ""), rattler.Subdir("noarch")]
+        kept = []
+        if keep:
+            wanted = {package.sha256 for package in keep}
+            names = [package.name for package in keep]
+            found = await gateway.query(channels, platforms, names, recursive=False)
+            records = (record for records in found for record in records)
+            unique = {r.sha256: r for r in records if r.sha256 and r.sha256.hex() in wanted}
+            kept = list(unique.values())
+        return await rattler.solve(
+            channels,
+            [self._through_mirror(spec) for spec in specs],
+            gateway=gateway,
+            platforms=platforms,
+            locked_packages=kept,
+            virtual_packages=self._virtual_packages(),
+            constraints=[match_spec(spec) for spec in constraints],
+        )
+
+    def _through_mirror(self, spec: str) -> rattler.MatchSpec:
+        channel, _, package = spec.rpartition("::")
+        if channel in ("", "defaults"):
+            return match_spec(package)
+        return match_spec(f"{self.channels.url(channel)}::{package}")
+
+    def _virtual_packages(self) -> list[rattler.GenericVirtualPackage]:
+        offered = [
+            ("__unix", "0", "0"),
+            ("__linux", _KERNEL, "0"),
+            ("__glibc", self.target.glibc, "0"),
+            ("__archspec", "1", self.target.cpu or "0"),
+            ("__cuda", usable_cuda(self.target), "0"),
+        ]
+        return [
+            rattler.GenericVirtualPackage(
+                rattler.PackageName(name), rattler.Version(version), rattler.BuildString(build)
+            )
+            for name, version, build in offered
+            if version
+        ]
+
+    def _package(self, record: rattler.RepoDataRecord) -> CondaPackage:
+        if not record.sha256:
+            raise GpuprovError(f"{record.url} has no sha256 in its channel, so it cannot be pinned")
+        urls = {_bare(self.channels.url(name)): name for name in self.channels.names}
+        channel = str(record.channel)
+        return CondaPackage(
+            name=record.name.normalized,
+            version=str(record.version),
+            build=str(record.build),
+            channel=redact(urls.get(_bare(channel), channel)),
+            subdir=record.subdir,
+            file=record.file_name,
+            sha256=record.sha256.hex(),
+            size=record.size or 0,
+        )
+
+
+def _bare(url: str) -> str:
+    return redact(url).replace("***@", "").replace("/t/***", "").rstrip("/")
+
+
+@cache
+def _gateway(cache_folder: Path, _proxy: str | None) -> rattler.Gateway:
+    """One for all solves, so that repodata is read once. It keeps the proxy it was made with."""
+    return rattler.Gateway(cache_dir=cache_folder, client=rattler.Client.default_client())

@@ -1,0 +1,116 @@
+"""Source code on the controller: checked out, read for its build requirements, and packed."""
+
+import os
+import re
+import subprocess
+import tarfile
+import tempfile
+import tomllib
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from gpuprov.envs.digest import digest, file_sha256
+from gpuprov.envs.downloads import Downloads
+from gpuprov.errors import GpuprovError, InputError
+from gpuprov.node.atomic import replacing
+
+_LEGACY_BUILD_REQUIRES = ["setuptools", "wheel"]
+_NOT_SOURCE = re.compile(r"\.git|\.cache|\.lab|\.venv|__pycache__|.*\.egg-info")
+_NOT_SOURCE_AT_TOP = ("build", "dist", "locks")
+
+
+def resolve_ref(downloads: Downloads, url: str, ref: str | None) -> str:
+    if ref and re.fullmatch(r"[0-9a-f]{40}", ref):
+        return ref
+    ref = ref or "HEAD"
+    listing = _git(downloads, None, "ls-remote", "--", url, ref, f"{ref}^{{}}")
+    commits = {name: commit for commit, name in map(str.split, listing.splitlines())}
+    for name in (f"refs/tags/{ref}^{{}}", f"refs/tags/{ref}", f"refs/heads/{ref}", ref):
+        if name in commits:
+            return commits[name]
+    raise InputError(f'{url} has no branch or tag "{ref}". Give a commit by all its 40 digits.')
+
+
+def checkout(downloads: Downloads, url: str, commit: str) -> Path:
+    """With its submodules and its .git, from which some builds read their version."""
+    tree = downloads.folder("git") / commit
+    if not tree.exists():
+        with tempfile.TemporaryDirectory(dir=tree.parent) as work:
+            draft = Path(work) / "tree"
+            _git(downloads, None, "clone", "--quiet", "--no-checkout", "--", url, str(draft))
+            _git(downloads, draft, "checkout", "--quiet", "--detach", commit)
+            _git(downloads, draft, "submodule", "update", "--quiet", "--init", "--recursive")
+            _git(downloads, draft, "remote", "remove", "origin")  # its URL may hold a token
+            _git(downloads, draft, "reflog", "expire", "--expire=now", "--all")
+            if not tree.exists():
+                draft.rename(tree)
+    return tree
+
+
+def folder_digest(folder: Path) -> str:
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder")
+    return digest([(str(f.relative_to(folder)), file_sha256(f)) for f in _source_files(folder)])
+
+
+def pack(downloads: Downloads, folder: Path, key: str, whole: bool) -> Path:
+    """An archive with one top folder. Unless `whole`, build leftovers stay out."""
+    archive = downloads.folder("sources") / f"{key}.tar.gz"
+    if not archive.exists():
+        with (
+            replacing(archive) as draft,
+            tarfile.open(draft, "w:gz", compresslevel=1, dereference=not whole) as tar,
+        ):
+            for path in [folder] if whole else _source_files(folder):
+                tar.add(path, str("source" / path.relative_to(folder)))
+    return archive
+
+
+def build_requirements(source: Path, subdirectory: str | None) -> list[str]:
+    """`source` is a folder, or an archive with one top folder."""
+    wanted = PurePosixPath(subdirectory or "") / "pyproject.toml"
+    try:
+        text = _read_member(source, wanted)
+        requires = tomllib.loads(text.decode()).get("build-system", {}).get("requires")
+    except (OSError, ValueError, tarfile.TarError, zipfile.BadZipFile) as error:
+        raise InputError(f"{source.name}: cannot read {wanted}: {error}") from None
+    return _LEGACY_BUILD_REQUIRES if requires is None else list(requires)
+
+
+def _read_member(source: Path, wanted: PurePosixPath) -> bytes:
+    def is_wanted(name: str) -> bool:
+        return PurePosixPath(name).parts[1:] == wanted.parts
+
+    if source.is_dir():
+        return (source / wanted).read_bytes() if (source / wanted).exists() else b""
+    if zipfile.is_zipfile(source):
+        with zipfile.ZipFile(source) as archive:
+            return next((archive.read(name) for name in archive.namelist() if is_wanted(name)), b"")
+    with tarfile.open(source) as tar:
+        file = next((tar.extractfile(member) for member in tar if is_wanted(member.name)), None)
+        return file.read() if file else b""
+
+
+def _source_files(top: Path) -> Iterator[Path]:
+    for folder, subfolders, files in os.walk(top):
+        leftovers = _NOT_SOURCE_AT_TOP if folder == str(top) else ()
+        subfolders[:] = sorted(
+            name for name in subfolders if not (_NOT_SOURCE.fullmatch(name) or name in leftovers)
+        )
+        yield from (path for name in sorted(files) if (path := Path(folder, name)).is_file())
+
+
+def _git(downloads: Downloads, folder: Path | None, *arguments: str) -> str:
+    try:
+        with downloads.online():
+            done = subprocess.run(
+                ["git", *arguments], cwd=folder, capture_output=True, text=True, check=False
+            )
+    except FileNotFoundError:
+        raise GpuprovError(
+            "git is not installed on the controller, and a source needs it"
+        ) from None
+    if done.returncode:
+        raise GpuprovError(f"git {' '.join(arguments)} failed:", done.stderr.strip())
+    return done.stdout

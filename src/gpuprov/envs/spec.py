@@ -1,0 +1,102 @@
+"""An ordinary environment.yml, read for one platform."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rattler import MatchSpec
+from rattler.exceptions import InvalidMatchSpecError
+
+from gpuprov.envs.requirements import PipList
+from gpuprov.envs.selectors import selects, without_unselected
+from gpuprov.errors import InputError, did_you_mean
+from gpuprov.site.conda import without_nodefaults
+from gpuprov.site.validation import validated
+from gpuprov.site.values import Line, Many, Model, Variable
+from gpuprov.site.yamlfile import Document, parse_yaml, read_text
+
+
+@dataclass(frozen=True)
+class EnvSpec:
+    channels: tuple[str, ...]
+    conda: tuple[str, ...]
+    pip: tuple[str, ...]
+    pip_options: tuple[str, ...]
+    pip_constraints: tuple[str, ...]
+    variables: dict[str, str]
+
+
+class _File(Model):
+    channels: Many[Line] = ()
+    dependencies: tuple[Any, ...]
+    variables: dict[Variable, Line] = {}  # noqa: RUF012
+
+
+def match_spec(text: str) -> MatchSpec:
+    return MatchSpec(text, strict=False)
+
+
+def conda_name(text: str) -> str:
+    name = match_spec(text).name
+    return str(getattr(name, "normalized", name))
+
+
+def read_env_file(path: Path, platform: str = "linux-64") -> EnvSpec:
+    """Raises InputError, with every problem found, if the file is wrong."""
+    document = parse_yaml(path, without_unselected(read_text(path), platform))
+    file = validated(_File, _known_keys(document), document.place)
+    conda: list[str] = []
+    pip = PipList()
+    problems = []
+    for index, entry in enumerate(file.dependencies):
+        at = ("dependencies", index)
+        lines = entry["pip"] or [] if isinstance(entry, dict) and set(entry) == {"pip"} else None
+        try:
+            if isinstance(lines, list) and all(isinstance(line, str | None) for line in lines):
+                for number, line in enumerate(lines):
+                    pip.add(line or "", path.parent, document.place((*at, "pip", number)))
+            else:
+                conda.extend(_conda_specs(entry, platform, document.place(at)))
+        except InputError as error:
+            problems.append(str(error))
+    if problems:
+        raise InputError(*problems)
+    return EnvSpec(
+        channels=without_nodefaults(file.channels),
+        conda=tuple(conda),
+        pip=tuple(dict.fromkeys(pip.requirements)),
+        pip_options=tuple(pip.options),
+        pip_constraints=tuple(pip.constraints),
+        variables=file.variables,
+    )
+
+
+def _known_keys(document: Document) -> Any:
+    """Other tools add keys of their own, so only a near miss is an error."""
+    if not isinstance(document.data, dict):
+        return document.data
+    for key in document.data.keys() - _File.model_fields.keys():
+        if hint := did_you_mean(key, _File.model_fields.keys() - document.data.keys()):
+            raise InputError(f'{document.place((key,))}: unknown key "{key}".{hint}')
+    return {key: value for key, value in document.data.items() if key in _File.model_fields}
+
+
+def _conda_specs(entry: Any, platform: str, place: str) -> list[str]:
+    if entry is None:
+        return []
+    try:
+        if isinstance(entry, dict) and len(entry) == 1:
+            [(key, value)] = entry.items()
+            if selector := re.fullmatch(r"sel\((.*)\)", key):
+                return (
+                    _conda_specs(value, platform, place) if selects(selector[1], platform) else []
+                )
+        if not isinstance(entry, str):
+            raise ValueError('expected a package, or "pip:" with a list of text under it')
+        match_spec(entry.strip())
+    except InvalidMatchSpecError as error:
+        raise InputError(f"{place}: {entry!r} is not a conda package spec: {error}") from None
+    except ValueError as error:
+        raise InputError(f"{place}: {error}") from None
+    return [entry.strip()]
