@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache
 from typing import Literal
 
 from gpuprov.hardware.tables import table
@@ -29,7 +28,6 @@ def vendor_of(arch: str) -> Vendor:
     return "amd" if arch.startswith("gfx") else "nvidia"
 
 
-@cache
 def cards() -> tuple[Card, ...]:
     rows = table("gpus")["gpus"].items()
     return tuple(Card(model, row["arch"], tuple(row["pci"])) for model, row in rows)

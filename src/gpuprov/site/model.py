@@ -15,6 +15,7 @@ from gpuprov.site.envs import Env, Waivers
 from gpuprov.site.nodes import NodeClass, NodeGroup
 from gpuprov.site.profiles import Profile
 from gpuprov.site.scheduler import Scheduler
+from gpuprov.site.tables import Tables
 from gpuprov.site.users import User
 from gpuprov.site.values import LocalPath, Model, Name
 from gpuprov.site.yamlfile import Document
@@ -63,6 +64,7 @@ class Site(Model):
     envs: dict[Name, Env] = {}
     users: dict[Name, User] = {}
     waive: Waivers = {}
+    tables: Tables = Tables()
     probe_timeout: PositiveInt = 20
     locks: LocalPath = Field(Path("locks"), validate_default=True)
     cache: LocalPath = Field(Path(".cache"), validate_default=True)

@@ -1,11 +1,33 @@
-"""Hardware knowledge as data: one TOML file per subject."""
+"""Hardware knowledge as data: one TOML file per subject, which a site can extend."""
 
 import tomllib
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+_site_rows: dict[str, Any] = {}
+
+
+def extend_tables(sections: Mapping[str, Any]) -> None:
+    """Add a site's rows, by section, in place of any earlier site's. They win over ours."""
+    _site_rows.clear()
+    _site_rows.update(sections)
+    table.cache_clear()
+
 
 @cache
 def table(name: str) -> dict[str, Any]:
+    sections = _shipped(name).items()
+    return {key: _ahead_of(rows, _site_rows.get(key)) for key, rows in sections}
+
+
+@cache
+def _shipped(name: str) -> dict[str, Any]:
     return tomllib.loads((Path(__file__).parent / f"{name}.toml").read_text(encoding="utf-8"))
+
+
+def _ahead_of(rows: Any, added: Any) -> Any:
+    if not added:
+        return rows
+    return [*added, *rows] if isinstance(rows, list) else added | rows | added

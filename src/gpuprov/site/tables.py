@@ -1,0 +1,64 @@
+"""A site's own rows for the hardware tables, in the shape of the shipped ones."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, PositiveInt, model_validator
+
+from gpuprov.site.nodes import GpuArch
+from gpuprov.site.values import Line, Many, Model, Name, Version, shaped
+
+_TARGET = r"(sm|compute)_\d{2,3}[af]?|gfx[0-9a-f]{3,4}"
+
+NvidiaArch = Annotated[str, shaped(r"sm_\d{2,3}", "like sm_75")]
+Branch = Annotated[str, shaped(r"\d+", "a driver branch, such as 580")]
+PciId = Annotated[str, shaped(r"[0-9a-fA-F]{4}", "four hex digits"), AfterValidator(str.lower)]
+Series = Annotated[str, shaped(r"\d+\.\d+", "a major and minor version, such as 2.8")]
+SeriesList = Annotated[str, shaped(r"\d+\.\d+( +\d+\.\d+)*", 'versions such as "2.8 2.9"')]
+Release = Annotated[str, shaped(r"(torch|tensorflow) \d+\.\d+", 'like "torch 2.8"')]
+Targets = Annotated[
+    str, shaped(rf"({_TARGET})( +({_TARGET}))*", 'targets such as "sm_80 compute_90" or "gfx90a"')
+]
+
+
+class CardRow(Model):
+    arch: GpuArch
+    pci: Many[PciId] = ()
+
+
+class RangeRow(Model):
+    oldest: NvidiaArch
+    newest: NvidiaArch
+    lacks: Many[NvidiaArch] = ()
+
+
+class ToolkitRow(RangeRow):
+    gcc: PositiveInt
+
+
+class BuildRow(Model):
+    package: Literal["torch", "tensorflow"]
+    origin: Name = "pip"
+    platform: Name = "linux-64"
+    versions: SeriesList
+    cuda: Version | None = None
+    rocm: Version | None = None
+    targets: Targets
+
+    @model_validator(mode="after")
+    def _one_runtime(self) -> Self:
+        if bool(self.cuda) == bool(self.rocm):
+            raise ValueError("a build has exactly one of: cuda, rocm")
+        return self
+
+
+class Tables(Model):
+    gpus: dict[Line, CardRow] = {}
+    branches: dict[Branch, Series] = {}
+    floors: dict[Version, Version] = {}
+    last_branches: dict[NvidiaArch, Branch] = {}
+    forward_compatibility: dict[Series, Many[Version]] = {}
+    toolkits: dict[Version, ToolkitRow] = {}
+    rocm: dict[Series, Targets] = {}
+    builds: tuple[BuildRow, ...] = ()
+    default_cuda: dict[Release, Series] = {}
+    jax: dict[Series, RangeRow] = {}
