@@ -1,0 +1,69 @@
+"""The lab's users. They exist in the nodes' /etc alone."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpuprov.lab.settings import Settings
+from gpuprov.site import Site
+
+_FIRST_ID = 60600  # In a range that neither distributions nor systemd give out.
+_ADMINS_ID = _FIRST_ID - 1
+
+
+@dataclass(frozen=True)
+class User:
+    name: str
+    uid: int
+    gid: int
+    home: str
+
+
+class Accounts:
+    """Without root the kernel maps a single id, so the first admin is the only user."""
+
+    def __init__(self, site: Site, settings: Settings, as_root: bool) -> None:
+        self.as_root = as_root
+        self.group = site.group or "labadmins"
+        names = dict.fromkeys((*settings.admins, *settings.users, *site.users))
+        names.pop("root", None)
+        self.users = [
+            User(name, uid, uid if as_root else _ADMINS_ID, f"{settings.homes}/{name}")
+            for uid, name in enumerate(list(names)[: None if as_root else 1], _FIRST_ID)
+        ]
+        self.admins = [user for user in self.users if user.name in settings.admins]
+        self.sudoers = self.admins if settings.sudo else []
+
+    def give(self, path: Path, user: User | None = None) -> None:
+        """Hand a file to a user, or to the first admin and the admins' group."""
+        if self.as_root:
+            owner = (user.uid, user.gid) if user else (self.admins[0].uid, _ADMINS_ID)
+            os.chown(path, *owner, follow_symlinks=False)
+
+    def etc_files(self) -> dict[str, str]:
+        passwd = [
+            "root:x:0:0::/root:/bin/bash",
+            "sshd:x:103:65534::/run/sshd:/usr/sbin/nologin",
+            "nobody:x:65534:65534::/:/usr/sbin/nologin",
+            *(f"{u.name}:x:{u.uid}:{u.gid}::{u.home}:/bin/bash" for u in self.users),
+        ]
+        own_groups = [u for u in self.users if self.as_root and u.name != self.group]
+        group = [
+            "root:x:0:",
+            "nogroup:x:65534:",
+            *(["tty:x:5:"] if self.as_root else []),
+            f"{self.group}:x:{_ADMINS_ID}:{','.join(user.name for user in self.admins)}",
+            *(f"{user.name}:x:{user.gid}:" for user in own_groups),
+        ]
+        lines = {
+            "passwd": passwd,
+            "group": group,
+            "shadow": [f"{line.partition(':')[0]}:*:19000:0:99999:7:::" for line in passwd],
+            "sudoers": [
+                "Defaults secure_path=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin",
+                "root ALL=(ALL:ALL) ALL",
+                *(f"{user.name} ALL=(ALL:ALL) NOPASSWD: ALL" for user in self.sudoers),
+            ],
+            "pam.d/other": [f"{use} required pam_permit.so" for use in ("account", "session")],
+        }
+        return {name: "\n".join(content) + "\n" for name, content in lines.items()}

@@ -1,0 +1,84 @@
+"""Writing all that a lab boots from."""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from gpuprov.errors import GpuprovError
+from gpuprov.lab import host, programs
+from gpuprov.lab.accounts import Accounts
+from gpuprov.lab.disks import Disks
+from gpuprov.lab.folder import Folder, link, remove, write
+from gpuprov.lab.image import Image
+from gpuprov.lab.modules import install_modules
+from gpuprov.lab.plan import Plan, root_holder
+from gpuprov.lab.settings import Settings
+from gpuprov.lab.slurm import configure_slurm
+from gpuprov.lab.software import Software
+from gpuprov.lab.ssh import configure_ssh
+from gpuprov.node import source
+from gpuprov.site import Site
+
+_SCRIPTS = ("init", "boot", "services", "nvidia-smi", "rocm", "resume", "mail")
+_SLURM_COMMANDS = ("sacct", "salloc", "sbatch", "scancel", "scontrol", "sinfo", "squeue", "srun")
+
+
+def build(
+    folder: Folder, plan: Plan, site: Site, settings: Settings, say: Callable[[str], None]
+) -> None:
+    if settings.sudo and not plan.as_root:
+        raise GpuprovError('"sudo: true" in lab.yaml needs a lab that is started as root')
+    needed = [
+        *programs.BASIC,
+        *(programs.SLURM if site.scheduler else ()),
+        *(["lmod"] if settings.module_system == "lmod" else ()),
+        *(["sudo"] if settings.sudo else ()),
+    ]
+    fetched = programs.provide(needed, folder.tools, say)
+    accounts = Accounts(site, settings, plan.as_root)
+    disks, software = Disks(folder, plan, accounts), Software(folder.tools, say)
+
+    folder.logs.mkdir(parents=True, exist_ok=True)
+    for name in _SCRIPTS:
+        write(folder.common / "bin" / name, source(f"lab/{name}.sh"), 0o755)
+    _lay_out_usr(folder, fetched, settings.sudo)
+    configure_ssh(folder, plan, accounts, fetched)
+    _make_folders(disks, site, settings)
+    image = Image(disks, settings, host.borrow_etc(folder), host.borrow_variables(folder))
+    for node in plan.nodes.values():
+        image.write_node(node)
+    install_modules(disks, site, settings, software)
+    if site.conda.prefix:
+        for path in disks.everywhere(site.conda.prefix):
+            software.place(["conda"], site.conda.prefix, path)
+    if site.scheduler:
+        configure_slurm(folder, plan, site, settings)
+        if site.scheduler.path and not site.scheduler.path.startswith(("/usr/bin", "/bin")):
+            for path in disks.everywhere(site.scheduler.path):
+                for name in _SLURM_COMMANDS:
+                    link(path / name, f"/usr/bin/{name}")
+
+
+def _make_folders(disks: Disks, site: Site, settings: Settings) -> None:
+    for path in settings.shared:
+        disks.make(path, 0o1777)
+    for user in disks.accounts.users:
+        disks.make(user.home, 0o755, user)
+    disks.make(root_holder(site))
+    for path in disks.plan.shared:
+        disks.make(path)
+
+
+def _lay_out_usr(folder: Folder, fetched: Path | None, sudo: bool) -> None:
+    """The layers that init lays over this machine's /usr, and its mount points."""
+    layers = folder.path / "layers"
+    remove(layers)
+    (layers / "own/local").mkdir(parents=True)
+    for name in ("usr", "cpu", "cuda"):
+        (folder.path / name).mkdir(exist_ok=True)
+    if fetched:
+        link(layers / "fetched", fetched)
+        if sudo and (fetched / "bin/sudo").exists():
+            (layers / "own/bin").mkdir()
+            os.chmod(shutil.copy(fetched / "bin/sudo", layers / "own/bin"), 0o4755)

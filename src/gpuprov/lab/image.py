@@ -1,0 +1,142 @@
+"""Writing each node's disk: its /etc, its stand-ins, and the mounts that it boots with."""
+
+import json
+import os
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpuprov.lab import host
+from gpuprov.lab.cpuinfo import cpuinfo
+from gpuprov.lab.disks import Disks
+from gpuprov.lab.folder import COMMON, link, write
+from gpuprov.lab.gpus import install_gpus
+from gpuprov.lab.modules import TCL_MODULES
+from gpuprov.lab.plan import CONTROLLER, MODULES, Node
+from gpuprov.lab.settings import Settings
+from gpuprov.lab.templates import render
+from gpuprov.node import script, source
+
+_FOLDERS = (
+    *(".boot/driver", ".boot/old", "proc", "root", "opt", "run/sshd", "usr/local/bin"),
+    *("var/log", "var/spool/slurmd", "sys/bus/pci/devices", "sys/class", "sys/module"),
+)
+_OPEN_FOLDERS = ("tmp", "var/tmp", "dev/shm", "scratch")
+_DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
+_LINKS = {
+    **{name: f"usr/{name}" for name in ("bin", "sbin", "lib", "lib64")},
+    **{f"dev/std{name}": f"fd/{fd}" for fd, name in enumerate(("in", "out", "err"))},
+    "dev/fd": "/proc/self/fd",
+    "dev/ptmx": "pts/ptmx",
+    "var/run": "../run",
+    "etc/mtab": "/proc/mounts",
+    "etc/slurm": f"..{COMMON}/slurm",
+    "etc/ssh/ssh_config": f"{COMMON}/ssh/config",
+}
+
+
+@dataclass(frozen=True)
+class Image:
+    """What all nodes have in common."""
+
+    disks: Disks
+    settings: Settings
+    borrowed: list[str]
+    variables: dict[str, str]
+
+    def write_node(self, node: Node) -> None:
+        """Files that the lab did not write are left as they are."""
+        disk = self.disks.folder.disk(node.name)
+        for name in (*_FOLDERS, *_OPEN_FOLDERS):
+            (disk / name).mkdir(parents=True, exist_ok=True)
+        for name in _OPEN_FOLDERS:
+            (disk / name).chmod(0o1777)
+        for name, target in _LINKS.items():
+            link(disk / name, target)
+        for name in self.borrowed:
+            link(disk / "etc" / name, f"{COMMON}/etc/{name}")
+        for name, text in self._etc_files(node).items():
+            write(disk / "etc" / name, text, 0o440 if name in ("shadow", "sudoers") else 0o644)
+        host.write_name_service(disk, self.disks.plan, online=True)
+        write(disk / ".boot/cpuinfo", cpuinfo(node.cpu))
+        write(disk / ".boot/settings", self._boot_settings(node))
+        write(disk / ".boot/fstab", self._fstab(disk, node))
+        _install_glibc(disk, node)
+        _install_toolkit(disk, node)
+        install_gpus(disk, node, {})
+
+    def _etc_files(self, node: Node) -> dict[str, str]:
+        exports = [
+            f"export {name}={shlex.quote(value)}\n" for name, value in self.variables.items()
+        ]
+        tcl = self.settings.module_system == "tcl"
+        return self.disks.accounts.etc_files() | {
+            "hostname": f"{node.name}\n",
+            "os-release": host.read_etc("os-release"),
+            "profile": source("lab/profile.sh"),
+            "zsh/zprofile": "emulate sh -c '. /etc/profile'\n",
+            "profile.d/network.sh": "".join(exports),
+            "profile.d/modules.sh": script(
+                "lab/modules.sh",
+                module_tree=f"{MODULES}/{node.arch}/modules",
+                MODULESHOME=TCL_MODULES if tcl else "/usr/share/lmod/lmod",
+            ),
+            "ssh/sshd_config": render(
+                "sshd_config",
+                node=node,
+                plan=self.disks.plan,
+                variables=[json.dumps(f"{key}={value}") for key, value in self.variables.items()],
+            ),
+        }
+
+    def _boot_settings(self, node: Node) -> str:
+        admin = self.disks.accounts.admins[0]
+        return script(
+            daemon="slurmctld" if node.name == CONTROLLER else "slurmd" if node.partition else "",
+            uid="" if self.disks.plan.as_root else admin.uid,
+            gid=admin.gid,
+        )
+
+    def _fstab(self, disk: Path, node: Node) -> str:
+        """Paths are relative to the node's disk."""
+        plan, top = self.disks.plan, "../.."
+        tty_group = ",gid=5" if plan.as_root else ""
+        mounts = [
+            ("usr/local", ".boot/local", "none", "bind"),
+            (f"{top}/usr", "usr", "none", "bind,ro"),
+            (".boot/local", "usr/local", "none", "bind"),
+            (f"{top}/common", COMMON[1:], "none", "bind"),
+            *((f"{top}/shared{path}", path[1:], "none", "bind") for path in plan.shared),
+            ("devpts", "dev/pts", "devpts", f"newinstance,ptmxmode=666,mode=620{tty_group}"),
+            ("sys", "sys", "none", "bind,ro"),
+            (f"{top}/cpu", "sys/devices/system/cpu", "none", "bind"),
+        ]
+        if (toolkit := host.cuda_toolkit()) and not node.cuda:
+            mounts.append((f"{top}/cuda", f"usr/local/{toolkit.name}", "none", "bind"))
+        for _, target, _, _ in mounts:
+            (disk / target).mkdir(parents=True, exist_ok=True)
+        for name in _DEVICES:
+            (disk / "dev" / name).touch()
+            mounts.append((f"/dev/{name}", f"dev/{name}", "none", "bind"))
+        mounts.append(("proc", "proc", "proc", "nosuid,nodev,noexec"))
+        mounts.append((".boot/cpuinfo", "proc/cpuinfo", "none", "bind"))
+        if os.path.isdir("/proc/driver"):
+            mounts.append((".boot/driver", "proc/driver", "none", "bind"))
+        return "".join(" ".join(mount) + "\n" for mount in mounts)
+
+
+def _install_glibc(disk: Path, node: Node) -> None:
+    getconf = disk / "usr/local/bin/getconf"
+    getconf.unlink(missing_ok=True)
+    if node.glibc:
+        write(getconf, "#!/bin/sh\n" + script("lab/getconf.sh", glibc=node.glibc), 0o755)
+
+
+def _install_toolkit(disk: Path, node: Node) -> None:
+    """This machine's CUDA toolkit, unless lab.yaml asks for the stand-in of another version."""
+    local, toolkit = disk / "usr/local", host.cuda_toolkit()
+    if node.cuda:
+        write(local / f"cuda-{node.cuda}/version.txt", f"CUDA Version {node.cuda}\n")
+        link(local / "cuda", f"cuda-{node.cuda}")
+    elif toolkit and toolkit.name != "cuda":
+        link(local / "cuda", toolkit.name)

@@ -1,0 +1,59 @@
+"""How a command is led to the lab, through settings that are open to any site."""
+
+import os
+import re
+import shutil
+import site as python_site
+import sys
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from gpuprov.errors import InputError
+from gpuprov.lab.folder import Folder, write
+from gpuprov.lab.settings import Settings
+from gpuprov.site import Site, load_site
+from gpuprov.site.load import overlaid
+from gpuprov.site.yamlfile import Document, read_yaml
+
+
+def apply_overlay(folder: Folder, site: Site, settings: Settings, document: Document) -> Site:
+    """Write the overlay, and return the site as it is in the lab."""
+    data: dict[str, Any] = {"waive": {"computation": "the lab's GPUs are stand-ins"}}
+    callers = os.environ.get("GPUPROV_OVERLAY")
+    if callers and Path(callers) != folder.overlay:
+        data = overlaid(data, read_yaml(Path(callers)).data)
+    own = {"connection": {"ssh_config": str(folder.ssh_config)}, "locks": str(folder.locks)}
+    text = yaml.safe_dump(overlaid(overlaid(data, settings.site), own), sort_keys=False)
+    partial = folder.overlay.with_suffix(f".{os.getpid()}")
+    write(partial, text)
+    partial.replace(folder.overlay)
+    try:
+        return load_site(site.path, folder.overlay)
+    except InputError as error:
+        generated = re.escape(str(folder.overlay)) + r":\d+"
+        raise InputError(
+            re.sub(generated, lambda _: document.place(("site",)), str(error))
+        ) from None
+
+
+def borrow_locks(folder: Folder, site: Site) -> None:
+    """A rehearsal starts from the site's own locks, where they are newer than the lab's."""
+    for lock in filter(Path.is_file, site.locks.rglob("*")):
+        copy = folder.locks / lock.relative_to(site.locks)
+        if not copy.exists() or copy.stat().st_mtime < lock.stat().st_mtime:
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(lock, copy)
+
+
+def environment(folder: Folder) -> dict[str, str]:
+    variables = {key: value for key, value in os.environ.items() if key != "SSH_AUTH_SOCK"}
+    variables.setdefault("GPUPROV_CACHE", str(folder.path / "cache"))
+    variables.setdefault("PYTHONUSERBASE", python_site.getuserbase())
+    path = [str(folder.bin), os.environ.get("PATH", os.defpath), os.path.dirname(sys.executable)]
+    return variables | {
+        "GPUPROV_OVERLAY": str(folder.overlay),
+        "HOME": str(folder.home),
+        "PATH": os.pathsep.join(path),
+    }

@@ -1,0 +1,124 @@
+"""From a site and its lab.yaml to the nodes and filesystems of a lab."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import PurePosixPath
+from typing import Literal
+
+from pydantic import BaseModel
+
+from gpuprov.errors import InputError, did_you_mean
+from gpuprov.lab.settings import Hardware, Settings
+from gpuprov.site import Site
+from gpuprov.site.nodes import LOCAL, Gpu, NodeClass
+from gpuprov.site.yamlfile import Document
+
+CONTROLLER = "lab-controller"
+"""The node that runs slurmctld and munge, so that any of the site's may die."""
+MODULES = "/easybuild"
+MAX_NODES = 1024
+
+_SYSTEM = ("/bin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/run", "/sbin", "/sys", "/usr")
+_NEVER_SHARED = ("/", "/opt", "/root", "/tmp", "/usr/local", "/var")
+
+
+class Node(BaseModel):
+    name: str
+    arch: str
+    cpu: str
+    glibc: str | None = None
+    gpu: Gpu | None = None
+    driver: str | None = None
+    cuda: str | None = None
+    rocm: str | None = None
+    partition: str | None = None
+    """Set for the nodes that run slurmd."""
+    ssh_port: int = 0
+    slurm_port: int = 0
+
+
+class Plan(BaseModel):
+    """What is running. It is stored, since the site may change meanwhile."""
+
+    schema_version: Literal[1] = 1
+    nodes: dict[str, Node]
+    shared: list[str]
+    admin: str
+    as_root: bool
+    closed_port: int = 0
+    srun_ports: tuple[int, int] = (0, 0)
+
+    def is_shared(self, path: str) -> bool:
+        return _within(path, self.shared)
+
+
+def make_plan(site: Site, settings: Settings, document: Document) -> Plan:
+    if LOCAL in site.nodes:
+        raise InputError(f"{site.path}: {LOCAL} is this machine. The lab needs named nodes.")
+    compute = {node.name: node for node in _compute_nodes(site, settings, document)}
+    first = next(iter(compute.values()))
+    nodes = {}
+    for group in filter(None, (site.login, site.storage)):
+        like = next((node for node in compute.values() if node.cpu == group.cpu), first)
+        for name in group.nodes:
+            cpu, glibc = group.cpu or like.cpu, group.glibc or like.glibc
+            nodes[name] = Node(name=name, arch=like.arch, cpu=cpu, glibc=glibc)
+    nodes |= compute
+    if len(nodes) > MAX_NODES:
+        raise InputError(f"{site.path}: {len(nodes)} nodes, but a lab holds {MAX_NODES} at most")
+    for key in ("down", "powered_off"):
+        for name in getattr(settings, key) or ():
+            if name not in compute or not site.scheduler:
+                raise InputError(f"{document.place((key,))}: {name} is no node of Slurm's")
+    if site.scheduler:
+        nodes[CONTROLLER] = Node(name=CONTROLLER, arch=first.arch, cpu=first.cpu)
+    shared = _shared_folders(site, settings, document)
+    return Plan(nodes=nodes, shared=shared, admin=settings.admins[0], as_root=os.geteuid() == 0)
+
+
+def root_holder(site: Site) -> str:
+    """The folder that the admins may write: the root's parent, unless that is the system's."""
+    parent = str(PurePosixPath(site.root).parent)
+    return site.root if parent in _NEVER_SHARED else parent
+
+
+def _compute_nodes(site: Site, settings: Settings, document: Document) -> Iterator[Node]:
+    # The site's classes come last, so that they win once they list a node.
+    for name in [*(name for name in settings.classes if name not in site.compute), *site.compute]:
+        actual = settings.classes.get(name, Hardware())
+        if name not in site.compute and not actual.nodes:
+            cure = did_you_mean(name, site.compute) or ' Give it "nodes".'
+            place = document.place(("classes", name))
+            raise InputError(f'{place}: the site has no class "{name}".{cure}')
+        declared = site.compute.get(name) or NodeClass.model_validate({"nodes": actual.nodes})
+        partition = site.scheduler and (declared.partition or site.scheduler.partition or "main")
+        for node in dict.fromkeys((*declared.nodes, *(actual.nodes or ()))):
+            yield Node(
+                name=node,
+                arch=actual.arch or declared.arch or name,
+                cpu=actual.cpu or declared.cpu or _default_cpu(),
+                glibc=actual.glibc or declared.glibc,
+                gpu=actual.gpu or declared.gpu,
+                driver=actual.driver or declared.driver,
+                cuda=actual.cuda,
+                rocm=actual.rocm,
+                partition=partition,
+            )
+
+
+def _default_cpu() -> str:
+    return "haswell" if os.uname().machine == "x86_64" else "neoverse_n1"
+
+
+def _shared_folders(site: Site, settings: Settings, document: Document) -> list[str]:
+    places = {path: document.place(("shared",)) for path in settings.shared}
+    places |= {settings.homes: document.place(("homes",)), root_holder(site): site.place("root")}
+    for path, place in places.items():
+        if path in _NEVER_SHARED or (_within(path, _SYSTEM) and not _within(path, ["/usr/local"])):
+            raise InputError(f"{place}: in the lab, {path} belongs to the system. Name another.")
+    folders = {MODULES, *(places if site.is_shared else settings.shared)}
+    return sorted(path for path in folders if not _within(path, folders - {path}))
+
+
+def _within(path: str, folders: Iterable[str]) -> bool:
+    return any(f"{path}/".startswith(f"{folder}/") for folder in folders)

@@ -1,0 +1,125 @@
+"""A lab that is up: commands on its nodes, its Slurm, and faults."""
+
+import shlex
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+
+from gpuprov.errors import GpuprovError, InputError, did_you_mean
+from gpuprov.lab import faults
+from gpuprov.lab.disks import locate
+from gpuprov.lab.folder import Folder, usual_umask
+from gpuprov.lab.gpus import install_gpus
+from gpuprov.lab.host import write_name_service
+from gpuprov.lab.machines import Machines
+from gpuprov.lab.plan import CONTROLLER, Node, Plan
+from gpuprov.lab.ports import is_listening
+from gpuprov.lab.slurm import parse_jobs
+from gpuprov.site.nodes import expand, fold
+
+_OFF = {"dead", "down", "powered-off"}
+
+
+class RunningLab:
+    def __init__(self, folder: Folder, plan: Plan, machines: Machines) -> None:
+        self.plan = plan
+        self._folder = folder
+        self._machines = machines
+
+    def node(self, name: str) -> Node:
+        if name not in self.plan.nodes:
+            raise InputError(f'the lab has no node "{name}".{did_you_mean(name, self.plan.nodes)}')
+        return self.plan.nodes[name]
+
+    def path(self, node_path: str, node: str | None = None) -> Path:
+        """Where a node's file is on this machine. A shared one needs no node."""
+        return locate(self._folder, self.plan, node_path, node and self.node(node).name)
+
+    def ssh_command(self, node: str, user: str | None = None) -> list[str]:
+        return [str(self._folder.bin / "ssh"), "-l", user or self.plan.admin, self.node(node).name]
+
+    def slurm(self, *command: str) -> str:
+        """Run one of Slurm's commands as its administrator."""
+        ssh = self.ssh_command(CONTROLLER, "root" if self.plan.as_root else None)
+        done = subprocess.run(
+            [*ssh, shlex.join(command)], stdin=subprocess.DEVNULL, capture_output=True, text=True
+        )
+        if done.returncode:
+            raise GpuprovError(f"{shlex.join(command)} failed in the lab: {done.stderr.strip()}")
+        return done.stdout
+
+    def jobs(self) -> list[dict[str, str]]:
+        """Slurm's record of each job since the lab started, with scontrol's keys."""
+        if CONTROLLER not in self.plan.nodes:
+            return []
+        return parse_jobs(self.slurm("scontrol", "--oneliner", "show", "job"))
+
+    def boot(self) -> None:
+        if controller := self.plan.nodes.get(CONTROLLER):
+            self._machines.boot([CONTROLLER])
+            self._machines.wait(lambda: is_listening(controller.slurm_port), "Slurm", CONTROLLER)
+        self._machines.boot(self.plan.nodes)
+        self._await_slurm([node.name for node in self.plan.nodes.values() if node.partition])
+
+    def fault(self, nodes: str, kind: str, value: object = None) -> None:
+        """Plant a fault in a node or a range. It lasts until it is cleared or the lab stops."""
+        values = {
+            node: faults.checked_value(self.node(node), kind, value) for node in _names(nodes)
+        }
+        for node, text in values.items():
+            if kind == "reboot":
+                self._machines.halt(node)
+            self._apply(node, faults.planted(self._folder, node) | {kind: text})
+
+    def clear_faults(self, nodes: str | None = None) -> None:
+        for node in _names(nodes) if nodes else self.plan.nodes:
+            if faults.planted(self._folder, self.node(node).name):
+                self._apply(node, {})
+
+    def _apply(self, name: str, wanted: dict[str, str]) -> None:
+        node, disk = self.node(name), self._folder.disk(name)
+        before = faults.planted(self._folder, name)
+        wanted.pop("reboot", None)
+        with usual_umask():
+            faults.record(self._folder, name, wanted)
+            install_gpus(disk, node, wanted)
+            write_name_service(disk, self.plan, online="no-network" not in wanted)
+        if wanted.keys() & _OFF:
+            self._machines.halt(name)
+        else:
+            self._machines.boot([name])
+            self._machines.set_sshd(name, on="sshd-stopped" not in wanted)
+        if node.partition:
+            self._tell_slurm(name, wanted.keys() - before.keys(), before.keys() - wanted.keys())
+
+    def _tell_slurm(self, node: str, added: set[str], cleared: set[str]) -> None:
+        update = ("scontrol", "update", f"NodeName={node}")
+        if "dead" in added:
+            # Slurm is not told, but jobs go elsewhere first, and so need not wait to be requeued.
+            self.slurm(*update, "Weight=1000")
+        if "down" in added:
+            self.slurm(*update, "State=DOWN", "Reason=planted by the lab")
+        if "powered-off" in added:
+            self.slurm(*update, "State=POWER_DOWN_FORCE")
+            self._machines.wait(lambda: "~" in self._states([node])[0], f"{node} to power down")
+        if "dead" in cleared:
+            self.slurm(*update, "Weight=1")
+        if cleared & _OFF:
+            self._await_slurm([node])
+
+    def _await_slurm(self, nodes: list[str]) -> None:
+        def ready() -> bool:
+            return set(self._states(nodes)) <= {"idle", "mix", "alloc", "comp", "drain", "drng"}
+
+        if nodes:
+            self._machines.wait(ready, f"{fold(nodes)} to join Slurm", nodes[0])
+
+    def _states(self, nodes: Iterable[str]) -> list[str]:
+        return self.slurm("sinfo", "--noheader", "--format=%t", f"--nodes={fold(nodes)}").split()
+
+
+def _names(nodes: str) -> tuple[str, ...]:
+    try:
+        return expand(nodes)
+    except ValueError as error:
+        raise InputError(str(error)) from None

@@ -1,0 +1,32 @@
+#!/bin/sh
+# The lab's first process, run in its folder. When it exits, the kernel ends every node.
+set -eu
+
+layers=layers/own
+[ ! -d layers/fetched ] || layers=$layers:layers/fetched
+mount -n -t overlay -o "ro,lowerdir=$layers:/usr" overlay usr || {
+    echo "The lab needs overlayfs; without root, that of Linux 5.11 or later." >&2
+    exit 1
+}
+mount -n --bind -o ro /sys/devices/system/cpu cpu
+[ ! -d /usr/local/cuda ] || mount -n --bind -o ro /usr/local/cuda cuda
+
+run_node() {
+    cd "nodes/$1"
+    rm -f .boot/off .boot/failed
+    unshare --uts --mount --pid --fork --kill-child sh ../../common/bin/boot "$1" ||
+        : >.boot/failed
+    : >.boot/off
+}
+
+exec 3<>common/orders 4<&0
+if [ -n "$1" ]; then
+    # Standard input ends when the process that the lab is tied to does.
+    { cat <&4 && echo halt >&3; } &
+fi
+while read -r order node <&3; do
+    case $order in
+    boot) run_node "$node" 3<&- 4<&- & ;;
+    halt) exit ;;
+    esac
+done
