@@ -23,6 +23,8 @@ def inconsistencies(site: Site) -> Problems:
             yield from _unknown_arch(site, arch, ("profiles", name, "arch", arch))
     if site.scheduler and not site.is_shared:
         yield ("shared_root",), "builds in Slurm jobs need a root that all nodes share"
+    if site.connection.via == "slurm" and not (site.scheduler and site.login):
+        yield ("connection", "via"), 'srun needs a "scheduler" and a "login" node to run on'
 
 
 def _class_problems(site: Site) -> Problems:

@@ -1,0 +1,180 @@
+"""All the connections of one run, and the nodes that it leaves alone."""
+
+import atexit
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from functools import partial
+
+import gevent
+from gevent.lock import RLock
+
+from gpuprov.connectors.channel import UnreachableError
+from gpuprov.connectors.destination import SHELL_SECONDS, Destination
+from gpuprov.connectors.fanout import Result, fan_out
+from gpuprov.connectors.pool import Allowance, Pool
+from gpuprov.connectors.routes import Routes
+from gpuprov.connectors.session import Command
+from gpuprov.connectors.srun import BusyError, Srun
+from gpuprov.probe.frame import Reading, probe_script, read_answers
+from gpuprov.probe.slurm import SlurmNode, nodes_section, parse_nodes
+from gpuprov.site import Site
+
+
+class Cluster:
+    def __init__(self, site: Site, account: Destination) -> None:
+        self.site = site
+        self.routes = Routes(site, account)
+        self.allowance = Allowance()
+        self.skipped: dict[str, str] = {}
+        """Why, for each node that has been skipped so far."""
+        self._pools: dict[str, Pool] = {}
+        self._locks: defaultdict[str, RLock] = defaultdict(RLock)
+        self._slurm: tuple[dict[str, SlurmNode], str] | None = None
+        self._asking_slurm = RLock()
+        atexit.register(self.close)
+
+    def slurm_nodes(self) -> dict[str, SlurmNode]:
+        """Asked once. Empty without a scheduler and a login node, or if they do not answer."""
+        return self._ask_slurm()[0]
+
+    def skip_reason(self, node: str) -> str | None:
+        if node in self.site.class_of and node not in (*self.site.login_nodes, *self.skipped):
+            state = self.slurm_nodes().get(node)
+            if state and (reason := _why_skip(state, self.needs_job(node))):
+                self.skipped[node] = reason
+        return self.skipped.get(node)
+
+    def needs_job(self, node: str) -> bool:
+        compute = node in self.site.class_of and node not in self.site.login_nodes
+        return compute and self.site.connection.via == "slurm"
+
+    def connect(self, node: str) -> None:
+        """Raises UnreachableError."""
+        if self.needs_job(node):
+            self._srun(node)
+        else:
+            self._pool(node).connect()
+
+    def run(self, node: str, command: Command) -> int:
+        """The exit status. Raises TimeoutError or UnreachableError."""
+        if reason := self.skip_reason(node):
+            raise UnreachableError(reason)
+        if not self.needs_job(node):
+            return self._pool(node).run(command)
+        # Each job takes all of the node's GPUs, so a second would find it busy.
+        with self._locks[node]:
+            try:
+                return self._srun(node).run(self._login(), command)
+            except BusyError as error:
+                self.skipped[node] = str(error)
+                raise
+
+    def fan_out(
+        self,
+        scripts: Mapping[str, Collection[str]],
+        seconds: int,
+        on_result: Callable[[Result], object],
+    ) -> None:
+        """Run each script on its nodes, from the login node. Those it misses get no result."""
+        work: dict[str, dict[str, str]] = {script: {} for script in scripts}
+        for script, nodes in scripts.items():
+            for node in nodes:
+                with suppress(UnreachableError):
+                    work[script][node] = self._shell_from_login(node, seconds)
+
+        def unless_missed(result: Result) -> None:
+            if self.needs_job(result.node):
+                try:
+                    self._srun(result.node).raise_unless_started(result.status, result.stderr)
+                except BusyError as error:
+                    self.skipped[result.node] = str(error)
+                except UnreachableError:
+                    return
+            if not result.status or result.node in self.skipped:
+                on_result(result)
+
+        by_jobs = self.site.connection.via == "slurm"
+        start = Srun.start_seconds(self.site) if by_jobs else self.site.connection.timeout
+        fan_out(self._login(), work, start + seconds, unless_missed)
+
+    def skip_busy(self, nodes: Collection[str]) -> None:
+        """Queue for all the nodes that are in use at once, and skip those that stay so."""
+        wanted = [node for node in nodes if self.needs_job(node) and not self.skip_reason(node)]
+        states = self.slurm_nodes()
+        in_use = {node for node in wanted if node in states and states[node].state != ("IDLE",)}
+        if in_use:
+            self.fan_out({":": list(in_use)}, SHELL_SECONDS, lambda r: in_use.discard(r.node))
+
+        def queue_for(node: str) -> None:
+            with suppress(OSError):
+                self.run(node, Command(":", _discard, _discard, timeout=SHELL_SECONDS))
+
+        gevent.joinall([gevent.spawn(queue_for, node) for node in in_use])
+
+    def disconnect(self, node: str) -> None:
+        if node in self._pools:
+            self._pools[node].close()
+
+    def close(self) -> None:
+        atexit.unregister(self.close)
+        gevent.joinall([gevent.spawn(pool.close) for pool in self._pools.values()])
+        self.routes.close()
+
+    def _pool(self, node: str) -> Pool:
+        if node not in self._pools:
+            self._pools[node] = Pool(partial(self.routes.open, node), self.allowance)
+        return self._pools[node]
+
+    def _login(self) -> Pool:
+        assert self.routes.login
+        return self._pool(self.routes.login)
+
+    def _shell_from_login(self, node: str, seconds: int) -> str:
+        if self.needs_job(node):
+            return f"{self._srun(node).prefix(seconds)} sh"
+        return self.routes.ssh_from_login(node)
+
+    def _srun(self, node: str) -> Srun:
+        """A node whose state is unknown gets no job, since a job would wake it."""
+        nodes, trouble = self._ask_slurm()
+        if node not in nodes:
+            raise UnreachableError(trouble or "Slurm has no node of this name")
+        return Srun(self.site, nodes[node])
+
+    def _ask_slurm(self) -> tuple[dict[str, SlurmNode], str]:
+        """The nodes, or else what went wrong."""
+        with self._asking_slurm:
+            if self._slurm is None:
+                reading = self._read_slurm()
+                trouble = f"Slurm could not be asked: {reading.text.strip() or reading.status}"
+                self._slurm = parse_nodes(reading), "" if reading.status == "ok" else trouble
+        return self._slurm
+
+    def _read_slurm(self) -> Reading:
+        if not (self.site.scheduler and self.routes.login):
+            return Reading("absent", None, "")
+        section, seconds = nodes_section(self.site.scheduler.path), self.site.probe_timeout
+        stdout = bytearray()
+        script = probe_script([section], seconds)
+        try:
+            self._login().run(Command(script, stdout.extend, _discard, "", seconds + SHELL_SECONDS))
+        except OSError as error:
+            return Reading("error", None, f"{error} (at the login node {self.routes.login})")
+        return read_answers([section], stdout.decode(errors="replace").splitlines())[section.name]
+
+
+def _why_skip(node: SlurmNode, needs_job: bool) -> str | None:
+    if node.is_powered_off:
+        state = "powered off"
+    elif node.is_down:
+        state = "down"
+    elif needs_job and "DRAIN" in node.state:
+        state = "drained"
+    else:
+        return None
+    return f"Slurm reports it {state}" + (f" ({node.reason})" if node.reason else "")
+
+
+def _discard(_output: bytes) -> None:
+    pass

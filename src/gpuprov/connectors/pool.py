@@ -1,0 +1,106 @@
+"""A node's shells: as many as its commands need at once, within the limits of both ends."""
+
+import resource
+from collections.abc import Callable
+from contextlib import suppress
+
+from gevent.event import Event
+
+from gpuprov.connectors.channel import UnreachableError
+from gpuprov.connectors.session import Command, Session
+
+# A stock sshd allows 10 sessions on a connection. It may be the user's, with a terminal on it.
+_SESSIONS_PER_NODE = 8
+# Each shell behind a jump host also holds one of that sshd's files, of which it often has 1024.
+_MAX_KEPT = 600
+_FILES_PER_SESSION = 4
+_WANTED_FILES = 8192
+
+
+class Allowance:
+    """How many more idle shells a run may keep. The others are closed, and opened anew."""
+
+    def __init__(self) -> None:
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _WANTED_FILES if hard == resource.RLIM_INFINITY else min(hard, _WANTED_FILES)
+        if 0 <= soft < wanted:
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+                soft = wanted
+        sessions = (soft if soft > 0 else wanted) // _FILES_PER_SESSION
+        self.in_use = max(1, sessions // 4)
+        """How many nodes may be busy at once."""
+        self.idle = min(_MAX_KEPT, sessions // 2)
+
+
+class Pool:
+    def __init__(self, open_session: Callable[[], Session], allowance: Allowance) -> None:
+        self._open_session = open_session
+        self._allowance = allowance
+        self._idle: list[Session] = []
+        self._busy = 0
+        self._limit = _SESSIONS_PER_NODE
+        self._reached = False
+        self._freed = Event()
+
+    def connect(self) -> None:
+        """Raises UnreachableError."""
+        if not (self._reached and self._busy):
+            self._give_back(self._take())
+
+    def run(self, command: Command) -> int:
+        session = self._take()
+        try:
+            status = session.run(command)
+        except BaseException:
+            try:
+                session.close()
+                self.close()  # Whatever cut this shell has probably cut the others.
+            finally:
+                self._vacate()
+            raise
+        self._give_back(session)
+        return status
+
+    def close(self) -> None:
+        idle, self._idle = self._idle, []
+        self._allowance.idle += len(idle)
+        for session in idle:
+            session.close()
+
+    def _take(self) -> Session:
+        while True:
+            # Until one shell has answered, the others wait: a dead node costs one attempt each.
+            while not self._idle and self._busy >= (self._limit if self._reached else 1):
+                self._freed.clear()
+                self._freed.wait()
+            self._busy += 1
+            if self._idle:
+                self._allowance.idle += 1
+                return self._idle.pop()
+            try:
+                session = self._open_session()
+            except BaseException as error:
+                self._vacate()
+                if not (isinstance(error, UnreachableError) and (self._busy or self._idle)):
+                    raise
+                self._limit = max(1, self._busy)  # The server allows no more than these.
+                continue
+            self._reached = True
+            self._freed.set()
+            return session
+
+    def _give_back(self, session: Session) -> None:
+        keep = self._allowance.idle > 0
+        try:
+            if keep:
+                self._allowance.idle -= 1
+                self._idle.append(session)
+            else:
+                session.close()
+        finally:
+            self._vacate()
+
+    def _vacate(self) -> None:
+        self._busy -= 1
+        self._freed.set()
