@@ -13,12 +13,15 @@ The path of a site file or inventory may stand in its place; that site is copied
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
 from textwrap import dedent
 
+import paramiko
 import pytest
 from testinfra.backend.paramiko import ParamikoBackend
 from testinfra.host import Host
@@ -39,8 +42,20 @@ globals().update(groups(Path(__file__).parent / "site" / "site.yaml"))
 """
 
 
+class _Backend(ParamikoBackend):
+    """testinfra's own reads the caller's ssh config and agent, and checks no host key."""
+
+    @cached_property
+    def client(self):
+        client = paramiko.SSHClient()
+        client.load_system_host_keys(str(self.known_hosts))
+        client.connect("127.0.0.1", allow_agent=False, banner_timeout=self.timeout, **self.login)
+        client.get_transport().sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return client
+
+
 class LabHandle:
-    """A running lab. `folder` holds its site file and may be edited; commands run in the checkout."""
+    """A running lab. `folder` holds its site file. Commands run in CHECKOUT."""
 
     def __init__(self, top):
         self.folder = top / "site"
@@ -87,8 +102,13 @@ class LabHandle:
     def host(self, node, user=None):
         """A node, for testinfra. The user is the first admin, unless another is named."""
         running = self.lab.running()
-        address = f"{user or running.plan.admin}@127.0.0.1:{running.node(node).ssh_port}"
-        backend = ParamikoBackend(address, ssh_identity_file=str(self.lab.folder.key), timeout=60)
+        backend = _Backend(running.node(node).name, timeout=60)
+        backend.login = {
+            "port": running.node(node).ssh_port,
+            "username": user or running.plan.admin,
+            "key_filename": str(self.lab.folder.key),
+        }
+        backend.known_hosts = self.ssh_config.with_name("known_hosts")
         host = Host(backend)
         backend.set_host(host)
         self._backends.append(backend)
@@ -109,7 +129,7 @@ class LabHandle:
         return self.lab.running().jobs()
 
     def path(self, node_path, node=None):
-        """Where a node's file is on this machine. Links in it still point as they do on the node."""
+        """Where a node's file is on this machine. Links still point as they do on the node."""
         return self.lab.running().path(str(node_path), node)
 
     def close(self):

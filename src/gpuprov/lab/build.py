@@ -20,7 +20,7 @@ from gpuprov.lab.ssh import configure_ssh
 from gpuprov.node import source
 from gpuprov.site import Site
 
-_SCRIPTS = ("init", "boot", "services", "nvidia-smi", "rocm", "resume", "mail")
+_SCRIPTS = ("init", "boot", "services", "power", "mail")
 _SLURM_COMMANDS = ("sacct", "salloc", "sbatch", "scancel", "scontrol", "sinfo", "squeue", "srun")
 
 
@@ -42,6 +42,8 @@ def build(
     folder.logs.mkdir(parents=True, exist_ok=True)
     for name in _SCRIPTS:
         write(folder.common / "bin" / name, source(f"lab/{name}.sh"), 0o755)
+    for order in ("resume", "suspend"):
+        link(folder.common / "bin" / order, "power")
     _lay_out_usr(folder, fetched, settings.sudo)
     configure_ssh(folder, plan, accounts, fetched)
     _make_folders(disks, site, settings)
@@ -54,10 +56,14 @@ def build(
             software.place(["conda"], site.conda.prefix, path)
     if site.scheduler:
         configure_slurm(folder, plan, site, settings)
-        if site.scheduler.path and not site.scheduler.path.startswith(("/usr/bin", "/bin")):
-            for path in disks.everywhere(site.scheduler.path):
-                for name in _SLURM_COMMANDS:
-                    link(path / name, f"/usr/bin/{name}")
+        if site.scheduler.path not in (None, "/usr/bin", "/bin"):
+            _link_slurm_commands(disks, str(site.scheduler.path))
+
+
+def _link_slurm_commands(disks: Disks, folder: str) -> None:
+    for path in disks.everywhere(folder):
+        for name in _SLURM_COMMANDS:
+            link(path / name, f"/usr/bin/{name}")
 
 
 def _make_folders(disks: Disks, site: Site, settings: Settings) -> None:

@@ -12,6 +12,8 @@ from gpuprov.lab.plan import Plan
 
 def locate(folder: Folder, plan: Plan, path: str, node: str | None) -> Path:
     path = posixpath.normpath(posixpath.join("/", path))
+    if f"{path}/".startswith("/etc/slurm/"):
+        return folder.common / path.removeprefix("/etc/")
     if path.startswith(f"{COMMON}/"):
         return folder.common / path.removeprefix(f"{COMMON}/")
     if plan.is_shared(path):

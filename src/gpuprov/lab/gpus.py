@@ -1,163 +1,130 @@
 """Stand-ins for a node's GPUs: the vendor's tools, and the driver's files in /proc, /sys, /dev."""
 
 import json
-import re
-import uuid
-from collections.abc import Mapping
-from dataclasses import dataclass
+import os
+import time
 from pathlib import Path
 
-from gpuprov.hardware.gpu import find_card, native_cuda
-from gpuprov.lab.folder import COMMON, link, remove, write
+from gpuprov.hardware.gpu import native_cuda
+from gpuprov.lab.devices import Device, Faults, device_files, devices
+from gpuprov.lab.folder import link, remove, write
 from gpuprov.lab.plan import Node
 from gpuprov.lab.templates import render
-from gpuprov.site.nodes import Gpu
+from gpuprov.node import source
 
 _STATE = "var/lib/gpu-stand-in"
-_TOOLS = {"nvidia": ("nvidia-smi",), "amd": ("rocm-smi", "rocminfo")}
-_DRIVERS = {"nvidia": "580.95.05", "amd": "6.8.5"}
-_ROCM = "6.2.4"
-_MEMORY_GIB = {"GTX 1080 Ti": 11, "RTX 2080 Ti": 11, "RTX 3090": 24, "RTX A5000": 24, "V100": 32}
-_MEMORY_GIB |= {"A100": 40, "H100": 80, "MI100": 32, "MI210": 64, "MI250X": 64, "MI300X": 192}
+_PROC_DRIVER = ".boot/driver"
+_NVIDIA_DRIVER, _AMD_DRIVER, _ROCM = "580.95.05", "6.8.5", "6.2.4"
 _GENERATED = (
-    *(_STATE, ".boot/driver/*", "sys/module/*", "sys/bus/pci/devices/*", "sys/class/kfd"),
+    *(_STATE, f"{_PROC_DRIVER}/*", "sys/module/*", "sys/bus/pci/*/*", "sys/class/kfd"),
     *("dev/nvidia*", "dev/kfd", "dev/dri"),
+    *(f"usr/local/bin/{tool}" for tool in ("nvidia-smi", "rocm-smi", "rocminfo", "dmesg")),
 )
 
-Faults = Mapping[str, str]
-
-
-@dataclass(frozen=True)
-class Device:
-    index: int
-    name: str
-    arch: str
-    pci_id: str
-    uuid: uuid.UUID
-    memory: int
-    vbios: str
-    busy: bool
-    ecc_errors: int
-
-    @property
-    def address(self) -> str:
-        return f"0000:{self.index + 1:02x}:00.0"
-
-    @property
-    def used(self) -> int:
-        return self.memory // 2 if self.busy else 0
-
-
-def device_files(node: Node) -> list[str]:
-    """One for each GPU, as gres.conf names them."""
-    if not node.gpu:
-        return []
-    first, pattern = (
-        (128, "/dev/dri/renderD{}") if node.gpu.vendor == "amd" else (0, "/dev/nvidia{}")
-    )
-    return [pattern.format(first + index) for index in range(node.gpu.count or 1)]
+Files = dict[str, str]
 
 
 def install_gpus(disk: Path, node: Node, faults: Faults) -> None:
     """Write a node's stand-ins, in place of any that it has."""
-    for pattern in _GENERATED:
-        for path in list(disk.glob(pattern)):
-            remove(path)
-    for tool in (*_TOOLS["nvidia"], *_TOOLS["amd"]):
-        remove(disk / "usr/local/bin" / tool)
+    for path in [path for pattern in _GENERATED for path in disk.glob(pattern)]:
+        remove(path)
     if not node.gpu:
         return
-    vendor = node.gpu.vendor or "nvidia"
-    devices = _devices(node.name, node.gpu, faults)
-    driver = faults.get("driver") or node.driver or _DRIVERS[vendor]
-    loaded = "driver-not-loaded" not in faults
-    files = {f"{_STATE}/faults": " ".join(faults) + "\n"}
-    for device in devices:
-        ids = {"vendor": "1002" if vendor == "amd" else "10de", "device": device.pci_id}
-        ids["class"] = "038000" if vendor == "amd" else "030200"
-        files |= {f"sys/bus/pci/devices/{device.address}/{k}": f"0x{v}\n" for k, v in ids.items()}
-    if vendor == "amd":
-        files |= _amd_files(node, devices[: -1 if "lost-gpu" in faults else None], driver, loaded)
-    else:
-        files |= _nvidia_files(devices, driver, loaded)
+    amd = node.gpu.vendor == "amd"
+    gpus = devices(node.name, node.gpu, faults)
+    files = (
+        _pci_files(gpus, amd) | _kernel_log(faults) | {f"{_STATE}/faults": f"{' '.join(faults)}\n"}
+    )
+    driver = faults.get("driver") or node.driver or (_AMD_DRIVER if amd else _NVIDIA_DRIVER)
+    if amd and "lost-gpu" in faults:
+        gpus = gpus[:-1]
+    files |= _amd_tools(node, gpus, driver) if amd else _nvidia_tools(gpus, driver)
+    if "driver-not-loaded" not in faults:
+        files |= _amd_driver(gpus, driver) if amd else _nvidia_driver(gpus, driver)
+        # Slurm wants character devices.
+        for name in ("/dev/kfd" if amd else "/dev/nvidiactl", *device_files(node.gpu, len(gpus))):
+            link(disk / name[1:], os.path.relpath("/dev/null", os.path.dirname(name)))
     for name, text in files.items():
-        write(disk / name, text)
-    for tool in _TOOLS[vendor]:
-        link(disk / "usr/local/bin" / tool, f"{COMMON}/bin/{'rocm' if vendor == 'amd' else tool}")
-    if loaded:
-        control = "/dev/kfd" if vendor == "amd" else "/dev/nvidiactl"
-        for name in (control, *device_files(node)[: len(devices)]):
-            link(disk / name.lstrip("/"), "/dev/null")
+        write(disk / name, text, 0o755 if text.startswith("#!") else 0o644)
 
 
-def _devices(node: str, gpu: Gpu, faults: Faults) -> list[Device]:
-    model = faults.get("gpu-model") or gpu.model or gpu.type or "A100"
-    card = find_card(model)
-    arch = card.arch if card and "gpu-model" in faults else gpu.code_arch or "sm_80"
-    if card and "gpu-model" not in faults and not gpu.model:
-        model = card.model
-    if not re.match(r"(?i)nvidia|tesla|amd", model):
-        consumer = "GeForce " * bool(re.match(r"[GR]TX \d", model))
-        model = f"AMD Instinct {model}" if arch.startswith("gfx") else f"NVIDIA {consumer}{model}"
-    return [
-        Device(
-            index=index,
-            name=model,
-            arch=arch,
-            pci_id=card.pci_ids[0] if card and card.pci_ids else "ffff",
-            uuid=uuid.uuid5(uuid.NAMESPACE_DNS, f"{index}.{node}"),
-            memory=1024 * _MEMORY_GIB.get(card.model if card else "", 16),
-            vbios=faults.get("vbios", "90.02.17.00.01"),
-            busy=str(index) in faults.get("busy", "").split(","),
-            ecc_errors=int(faults.get("ecc", 0)) if index == 0 else 0,
-        )
-        for index in range(int(faults.get("gpu-count", gpu.count or 1)))
-    ]
+def _pci_files(gpus: list[Device], amd: bool) -> Files:
+    vendor, kind = ("1002", "038000") if amd else ("10de", "030200")
+    return {
+        f"sys/bus/pci/devices/{gpu.address}/{name}": f"0x{value}\n"
+        for gpu in gpus
+        for name, value in {"vendor": vendor, "device": gpu.pci_id, "class": kind}.items()
+    }
 
 
-def _nvidia_files(devices: list[Device], driver: str, loaded: bool) -> dict[str, str]:
-    values = {"devices": devices, "driver": driver, "cuda": native_cuda(driver) or "8.0"}
-    files = {
+def _kernel_log(faults: Faults) -> Files:
+    log = "[    0.000000] Linux version 0 (the lab's stand-in for the kernel's log)\n"
+    if code := faults.get("xid"):
+        uptime = time.clock_gettime(time.CLOCK_BOOTTIME)
+        log += f"[{uptime:12.6f}] NVRM: Xid (PCI:0000:01:00): {code}, pid=1, planted by the lab\n"
+    return {f"{_STATE}/dmesg": log, "usr/local/bin/dmesg": f"#!/bin/sh\nexec cat /{_STATE}/dmesg\n"}
+
+
+def _nvidia_tools(gpus: list[Device], driver: str) -> Files:
+    values = {"devices": gpus, "driver": driver, "cuda": native_cuda(driver) or "8.0"}
+    return {"usr/local/bin/nvidia-smi": source("lab/nvidia-smi.sh")} | {
         f"{_STATE}/{form}": render(f"nvidia-smi.{form}", **values)
         for form in ("xml", "table", "tsv")
     }
-    if loaded:
-        files["sys/module/nvidia/version"] = f"{driver}\n"
-        files[".boot/driver/nvidia/version"] = (
-            f"NVRM version: NVIDIA UNIX x86_64 Kernel Module  {driver}  Mon Jan  1 00:00:00 UTC 2024\n"
+
+
+def _nvidia_driver(gpus: list[Device], driver: str) -> Files:
+    banner = f"NVIDIA UNIX x86_64 Kernel Module  {driver}  Mon Jan  1 00:00:00 UTC 2024"
+    files = {
+        "sys/module/nvidia/version": f"{driver}\n",
+        f"{_PROC_DRIVER}/nvidia/version": f"NVRM version: {banner}\n",
+    }
+    for gpu in gpus:
+        files[f"sys/bus/pci/drivers/nvidia/{gpu.address}"] = ""
+        files[f"{_PROC_DRIVER}/nvidia/gpus/{gpu.address}/information"] = (
+            f"Model: \t\t {gpu.name}\nGPU UUID: \t GPU-{gpu.uuid}\nVideo BIOS: \t {gpu.vbios}\n"
+            f"Bus Location: \t {gpu.address}\nDevice Minor: \t {gpu.index}\n"
         )
     return files
 
 
-def _amd_files(node: Node, devices: list[Device], driver: str, loaded: bool) -> dict[str, str]:
+def _amd_tools(node: Node, gpus: list[Device], driver: str) -> Files:
     cards = {
-        f"card{device.index}": {
-            "Device Name": device.name,
-            "Device ID": f"0x{device.pci_id}",
-            "Unique ID": f"0x{device.uuid.hex[:16]}",
-            "VBIOS version": device.vbios,
+        f"card{gpu.index}": {
+            "Device Name": gpu.name,
+            "Device ID": f"0x{gpu.pci_id}",
+            "Unique ID": f"0x{gpu.uuid.hex[:16]}",
+            "VBIOS version": gpu.vbios,
             "Temperature (Sensor edge) (C)": "35.0",
-            "GPU use (%)": str(100 * device.busy),
-            "PCI Bus": device.address.upper(),
-            "VRAM Total Memory (B)": str(device.memory << 20),
-            "VRAM Total Used Memory (B)": str(device.used << 20),
-            "Card Series": device.name,
-            "Card Model": f"0x{device.pci_id}",
-            "GFX Version": device.arch,
+            "GPU use (%)": str(100 * gpu.busy),
+            "PCI Bus": gpu.address.upper(),
+            "VRAM Total Memory (B)": str(gpu.memory << 20),
+            "VRAM Total Used Memory (B)": str(gpu.used << 20),
+            "Card Series": gpu.name,
+            "Card Model": f"0x{gpu.pci_id}",
+            "GFX Version": gpu.arch,
         }
-        for device in devices
+        for gpu in gpus
     }
-    files = {
+    return {
+        "usr/local/bin/rocm-smi": source("lab/rocm.sh"),
+        "usr/local/bin/rocminfo": source("lab/rocm.sh"),
         f"{_STATE}/rocm-smi": json.dumps(cards | {"system": {"Driver version": driver}}) + "\n",
-        f"{_STATE}/rocminfo": render("rocminfo", devices=devices, driver=driver, cpu=node.cpu),
+        f"{_STATE}/rocminfo": render("rocminfo", devices=gpus, driver=driver, cpu=node.cpu),
         "opt/rocm/.info/version": f"{node.rocm or _ROCM}\n",
     }
-    if loaded:
-        files["sys/module/amdgpu/version"] = f"{driver}\n"
-        for number, device in enumerate([None, *devices]):
-            kfd = f"sys/class/kfd/kfd/topology/nodes/{number}"
-            files[f"{kfd}/properties"] = render("kfd-properties", device=device)
-            if device:
-                memory = f"heap_type 1\nsize_in_bytes {device.memory << 20}\n"
-                files[f"{kfd}/mem_banks/0/properties"] = memory
+
+
+def _amd_driver(gpus: list[Device], driver: str) -> Files:
+    topology = "sys/class/kfd/kfd/topology/nodes"
+    files = {
+        "sys/module/amdgpu/version": f"{driver}\n",
+        f"{topology}/0/properties": render("kfd-properties", device=None),
+    }
+    for gpu in gpus:
+        kfd, ras = f"{topology}/{gpu.index + 1}", f"sys/bus/pci/drivers/amdgpu/{gpu.address}/ras"
+        files[f"{kfd}/properties"] = render("kfd-properties", device=gpu)
+        files[f"{kfd}/mem_banks/0/properties"] = f"heap_type 1\nsize_in_bytes {gpu.memory << 20}\n"
+        files[f"{ras}/umc_err_count"] = f"ue: {gpu.ecc_errors}\nce: 0\n"
+        files[f"{ras}/gpu_vram_bad_pages"] = ""
     return files

@@ -8,7 +8,6 @@ from pathlib import Path
 from gpuprov.lab.folder import COMMON, Folder, remove, write
 from gpuprov.lab.plan import Plan
 from gpuprov.lab.ports import LOOPBACK
-from gpuprov.lab.ssh import aliases
 
 # Never the whole of /etc, which holds secrets.
 _ETC = (
@@ -54,7 +53,7 @@ def cuda_toolkit() -> Path | None:
 
 def write_name_service(disk: Path, plan: Plan, online: bool) -> None:
     """Offline, a node knows the names of the lab's nodes alone."""
-    hosts = "".join(f"{LOOPBACK} {' '.join(aliases(name))}\n" for name in plan.nodes)
+    hosts = "".join(f"{LOOPBACK} {' '.join(plan.aliases(name))}\n" for name in plan.nodes)
     files = {
         "hosts": f"{LOOPBACK} localhost\n{hosts}{read_etc('hosts') if online else ''}",
         "nsswitch.conf": f"passwd: files\ngroup: files\nhosts: files{' dns' if online else ''}\n",

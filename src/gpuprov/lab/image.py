@@ -101,14 +101,16 @@ class Image:
         """Paths are relative to the node's disk."""
         plan, top = self.disks.plan, "../.."
         tty_group = ",gid=5" if plan.as_root else ""
+        # Read-only, so that a node's root cannot change the mode of this machine's devices.
+        device_options = "bind,ro" if plan.as_root else "bind"
         mounts = [
             ("usr/local", ".boot/local", "none", "bind"),
-            (f"{top}/usr", "usr", "none", "bind,ro"),
+            (f"{top}/usr", "usr", "none", "bind"),
             (".boot/local", "usr/local", "none", "bind"),
             (f"{top}/common", COMMON[1:], "none", "bind"),
             *((f"{top}/shared{path}", path[1:], "none", "bind") for path in plan.shared),
             ("devpts", "dev/pts", "devpts", f"newinstance,ptmxmode=666,mode=620{tty_group}"),
-            ("sys", "sys", "none", "bind,ro"),
+            ("sys", "sys", "none", "bind,ro,nosuid,nodev,noexec"),
             (f"{top}/cpu", "sys/devices/system/cpu", "none", "bind"),
         ]
         if (toolkit := host.cuda_toolkit()) and not node.cuda:
@@ -117,7 +119,7 @@ class Image:
             (disk / target).mkdir(parents=True, exist_ok=True)
         for name in _DEVICES:
             (disk / "dev" / name).touch()
-            mounts.append((f"/dev/{name}", f"dev/{name}", "none", "bind"))
+            mounts.append((f"/dev/{name}", f"dev/{name}", "none", device_options))
         mounts.append(("proc", "proc", "proc", "nosuid,nodev,noexec"))
         mounts.append((".boot/cpuinfo", "proc/cpuinfo", "none", "bind"))
         if os.path.isdir("/proc/driver"):

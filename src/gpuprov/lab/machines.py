@@ -95,7 +95,7 @@ class Machines:
         for node in off:
             self._pid_file(node).unlink(missing_ok=True)
             (self._folder.disk(node) / ".boot/failed").unlink(missing_ok=True)
-            _send(self._fifo, f"boot {node}")
+            _send(self._fifo, f"resume {node}")
         for node in off:
             self.wait(self._pid_file(node).exists, f"{fold(off)} to boot", node)
 

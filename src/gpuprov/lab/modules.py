@@ -34,8 +34,8 @@ def install_modules(disks: Disks, site: Site, settings: Settings, software: Soft
     if not lua:
         software.place(["environment-modules"], TCL_MODULES, disks.path(TCL_MODULES))
     for step in _steps(site):
-        for tree in step.use:
-            for path in disks.everywhere(tree):
+        for used in step.use:
+            for path in disks.everywhere(used):
                 path.mkdir(parents=True, exist_ok=True)
     modules = stand_ins(site) if settings.modules is None else settings.modules
     archs = sorted({node.arch for node in disks.plan.nodes.values()})

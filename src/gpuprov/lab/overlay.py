@@ -21,6 +21,8 @@ from gpuprov.site.yamlfile import Document, read_yaml
 def apply_overlay(folder: Folder, site: Site, settings: Settings, document: Document) -> Site:
     """Write the overlay, and return the site as it is in the lab."""
     data: dict[str, Any] = {"waive": {"computation": "the lab's GPUs are stand-ins"}}
+    if site.connection.jump not in (None, "none", *site.nodes):
+        data["connection"] = {"jump": None}  # The lab has no bastion.
     callers = os.environ.get("GPUPROV_OVERLAY")
     if callers and Path(callers) != folder.overlay:
         data = overlaid(data, read_yaml(Path(callers)).data)

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from gpuprov.errors import InputError, did_you_mean
 from gpuprov.lab.settings import Hardware, Settings
 from gpuprov.site import Site
-from gpuprov.site.nodes import LOCAL, Gpu, NodeClass
+from gpuprov.site.nodes import LOCAL, Gpu, NodeClass, fold
 from gpuprov.site.yamlfile import Document
 
 CONTROLLER = "lab-controller"
@@ -26,6 +26,7 @@ class Node(BaseModel):
     name: str
     arch: str
     cpu: str
+    is_login: bool = False
     glibc: str | None = None
     gpu: Gpu | None = None
     driver: str | None = None
@@ -45,8 +46,13 @@ class Plan(BaseModel):
     shared: list[str]
     admin: str
     as_root: bool
+    hostname: str
+    """The site's `connection.hostname`."""
     closed_port: int = 0
     srun_ports: tuple[int, int] = (0, 0)
+
+    def aliases(self, node: str) -> list[str]:
+        return list(dict.fromkeys((node, f"{node}.cluster", self.hostname.format(node=node))))
 
     def is_shared(self, path: str) -> bool:
         return _within(path, self.shared)
@@ -64,16 +70,22 @@ def make_plan(site: Site, settings: Settings, document: Document) -> Plan:
             cpu, glibc = group.cpu or like.cpu, group.glibc or like.glibc
             nodes[name] = Node(name=name, arch=like.arch, cpu=cpu, glibc=glibc)
     nodes |= compute
+    for name in site.login_nodes:
+        nodes[name].is_login = True
     if len(nodes) > MAX_NODES:
         raise InputError(f"{site.path}: {len(nodes)} nodes, but a lab holds {MAX_NODES} at most")
     for key in ("down", "powered_off"):
-        for name in getattr(settings, key) or ():
-            if name not in compute or not site.scheduler:
-                raise InputError(f"{document.place((key,))}: {name} is no node of Slurm's")
+        if others := set(getattr(settings, key) or ()) - set(compute if site.scheduler else ()):
+            raise InputError(f"{document.place((key,))}: Slurm has no node {fold(others)}")
     if site.scheduler:
         nodes[CONTROLLER] = Node(name=CONTROLLER, arch=first.arch, cpu=first.cpu)
-    shared = _shared_folders(site, settings, document)
-    return Plan(nodes=nodes, shared=shared, admin=settings.admins[0], as_root=os.geteuid() == 0)
+    return Plan(
+        nodes=nodes,
+        shared=_shared_folders(site, settings, document),
+        admin=settings.admins[0],
+        as_root=os.geteuid() == 0,
+        hostname=site.connection.hostname,
+    )
 
 
 def root_holder(site: Site) -> str:
@@ -113,7 +125,8 @@ def _default_cpu() -> str:
 def _shared_folders(site: Site, settings: Settings, document: Document) -> list[str]:
     places = {path: document.place(("shared",)) for path in settings.shared}
     places |= {settings.homes: document.place(("homes",)), root_holder(site): site.place("root")}
-    for path, place in places.items():
+    conda = {site.conda.prefix: site.place("conda", "prefix")} if site.conda.prefix else {}
+    for path, place in (places | conda).items():
         if path in _NEVER_SHARED or (_within(path, _SYSTEM) and not _within(path, ["/usr/local"])):
             raise InputError(f"{place}: in the lab, {path} belongs to the system. Name another.")
     folders = {MODULES, *(places if site.is_shared else settings.shared)}

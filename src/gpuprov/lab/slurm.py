@@ -4,8 +4,8 @@ import os
 import re
 from collections import defaultdict
 
+from gpuprov.lab.devices import device_files
 from gpuprov.lab.folder import Folder, remove, write
-from gpuprov.lab.gpus import device_files
 from gpuprov.lab.plan import CONTROLLER, Plan
 from gpuprov.lab.settings import Settings
 from gpuprov.lab.templates import render
@@ -21,7 +21,7 @@ def configure_slurm(folder: Folder, plan: Plan, site: Site, settings: Settings) 
     members = defaultdict(list)
     for node in nodes:
         members[node.partition].append(node.name)
-    devices = {node.name: device_files(node) for node in nodes}
+    devices = {node.name: device_files(node.gpu) if node.gpu else [] for node in nodes}
     conf = render(
         "slurm.conf",
         plan=plan,

@@ -12,10 +12,6 @@ from gpuprov.lab.ports import LOOPBACK
 from gpuprov.lab.templates import render
 
 
-def aliases(node: str) -> tuple[str, ...]:
-    return node, f"{node}.cluster"
-
-
 def configure_ssh(folder: Folder, plan: Plan, accounts: Accounts, fetched: Path | None) -> None:
     def public_key(path: Path) -> str:
         if not path.exists():
@@ -33,7 +29,7 @@ def configure_ssh(folder: Folder, plan: Plan, accounts: Accounts, fetched: Path 
         accounts.give(own_key, user)
 
     known_hosts = "".join(
-        ",".join(f"[{name}]:{node.ssh_port}" for name in (LOOPBACK, *aliases(node.name)))
+        ",".join(f"[{name}]:{node.ssh_port}" for name in (LOOPBACK, *plan.aliases(node.name)))
         + f" {host_key}"
         for node in plan.nodes.values()
     )

@@ -8,8 +8,9 @@ mount -n -t overlay -o "ro,lowerdir=$layers:/usr" overlay usr || {
     echo "The lab needs overlayfs; without root, that of Linux 5.11 or later." >&2
     exit 1
 }
-mount -n --bind -o ro /sys/devices/system/cpu cpu
-[ ! -d /usr/local/cuda ] || mount -n --bind -o ro /usr/local/cuda cuda
+# Without root, a remount fails if it would clear any of these flags.
+mount -n --bind -o ro,nosuid,nodev,noexec /sys/devices/system/cpu cpu
+[ ! -d /usr/local/cuda ] || mount -n --bind -o ro,nosuid,nodev /usr/local/cuda cuda
 
 run_node() {
     cd "nodes/$1"
@@ -26,7 +27,8 @@ if [ -n "$1" ]; then
 fi
 while read -r order node <&3; do
     case $order in
-    boot) run_node "$node" 3<&- 4<&- & ;;
+    resume) run_node "$node" 3<&- 4<&- & ;;
+    suspend) echo halt 1<>"nodes/$node/.boot/orders" ;;
     halt) exit ;;
     esac
 done

@@ -50,7 +50,8 @@ while [ "$#" -gt 0 ]; do
     case $1 in
     -q | --query) [ "$form" = xml ] || form=text ;;
     -x | --xml-format) form=xml ;;
-    -L | --list-gpus) form=list ;;
+    -L | --list-gpus | nvlink) form=list ;;
+    -s | --status) ;; # Of NVLink, which these GPUs lack.
     --query-gpu=*) form=csv fields=${1#*=} ;;
     --query-compute-apps=*) form=apps fields=${1#*=} ;;
     --format=*) format=${1#*=} ;;
