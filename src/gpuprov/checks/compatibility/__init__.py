@@ -1,0 +1,6 @@
+"""Whether an env will run on a class of node, judged before anything is built."""
+
+from gpuprov.checks.compatibility.matrix import check_env, check_site
+from gpuprov.checks.compatibility.verdicts import Result, Verdict
+
+__all__ = ["Result", "Verdict", "check_env", "check_site"]

@@ -1,0 +1,122 @@
+"""One env against one class: the rules put together. Nothing here reads a file."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from gpuprov.checks.compatibility.builds import CPU, Build, installed_cuda, named_runtime
+from gpuprov.checks.compatibility.contents import Contents
+from gpuprov.checks.compatibility.fixes import better_build
+from gpuprov.checks.compatibility.frameworks import judge_build, judge_code
+from gpuprov.checks.compatibility.nvidia import Machine, driver_problems, dropped_gpus
+from gpuprov.checks.compatibility.packages import PIP
+from gpuprov.checks.compatibility.sources import judge_source
+from gpuprov.checks.compatibility.system import judge_system
+from gpuprov.checks.compatibility.toolchains import packaged
+from gpuprov.checks.compatibility.verdicts import Result, worst
+from gpuprov.hardware.versions import version_key
+
+
+def judge_env(
+    contents: Contents, machine: Machine, here: Sequence[Machine], everywhere: Sequence[Machine]
+) -> Result:
+    """Fixes suit `everywhere`, the env's classes, or else `here`, those of this architecture."""
+    results = list(judge_system(contents, machine.target))
+    if machine.gpus:
+        machine = _as_met_by(contents, machine)
+        here, everywhere = ([_as_met_by(contents, m) for m in ms] for ms in (here, everywhere))
+        for build in contents.builds:
+            results.append(_build_result(build, contents, machine, here, everywhere))
+        results += _other_results(contents, machine, {gpu for m in everywhere for gpu in m.gpus})
+    elif machine.target.gpus is None and _may_use_gpus(contents):
+        fix = "Declare the class's gpu: its model, or the arch of a card that the tables lack."
+        results.append(Result("unknown", "The GPUs are not known.", fix))
+    elif contents.builds:
+        results.append(Result("works", "The class has no GPU, so the env runs on its CPUs."))
+    holds = "holds" if contents.locked else "names"
+    return worst(results or [Result("works", f"The env {holds} no GPU framework.")])
+
+
+def _as_met_by(contents: Contents, machine: Machine) -> Machine:
+    """With the env's forward-compatibility libraries, and its override of an AMD GPU's name."""
+    compat = contents.toolchain.loaded("compat") or packaged("compat", contents.packages)
+    override = contents.toolchain.variables.get("HSA_OVERRIDE_GFX_VERSION", "")
+    target = machine.target
+    if target.gpu_vendor == "amd" and re.fullmatch(r"\d+\.\d+\.\d+", override):
+        target = replace(target, gpus=("gfx{}{:x}{:x}".format(*version_key(override)),))
+    return replace(machine, target=target, compat=compat)
+
+
+def _build_result(
+    build: Build,
+    contents: Contents,
+    machine: Machine,
+    here: Sequence[Machine],
+    everywhere: Sequence[Machine],
+) -> Result:
+    vendor = machine.target.gpu_vendor
+    others_use_gpus = any(other.runtime and other.runtime != CPU for other in contents.builds)
+    if build.runtime == CPU and others_use_gpus:
+        return Result("degraded", f"{build} is a CPU build, beside a framework that uses the GPUs.")
+    result = worst(judge_build(build, machine))
+    if result.verdict in ("works", "unknown"):
+        return worst([result, *_library_results(build, contents)])
+    advice = [better_build(build, here or [machine], everywhere or [machine]), result.fix]
+    if vendor == "amd" and "has no code for gfx103" in result.reason:
+        advice.append("Setting HSA_OVERRIDE_GFX_VERSION to 10.3.0 makes this GPU run gfx1030 code.")
+    return replace(result, fix=" ".join(filter(None, advice)))
+
+
+def _library_results(build: Build, contents: Contents) -> Iterator[Result]:
+    """TensorFlow's wheels leave the vendor's libraries to the env or its modules."""
+    if (build.package, build.origin) != ("tensorflow", PIP) or not build.runtime:
+        return
+    kind, needed = build.runtime.kind, build.runtime.version
+    asked = any("and-cuda" in package.build for package in contents.packages.values())
+    if not needed or asked:
+        return
+    packaged_cuda = installed_cuda(contents.packages) if kind == "cuda" else None
+    offered = list(filter(None, [packaged_cuda, contents.toolchain.loaded(kind)]))
+    fix = "Use tensorflow[and-cuda]." if kind == "cuda" else f"Load rocm/{needed}."
+    if not offered:
+        yield Result("unknown", f"Neither a package nor a module gives {build} its libraries.", fix)
+    elif all(version_key(version)[0] != version_key(needed)[0] for version in offered):
+        yield Result("fails", f"{build} cannot load the libraries of release {offered[0]}.", fix)
+
+
+def _other_results(contents: Contents, machine: Machine, site_gpus: set[str]) -> Iterator[Result]:
+    frameworks = {build.package for build in contents.builds}
+    for name, inspection in contents.inspected.items():
+        if inspection.code and name not in frameworks:
+            for result in judge_code(name, inspection.code, machine):
+                fix = "" if result.verdict == "works" else f"Use another build of {name}."
+                yield replace(result, fix=result.fix or fix)
+    for name, source in contents.sources.items():
+        yield from judge_source(name, source, contents, machine, site_gpus)
+    if machine.target.gpu_vendor == "nvidia" and not frameworks:
+        for user, cuda in _cuda_users(contents):
+            yield Result("works", f"{user} suits the driver and the GPU.")
+            yield from driver_problems(user, cuda, machine)
+            for result in dropped_gpus(user, cuda, machine):
+                yield replace(result, fix="Use an older CUDA.")
+
+
+def _cuda_users(contents: Contents) -> Iterator[tuple[str, str]]:
+    """CUDA in an env without a known framework: the runtime itself, or a wheel named for it."""
+    if cuda := installed_cuda(contents.packages):
+        yield f"The env's CUDA {cuda} runtime", cuda
+    for name, package in contents.packages.items():
+        words = name if name.startswith("cupy-") else package.build if package.origin == PIP else ""
+        runtime = named_runtime(words)
+        if runtime and runtime.kind == "cuda" and runtime.version:
+            yield f"{name} {package.version or ''}".rstrip(), runtime.version
+
+
+def _may_use_gpus(contents: Contents) -> bool:
+    compiles = packaged("cuda", contents.packages) or contents.toolchain.loaded("cuda")
+    return bool(
+        contents.builds
+        or any(source.gpu or compiles for source in contents.sources.values())
+        or any(inspection.code for inspection in contents.inspected.values())
+        or any(_cuda_users(contents))
+    )

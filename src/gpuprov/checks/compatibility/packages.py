@@ -1,0 +1,76 @@
+"""An env's packages, as far as its lock or its pins tell."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from gpuprov.envs.lock import Lock
+from gpuprov.envs.spec import EnvSpec, conda_name, match_spec
+
+PIP = "pip"
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+    version: str | None
+    """None unless at least the major version is pinned."""
+    origin: str
+    """`pip`, or a conda channel."""
+    build: str = ""
+    """Conda's build string, or what picks the variant in pip: `cu126`, `cuda12`, `and-cuda`."""
+    file: str = ""
+
+
+def locked_packages(lock: Lock) -> list[Package]:
+    conda = [Package(p.name, p.version, _channel_name(p.channel), p.build) for p in lock.conda]
+    return conda + [_pip_package(p.name, p.version, file=p.file) for p in lock.pip]
+
+
+def pinned_packages(spec: EnvSpec, channels: Sequence[str]) -> list[Package]:
+    conda = [_conda_pin(text, channels) for text in spec.conda]
+    indexes = re.findall(r"/whl/(cpu|cu\d+|rocm[\d.]+)(?![\w.])", " ".join(spec.pip_options))
+    variant = indexes[0] if len(set(indexes)) == 1 else "several" if indexes else ""
+    return conda + [package for text in spec.pip for package in pip_pin(text, variant)]
+
+
+def pip_pin(text: str, index_variant: str = "") -> Iterator[Package]:
+    """Nothing for a URL or a path that does not name its package."""
+    if wheel := re.search(r"([\w.]+)-([^-/]+)-[^/]+\.whl", unquote(text)):
+        yield _pip_package(wheel[1], wheel[2], file=wheel[0])
+        return
+    try:
+        requirement = Requirement(text)
+    except InvalidRequirement:
+        return
+    pins = [
+        specifier.version.removesuffix(".*")
+        for specifier in requirement.specifier
+        if specifier.operator in ("==", "===")
+        or (specifier.operator == "~=" and specifier.version.count(".") > 1)
+    ]
+    variant = index_variant if requirement.name == "torch" else " ".join(sorted(requirement.extras))
+    yield _pip_package(requirement.name, pins[0] if pins else None, variant)
+
+
+def _pip_package(name: str, version: str | None, variant: str = "", file: str = "") -> Package:
+    local = (version or "").partition("+")[2]
+    return Package(canonicalize_name(name), version, PIP, local or variant, file)
+
+
+def _conda_pin(text: str, channels: Sequence[str]) -> Package:
+    spec, name = match_spec(text), conda_name(text)
+    pin = re.fullmatch(r"(?:==)?(\d+(?:\.\d+)*)(?:\.?\*)?", spec.version or "")
+    # The solver takes a package from the first channel that has it.
+    makers = ("conda-forge", "pytorch") if name == "pytorch" else ("conda-forge",)
+    listed = next((c for c in map(_channel_name, channels) if c in makers), "conda")
+    channel = _channel_name(spec.channel.name or "") if spec.channel else listed
+    return Package(name, pin[1] if pin else None, channel, spec.build or "")
+
+
+def _channel_name(channel: str) -> str:
+    return channel.rstrip("/").rpartition("/")[2]

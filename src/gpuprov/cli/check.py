@@ -1,0 +1,120 @@
+"""`gpuprov check`."""
+
+import json
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, replace
+
+import click
+
+from gpuprov.checks.compatibility import Result, check_site
+from gpuprov.cli.arguments import json_option, site_argument
+from gpuprov.envs.targets import class_target
+from gpuprov.errors import GpuprovError, InputError
+from gpuprov.hardware.gpu import native_cuda
+from gpuprov.hardware.target import Target
+from gpuprov.site import Site
+
+Results = Mapping[tuple[str, str], Result]
+
+_COLOURS = {"works": "green", "degraded": "yellow", "unknown": "magenta", "fails": "red"}
+
+
+@click.command("check")
+@site_argument
+@click.option("--driver", metavar="VERSION", help="Suppose this NVIDIA driver on every node.")
+@json_option
+def command(site: Site, driver: str | None, as_json: bool) -> None:
+    """Tell whether each env will run on each class.
+
+    Nodes are asked only where a verdict depends on hardware that is not declared.
+    """
+    if driver is not None and not re.fullmatch(r"[0-9]{3}(\.[0-9]+){0,2}", driver):
+        raise InputError(f"--driver: {driver!r} is not a driver version, such as 580.65.06")
+
+    def judged(targets: Mapping[str, Target]) -> Results:
+        return check_site(site, {name: _with_driver(t, driver) for name, t in targets.items()})
+
+    targets = {name: spec.declared for name, spec in site.compute.items()}
+    results = judged(targets)
+    unsure = {name for (_, name), result in results.items() if result.verdict == "unknown"}
+    if to_ask := [name for name in unsure if _lacks_facts(_with_driver(targets[name], driver))]:
+        targets |= _ask_nodes(site, to_ask)
+        results = judged(targets)
+
+    if as_json:
+        rows = [{"env": env, "class": name, **asdict(r)} for (env, name), r in results.items()]
+        click.echo(json.dumps({"schema": 1, "results": rows}, indent=2))
+    elif results:
+        _print_matrix(results, check_site(site, targets) if driver else results)
+        _print_reasons(results)
+    else:
+        click.echo(f"{site.path} has no envs.")
+    verdicts = {result.verdict for result in results.values()}
+    raise SystemExit(1 if "fails" in verdicts else 3 if "unknown" in verdicts else 0)
+
+
+def _with_driver(target: Target, driver: str | None) -> Target:
+    if not driver or target.gpu_vendor == "amd":
+        return target
+    return replace(target, driver=driver, cuda=native_cuda(driver))
+
+
+def _lacks_facts(target: Target) -> bool:
+    return target.gpus is None or (target.gpu_vendor == "nvidia" and not target.driver)
+
+
+def _ask_nodes(site: Site, classes: Collection[str]) -> dict[str, Target]:
+    # Imported only now, as pyinfra would double the time. gevent warns that it is too late to
+    # patch ssl, which nothing here uses.
+    with warnings.catch_warnings(action="ignore"):
+        from gpuprov.fleet import connect
+    from gpuprov.probe.state import HARDWARE, NodeState
+
+    try:
+        with connect(site, classes) as fleet:
+            answers = fleet.probe(lambda _node: HARDWARE)
+    except GpuprovError as error:
+        click.echo(error, err=True)
+        return {}
+    seen = {node: NodeState(a).target for node, a in answers.items() if isinstance(a, dict)}
+    for name in classes:
+        first = site.compute[name].nodes[0]
+        answer = answers[first]
+        if not isinstance(answer, dict) and seen.keys().isdisjoint(site.compute[name].nodes):
+            click.echo(f"No node of class {name} answered. {first}: {answer.reason}", err=True)
+    return {
+        name: class_target(site.compute[name], lambda nodes: [seen[n] for n in nodes if n in seen])
+        for name in classes
+    }
+
+
+def _print_matrix(results: Results, today: Results) -> None:
+    def cell(key: tuple[str, str]) -> str:
+        if key not in results:
+            return "-"
+        verdict, before = results[key].verdict, today[key].verdict
+        return verdict if verdict == before else f"{verdict} (now {before})"
+
+    envs, classes = (list(dict.fromkeys(names)) for names in zip(*results, strict=True))
+    rows = [["", *envs], *([name, *(cell((env, name)) for env in envs)] for name in classes)]
+    widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = (
+            click.style(text, fg=_COLOURS.get(text.partition(" ")[0])) + " " * (width - len(text))
+            for text, width in zip(row, widths, strict=True)
+        )
+        click.echo("".join(cells).rstrip())
+
+
+def _print_reasons(results: Results) -> None:
+    """Classes with the same answer share a line, and the worst come last."""
+    classes = defaultdict(list)
+    for (env, name), result in results.items():
+        classes[env, result].append(name)
+    click.echo()
+    for env, result in sorted(classes, key=lambda key: list(_COLOURS).index(key[1].verdict)):
+        line = f"{env} on {', '.join(classes[env, result])}: {result}"
+        click.secho(line, dim=result.verdict == "works")
