@@ -21,7 +21,7 @@ def cpuinfo(cpu: str) -> str:
         }
     else:
         fields = {
-            "vendor_id": "GenuineIntel" if target.vendor == "generic" else target.vendor,
+            "vendor_id": target.vendor,
             "model name": f"Stand-in {cpu} processor",
             "physical id": "0",
             # The kernel's word for SSE3 is pni.

@@ -62,7 +62,7 @@ def make_plan(site: Site, settings: Settings, document: Document) -> Plan:
     if LOCAL in site.nodes:
         raise InputError(f"{site.path}: {LOCAL} is this machine. The lab needs named nodes.")
     compute = {node.name: node for node in _compute_nodes(site, settings, document)}
-    first = next(iter(compute.values()))
+    first = compute[next(iter(site.class_of))]
     nodes = {}
     for group in filter(None, (site.login, site.storage)):
         like = next((node for node in compute.values() if node.cpu == group.cpu), first)
