@@ -41,6 +41,8 @@ def _microarch(info: dict[str, str], machine: str | None) -> str | None:
 def _best(family: str, vendor: str, flags: str, part: str = "") -> str:
     """archspec's own detection reads only the machine that it runs on."""
     features = set(flags.split())
+    if "ssse3" in features:
+        features.add("sse3")  # Linux lists it under another name.
     fitting = [
         target
         for target in TARGETS.values()
