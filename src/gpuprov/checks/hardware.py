@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from gpuprov.checks.difference import Difference
 from gpuprov.checks.findings import Finding, Outcome, Passed, Severity, Unchecked
 from gpuprov.hardware.cpu import runs_on
-from gpuprov.hardware.gpu import Vendor
+from gpuprov.hardware.gpu import Vendor, find_card
 from gpuprov.hardware.versions import version_key
 from gpuprov.probe.gpus import Gpu, cards_among
 from gpuprov.probe.state import NodeState
@@ -31,7 +31,7 @@ def check_hardware(
 def check_drivers(node: str, state: NodeState, wanted: Sequence[Vendor] = ()) -> Iterator[Outcome]:
     """Broken and hung drivers. `wanted` names the vendors whose GPUs the node should have."""
     for vendor in VENDOR_NAMES:
-        stack = state.nvidia if vendor == "nvidia" else state.amd
+        stack = state.stack(vendor)
         check, problem = f"{vendor}.driver", stack.problem
         if not problem:
             if stack.status == "ok":
@@ -85,7 +85,7 @@ class _Comparison:
             "amd" if state.nvidia.status != "ok" and state.amd.status != "absent" else "nvidia"
         )
         yield from check_drivers(self.nodes[0], state, [vendor] if wanted or driver else [])
-        stack = state.nvidia if vendor == "nvidia" else state.amd
+        stack = state.stack(vendor)
         if stack.status == "absent" and (wanted or driver):
             yield self._missing(wanted, VENDOR_NAMES[vendor])
         if stack.status != "ok":
@@ -116,10 +116,10 @@ class _Comparison:
             matching = [gpu for gpu in gpus if gpu.is_model(wanted.model)]
             if len(matching) == wanted.count:
                 gpus = matching  # Any other card drives a display.
-            if any(gpu.model and gpu not in matching for gpu in gpus):
+            if any(gpu not in matching and not _could_be(gpu, wanted) for gpu in gpus):
                 yield self._differs("gpu.model", "the node has", describe(gpus), wanted.model, move)
             elif len(matching) < len(gpus):
-                yield Unchecked(self.nodes, "gpu.model", "the driver does not name its GPUs")
+                yield Unchecked(self.nodes, "gpu.model", "the driver does not name the model")
             else:
                 yield Passed(self.nodes, "gpu.model")
         if arch := wanted.arch or (None if wanted.model else wanted.code_arch):
@@ -148,6 +148,14 @@ class _Comparison:
         return Difference(
             self.nodes, check, severity, wanted, actual, fix, subject=subject, wanted_by=self.owner
         )
+
+
+def _could_be(gpu: Gpu, wanted: DeclaredGpu) -> bool:
+    """AMD's models share PCI ids, and its tools may name only the chip: an MI60 is `Vega 20`."""
+    card = find_card(gpu.model or "")
+    named_by_the_driver = card is not None and card.model != gpu.model
+    vague = not gpu.model or (gpu.vendor == "amd" and not named_by_the_driver)
+    return vague and gpu.arch in (None, wanted.code_arch)
 
 
 def _is_version(actual: str, wanted: str) -> bool:

@@ -1,5 +1,6 @@
 """AMD's driver and GPUs."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -27,7 +28,7 @@ _NO_KFD = Problem(
 )
 _DENIED = Problem(
     "denied",
-    "this user may not read and write /dev/kfd",
+    "this user may not read and write /dev/kfd and the GPUs' render nodes",
     "Add the user to the group that owns /dev/kfd and /dev/dri/renderD*: render or video.",
 )
 
@@ -44,7 +45,7 @@ class Amd:
     """As programs see them: a partitioned card is several."""
     toolkits: tuple[Toolkit, ...] = ()
     kfd_open: bool | None = None
-    """Whether this user may use /dev/kfd."""
+    """Whether this user may use /dev/kfd and the GPUs' render nodes."""
 
 
 def parse_amd(reading: Reading, on_bus: Sequence[PciGpu], toolkits: tuple[Toolkit, ...]) -> Amd:
@@ -106,6 +107,9 @@ def _driver(parts: Parts) -> str | None:
 def _kfd_open(parts: Parts) -> bool | None:
     refused = "Unable to open /dev/kfd" in parts["rocminfo"]
     if refused or "no /dev/kfd" in parts or "kfd" in parts["denied"].split():
+        return False
+    minors = {search(r"^drm_render_minor (\d+)", text) for text in parts.values()}
+    if minors & set(re.findall(r"renderD(\d+): Permission denied", parts["refusals"])):
         return False
     return True if "denied" in parts or parts.exit_code("rocminfo") == 0 else None
 

@@ -9,6 +9,7 @@ from gpuprov.probe.amd import Amd, parse_amd
 from gpuprov.probe.cpu import Cpu, parse_cpu
 from gpuprov.probe.frame import Reading, Section
 from gpuprov.probe.gpus import Gpu
+from gpuprov.probe.mounts import MOUNTS, Mount, parse_mounts
 from gpuprov.probe.nvidia import Nvidia, parse_nvidia
 from gpuprov.probe.parts import Parts, section_of_parts
 from gpuprov.probe.system import Os, PciGpu, parse_os, parse_pci
@@ -49,6 +50,11 @@ class NodeState:
         toolkits = rocm_toolkits(Parts(self.reading(TOOLKITS)))
         return parse_amd(self.reading(AMD), self.on_bus("amd"), toolkits)
 
+    @cached_property
+    def mounts(self) -> dict[str, Mount] | None:
+        """Needs the section MOUNTS, which is not among HARDWARE."""
+        return parse_mounts(self.reading(MOUNTS))
+
     @property
     def gpus(self) -> tuple[Gpu, ...]:
         return self.nvidia.gpus + self.amd.gpus
@@ -63,11 +69,18 @@ class NodeState:
         finds_nothing = problem is not None and problem.cause in ("not-loaded", "no-devices")
         return finds_nothing and "pci" in self._system and not self.on_bus("nvidia")
 
+    def stack(self, vendor: Vendor | None = None) -> Nvidia | Amd:
+        """A vendor's driver and GPUs; by default, those that jobs here compute on.
+
+        Beside an NVIDIA GPU, an AMD one is taken for the CPU's own graphics.
+        """
+        if vendor is None:
+            vendor = "amd" if self.nvidia.status == "absent" or self.idle_nvidia_tools else "nvidia"
+        return self.nvidia if vendor == "nvidia" else self.amd
+
     @cached_property
     def target(self) -> Target:
-        """Beside an NVIDIA GPU, an AMD one is taken for the CPU's own graphics."""
-        no_nvidia = self.nvidia.status == "absent" or self.idle_nvidia_tools
-        stack = self.amd if no_nvidia else self.nvidia
+        stack = self.stack()
         archs = sorted({gpu.arch or "" for gpu in stack.gpus})
         known = stack.status == "absent" or (archs and all(archs))
         cuda = self.nvidia.cuda or native_cuda(self.nvidia.driver or "")
@@ -76,7 +89,7 @@ class NodeState:
             glibc=self.os.glibc,
             gpus=tuple(archs) if known else None,
             driver=stack.driver if stack.status != "absent" else None,
-            cuda=None if no_nvidia else cuda,
+            cuda=cuda if stack is self.nvidia else None,
         )
 
     @cached_property

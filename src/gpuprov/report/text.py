@@ -10,3 +10,8 @@ def sentence(finding: Finding) -> str:
         actual = f"{finding.subject} {finding.actual}"
         return f"{actual}, but {finding.wanted_by} wants {finding.expected}"
     return f"{finding.actual} (expected {finding.expected})" if finding.expected else finding.actual
+
+
+def printable(text: str) -> str:
+    """Text from a node must not move the cursor or retitle the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)

@@ -8,6 +8,11 @@ if [ -d "$nodes" ]; then
     show "$sysroot/sys/module/amdgpu/version" "$nodes"/*/properties "$nodes"/*/mem_banks/0/properties
     [ -e "$sysroot/dev/kfd" ] || part "no /dev/kfd"
     denied "$sysroot/dev/kfd" "$sysroot"/dev/dri/renderD*
+    # A file's mode says "Permission denied", where a cgroup says "Operation not permitted".
+    part refusals
+    for device in "$sysroot"/dev/dri/renderD*; do
+        [ -w "$device" ] || [ ! -e "$device" ] || true <>"$device"
+    done
 fi
 ask rocminfo rocminfo
 # Both of these start Python, so the second is asked only where the first has no answer.

@@ -3,5 +3,6 @@
 
 PATH=${path:+$path:}$PATH
 command -v scontrol >/dev/null || exit 127
+scontrol --version
 # Not --json, which differs by version and is missing before 23.02.
 scontrol --all show nodes

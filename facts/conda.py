@@ -1,0 +1,3 @@
+from gpuprov.facts.conda import Conda
+
+__all__ = ["Conda"]

@@ -1,0 +1,3 @@
+from gpuprov.facts.cpu import Cpu
+
+__all__ = ["Cpu"]

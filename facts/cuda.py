@@ -1,0 +1,3 @@
+from gpuprov.facts.cuda import Cuda
+
+__all__ = ["Cuda"]

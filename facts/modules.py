@@ -1,0 +1,3 @@
+from gpuprov.facts.modules import Modules
+
+__all__ = ["Modules"]

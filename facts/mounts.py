@@ -1,0 +1,3 @@
+from gpuprov.facts.mounts import Mounts
+
+__all__ = ["Mounts"]

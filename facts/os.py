@@ -1,0 +1,3 @@
+from gpuprov.facts.os import Os
+
+__all__ = ["Os"]

@@ -1,0 +1,3 @@
+from gpuprov.facts.rocm import Rocm
+
+__all__ = ["Rocm"]

@@ -1,0 +1,3 @@
+from gpuprov.facts.slurm import Slurm
+
+__all__ = ["Slurm"]

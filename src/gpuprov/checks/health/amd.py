@@ -1,0 +1,74 @@
+"""AMD GPUs: access, the driver against ROCm, and memory errors."""
+
+from collections.abc import Iterator
+
+from gpuprov.checks.findings import Finding, Outcome, Passed, Unchecked
+from gpuprov.checks.health.knowledge import knowledge
+from gpuprov.checks.health.verdicts import REPLACE, CannotTell, Fault, Verdict, Well, outcomes
+from gpuprov.hardware.versions import version_key
+from gpuprov.probe.amd import Amd
+from gpuprov.probe.frame import Reading
+from gpuprov.probe.health import AmdMemory, parse_amd_memory
+
+_WITH_ECC = {"gfx908", "gfx90a", "gfx942", "gfx950"}
+_RESET = "Drain the node, then reset the GPU (`amd-smi reset -G`) or reboot."
+
+
+def check_amd(node: str, amd: Amd, reading: Reading) -> Iterator[Outcome]:
+    """For a driver that works. A closed /dev/kfd is reported as a broken driver."""
+    if amd.kfd_open:
+        yield Passed((node,), "amd.kfd")
+    else:
+        yield Unchecked((node,), "amd.kfd", "neither the kernel nor rocminfo told of /dev/kfd")
+    if amd.rocm:
+        yield _driver_suits_rocm(node, amd.driver, amd.rocm)
+
+    counters = parse_amd_memory(reading)
+    cards = {gpu.bus: gpu for gpu in amd.gpus}
+    for name, judge in (("ecc", _ecc), ("bad-pages", _bad_pages)):
+        verdicts: list[tuple[str | None, Verdict]] = []
+        for bus, gpu in cards.items():
+            verdict = judge(counters.get(bus, AmdMemory()))
+            if not verdict and (gpu.arch in _WITH_ECC or reading.status != "ok"):
+                verdict = CannotTell("amdgpu's error counters could not be read")
+            verdicts.append((bus, verdict))
+        yield from outcomes(node, f"amd.{name}", verdicts)
+
+
+def _driver_suits_rocm(node: str, driver: str | None, rocm: str) -> Outcome:
+    check, table = "amd.rocm", knowledge()["amdgpu"]
+    supported = table.get(".".join(map(str, version_key(driver or "")[:2])))
+    release = version_key(rocm)[:2]
+    # A module that came with the kernel has no version, or that of the kernel.
+    if not supported or "-" in (driver or ""):
+        module = f"amdgpu {driver}" if driver else "the kernel's own amdgpu"
+        return Unchecked((node,), check, f"it is not known which ROCm suits {module}")
+    if release > max(version_key(newest) for _, newest in table.values()):
+        return Unchecked((node,), check, f"ROCm {rocm} is newer than the table")
+    oldest, newest = supported
+    if version_key(oldest) <= release <= version_key(newest):
+        return Passed((node,), check)
+    expected, actual = f"ROCm {oldest} to {newest}", f"ROCm {rocm} on amdgpu {driver}"
+    fix = f"AMD does not support this pair. Install the amdgpu driver of ROCm {rocm}."
+    return Finding((node,), check, "warning", expected, actual, fix)
+
+
+def _ecc(memory: AmdMemory) -> Verdict:
+    if memory.uncorrected:
+        fix = f"{_RESET} If they come back, replace it."
+        return Fault("error", f"{memory.uncorrected} uncorrected ECC errors", "0", fix)
+    return None if memory.uncorrected is None else Well()
+
+
+def _bad_pages(memory: AmdMemory) -> Verdict:
+    pages = memory.bad_pages
+    if pages is None:
+        return None
+    if pages["F"]:
+        return Fault("error", f"{pages['F']} bad memory pages could not be retired", "0", REPLACE)
+    if pages["P"]:
+        return Fault("error", f"{pages['P']} bad memory pages wait to be retired", "0", _RESET)
+    if pages["R"]:
+        fix = "Nothing now. Replace it if the count grows."
+        return Fault("info", f"{pages['R']} retired memory pages", "0", fix)
+    return Well()

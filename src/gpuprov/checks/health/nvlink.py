@@ -1,0 +1,29 @@
+"""NVLinks that are down."""
+
+from collections.abc import Iterator, Sequence
+
+from gpuprov.checks.findings import Outcome, Unchecked
+from gpuprov.checks.health.verdicts import RESET, Fault, Verdict, Well, outcomes
+from gpuprov.probe.frame import Reading
+from gpuprov.probe.health import Links, parse_links
+
+
+def check_nvlink(node: str, reading: Reading) -> Iterator[Outcome]:
+    gpus = parse_links(reading)
+    if gpus is None:
+        yield Unchecked((node,), "nvidia.nvlink", "`nvidia-smi nvlink --status` did not answer")
+    else:
+        yield from outcomes(node, "nvidia.nvlink", [(str(g.index), _judge(g, gpus)) for g in gpus])
+
+
+def _judge(gpu: Links, all_gpus: Sequence[Links]) -> Verdict:
+    """Boards leave links unwired, so a GPU is measured against its like in the node."""
+    most = max(other.active for other in all_gpus if other.model == gpu.model)
+    # A PCIe card's links are all inactive without a bridge, and all active with one.
+    on_a_board = "SXM" in gpu.model or any(other.active > 12 for other in all_gpus)
+    if not most or not (gpu.active or on_a_board):
+        return None
+    if gpu.active < most:
+        fix = f"{RESET} If links stay down, reseat the bridge or call the vendor."
+        return Fault("warning", f"{gpu.active} NVLinks are up", f"{most}, as on its peers", fix)
+    return Well()

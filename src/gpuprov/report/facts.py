@@ -1,0 +1,106 @@
+"""What nodes are, as plain data: for `gpuprov facts`, and for pyinfra's facts."""
+
+from dataclasses import asdict
+from typing import Any
+
+from gpuprov.checks.hardware import describe
+from gpuprov.probe.amd import Amd
+from gpuprov.probe.gpus import Problem
+from gpuprov.probe.nvidia import Nvidia
+from gpuprov.probe.state import NodeState
+
+SCHEMA = 1
+
+Data = dict[str, Any]
+
+
+def plain(value: Any) -> Data:
+    """A dataclass as JSON would give it back, with lists for tuples."""
+    return asdict(
+        value,
+        dict_factory=lambda items: {k: list(v) if isinstance(v, tuple) else v for k, v in items},
+    )
+
+
+def nvidia_data(nvidia: Nvidia) -> Data:
+    return {
+        "status": nvidia.status,
+        "reason": _reason(nvidia.problem),
+        "driver": nvidia.driver,
+        "cuda": nvidia.cuda,
+        "gpus": [plain(gpu) for gpu in nvidia.gpus],
+        "toolkits": [plain(toolkit) for toolkit in nvidia.toolkits],
+    }
+
+
+def amd_data(amd: Amd) -> Data:
+    return {
+        "status": amd.status,
+        "reason": _reason(amd.problem),
+        "driver": amd.driver,
+        "rocm": amd.rocm,
+        "gpus": [plain(gpu) for gpu in amd.gpus],
+        "toolkits": [plain(toolkit) for toolkit in amd.toolkits],
+    }
+
+
+def node_data(state: NodeState, status: str = "ok", reason: str | None = None) -> Data:
+    """A node that was not reached has the same keys, and no value in them."""
+    nvidia, amd = nvidia_data(state.nvidia), amd_data(state.amd)
+    gpus = nvidia.pop("gpus") + amd.pop("gpus")
+    if not state.readings:
+        nvidia, amd = (stack | {"status": None, "reason": None} for stack in (nvidia, amd))
+    cpu, system = plain(state.cpu), plain(state.os)
+    return {
+        "status": status,
+        "reason": reason,
+        "cpu": cpu,
+        "os": system,
+        "gpus": gpus,
+        "nvidia": nvidia,
+        "amd": amd,
+    }
+
+
+def node_lines(state: NodeState) -> tuple[str, ...]:
+    """Without what differs between like nodes, such as a few MiB of memory, so they fold."""
+    system = state.os
+    lines = [
+        _listed(
+            state.cpu.microarch or "unknown CPU",
+            system.distribution,
+            _named("kernel", system.kernel),
+            _named("glibc", system.glibc),
+        )
+    ]
+    for vendor, stack, runtime in (
+        ("NVIDIA", state.nvidia, _named("CUDA", state.nvidia.cuda)),
+        ("AMD", state.amd, _named("ROCm", state.amd.rocm)),
+    ):
+        if stack.gpus:
+            archs = "/".join(sorted({gpu.arch or "unknown architecture" for gpu in stack.gpus}))
+            hidden = sum(gpu.hidden for gpu in stack.gpus)
+            lines.append(
+                _listed(
+                    describe(stack.gpus),
+                    archs,
+                    _named(f"{vendor} driver", stack.driver),
+                    runtime,
+                    f"{hidden} hidden from this login" if hidden else None,
+                )
+            )
+    if state.target.gpus == ():
+        lines.append("no GPU")
+    return tuple(lines)
+
+
+def _reason(problem: Problem | None) -> str | None:
+    return problem.reason if problem else None
+
+
+def _named(name: str, version: str | None) -> str | None:
+    return f"{name} {version}" if version else None
+
+
+def _listed(*words: str | None) -> str:
+    return ", ".join(filter(None, words))

@@ -1,0 +1,60 @@
+"""A report for people. Print it with `click.echo`, which drops the colours off a terminal."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import click
+
+from gpuprov.checks.findings import Report
+from gpuprov.report.folding import folded
+from gpuprov.report.text import printable, sentence
+from gpuprov.site.nodes import fold
+
+_COLOURS = {"error": "red", "warning": "yellow", "info": "blue", "unchecked": "magenta"}
+_INDENT = " " * 11
+
+
+def render(report: Report) -> str:
+    report = folded(report)
+    return "\n\n".join(filter(None, [problems(report), _summary(report)]))
+
+
+def problems(report: Report) -> str:
+    """What was found and what was not checked, with no summary."""
+    report = folded(report)
+    lines = []
+    for finding in report.findings:
+        lines.append(_headline(finding.severity, finding.nodes, sentence(finding)))
+        cure = [finding.fix, "The next deploy mends this." if finding.mendable else ""]
+        if any(cure):
+            lines.append(_INDENT + _indented(" ".join(filter(None, cure))))
+    for unchecked in report.unchecked:
+        text = f"{unchecked.check}: {unchecked.reason}"
+        lines.append(_headline("unchecked", unchecked.nodes, text))
+    return "\n".join(lines)
+
+
+def _headline(label: str, nodes: Sequence[str], text: str) -> str:
+    place = click.style(fold(nodes), bold=True) + "  " if nodes else ""
+    return click.style(label.ljust(len(_INDENT)), fg=_COLOURS[label]) + place + _indented(text)
+
+
+def _indented(text: str) -> str:
+    return f"\n{_INDENT}".join(map(printable, text.splitlines()))
+
+
+def _summary(report: Report) -> str:
+    counts = Counter(finding.severity for finding in report.findings)
+    words = [
+        _counted(count, "note" if severity == "info" else severity)
+        for severity, count in counts.items()
+    ] or ["No findings"]
+    if report.unchecked:
+        words.append(f"{len(report.unchecked)} unchecked")
+    nodes = {node for passed in report.passed for node in passed.nodes}
+    where = f" on {_counted(len(nodes), 'node')}" if nodes else ""
+    return f"{', '.join(words)}. {_counted(len(report.passed), 'check')} passed{where}."
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
