@@ -4,6 +4,7 @@ from textwrap import dedent
 import pytest
 
 from gpuprov.site import load_site
+from tests.toolchains import cuobjdump, nvcc  # noqa: F401
 
 CHECKOUT = Path(__file__).parent.parent
 

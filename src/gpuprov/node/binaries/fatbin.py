@@ -15,6 +15,7 @@ _ONE_GPU = 1 << 20
 _ONE_FAMILY = 1 << 21
 _ENTRY = "<H2xIQ8xHHI8xQ"
 _ENTRY_SIZE = 48
+_SMALL = 4096
 _IRREGULAR_PTX = {(6, 3): (10, 0), (6, 4): (10, 1), (6, 5): (10, 2)} | {
     (8, minor): (12, minor + 1) for minor in (6, 7, 8)
 }
@@ -42,7 +43,11 @@ def read_cubin(elf: Elf) -> GpuCode:
 
 
 def _read_unit(entries: Region, ptx_versions: set[tuple[int, int]]) -> Unit:
-    targets = set()
+    """A unit with no functions counts for nothing.
+
+    nvcc adds one when it links, for its own default GPU unless it is told the targets again.
+    """
+    targets, hollow = set(), True
     offset = 0
     while offset < entries.size:
         kind, header_size, size, minor, major, number, flags = entries.unpack(_ENTRY, offset)
@@ -53,8 +58,13 @@ def _read_unit(entries: Region, ptx_versions: set[tuple[int, int]]) -> Unit:
             targets.add(f"{_PREFIXES[kind]}{number}{suffix}")
         if kind == _PTX:
             ptx_versions.add((major, minor))
+        hollow = hollow and size < _SMALL and _is_hollow(entries.peek(offset + header_size, size))
         offset += header_size + size
-    return frozenset(targets)
+    return frozenset(() if hollow else targets)
+
+
+def _is_hollow(payload: bytes) -> bool:
+    return payload.startswith(b"\x7fELF") and b".text." not in payload
 
 
 def _first_cuda(major: int, minor: int) -> str:
