@@ -238,6 +238,13 @@ def test_nvidia_smi_answers_queries(faulty):
     assert node.run("nvidia-smi --query-gpu=colour --format=csv").rc == 2
 
 
+def test_an_xid_reaches_the_kernel_log(faulty):
+    node = faulty.host("gpu1")
+    assert "Xid" not in node.check_output("dmesg")
+    faulty.fault("gpu1", "xid", 79)
+    assert "NVRM: Xid (PCI:0000:01:00): 79," in node.check_output("dmesg")
+
+
 def test_amd_nodes_have_kfd_and_rocm(lab):
     node = lab.host("amd1")
     properties = node.file("/sys/class/kfd/kfd/topology/nodes/2/properties")
@@ -314,6 +321,23 @@ def test_tcl_modules_and_real_software(make_lab):
         "/easybuild/box/software/zstd/1/bin/zstd",
     ]
     assert "Modules Release" in login_shell(node, "module --version 2>&1").stdout
+
+
+@pytest.mark.slow
+def test_an_existing_conda_is_real(make_lab):
+    lab = make_lab(SMALL + "conda: {distribution: existing, prefix: /opt/conda}")
+    assert lab.host("box2").check_output("/opt/conda/bin/conda info --base") == "/opt/conda"
+
+
+def test_commands_get_the_site_through_an_overlay(make_lab):
+    files = {"locks/kept.lock": "text"}
+    site = SMALL + "connection: {jump: bastion}"
+    lab = make_lab(site, files, lab="site: {probe_timeout: 3}")
+    assert (lab.site.probe_timeout, lab.site.connection.jump) == (3, None)
+    assert lab.site.connection.ssh_config == lab.ssh_config
+    assert list(lab.site.waive) == ["computation"]
+    assert lab.site.locks.is_relative_to(lab.lab.folder.path)
+    assert (lab.site.locks / "kept.lock").read_text() == "text"
 
 
 def test_disks_outlive_the_lab_and_its_processes_do_not(cli, tmp_path):

@@ -1,14 +1,18 @@
-"""Real software from conda-forge, installed once into a cache and linked onto a lab's disks."""
+"""Real software from conda-forge, installed once into a cache and copied onto a lab's disks."""
 
 import asyncio
 import hashlib
-import subprocess
+import os
+import shutil
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from gpuprov.errors import GpuprovError
 from gpuprov.lab.folder import locked, remove
+
+_LARGE_BYTES = 1 << 20
 
 
 def digest(*parts: object) -> str:
@@ -32,16 +36,11 @@ class Software:
                 remove(cached)
                 asyncio.run(self._install(packages, prefix, cached))
                 (cached / f".lab-{key}").touch()
-        at.parent.mkdir(parents=True, exist_ok=True)
         partial = at.with_name(f".{at.name}.partial")
-        for options in ("-al", "-a"):  # Hard links do not cross filesystems.
-            remove(partial)
-            done = subprocess.run(["cp", options, cached, partial], capture_output=True, text=True)
-            if done.returncode == 0:
-                remove(at)
-                partial.rename(at)
-                return
-        raise GpuprovError(f"could not copy {cached} to {at}:", done.stderr[-500:])
+        remove(partial)
+        shutil.copytree(cached, partial, symlinks=True, copy_function=_copy_or_link)
+        remove(at)
+        partial.rename(at)
 
     async def _install(self, packages: Sequence[str], prefix: str, target: Path) -> None:
         import rattler  # Slow to import, and most labs do without.
@@ -63,3 +62,12 @@ class Software:
             )
         except Exception as error:  # rattler's errors share no base class.
             raise GpuprovError(f"could not install {', '.join(packages)}: {error}") from None
+
+
+def _copy_or_link(source: str, target: str) -> None:
+    """Only large files are linked, so that editing a script on a node leaves the cache whole."""
+    if os.path.getsize(source) > _LARGE_BYTES:
+        with suppress(OSError):  # Hard links do not cross filesystems.
+            os.link(source, target)
+            return
+    shutil.copy2(source, target)
