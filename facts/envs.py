@@ -1,0 +1,3 @@
+from gpuprov.facts.envs import Envs
+
+__all__ = ["Envs"]
