@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from gpuprov.checks.compatibility.builds import MODULE, Build
 from gpuprov.checks.compatibility.frameworks import judge_build
 from gpuprov.checks.compatibility.nvidia import Machine
-from gpuprov.checks.compatibility.packages import PIP, Package
-from gpuprov.checks.compatibility.system import glibc_of
+from gpuprov.checks.compatibility.packages import PIP
 from gpuprov.checks.compatibility.verdicts import worst
 from gpuprov.hardware.frameworks import jax_gpus, published
 from gpuprov.hardware.toolkits import Runtime
@@ -56,8 +55,10 @@ def _distance(build: Build, other: Build) -> tuple[object, ...]:
 
 
 def _suits(candidate: Build, machine: Machine) -> bool:
-    needed = glibc_of(Package(candidate.package, candidate.version, candidate.origin))
-    too_new = needed and machine.target.glibc and older(machine.target.glibc, needed)
+    # PyTorch's wheels moved to glibc 2.28 in the course of 2.6, one variant at a time.
+    is_wheel = (candidate.package, candidate.origin) == ("torch", PIP)
+    may_need_2_28 = is_wheel and not older(candidate.version or "", "2.6")
+    too_new = may_need_2_28 and older(machine.target.glibc or "2.28", "2.28")
     return not too_new and worst(judge_build(candidate, machine)).verdict == "works"
 
 

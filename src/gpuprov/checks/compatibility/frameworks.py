@@ -21,7 +21,8 @@ def judge_build(build: Build, machine: Machine) -> Iterator[Result]:
     if not runtime:
         yield Result("unknown", f"It is not known what {build} was built for.", _to_learn(build))
     elif runtime.kind == "cpu":
-        yield Result("fails", f"{build} is a CPU build, which cannot use the GPUs.")
+        fix = "To keep it on purpose, waive the env's compatibility check."
+        yield Result("fails", f"{build} is a CPU build, which cannot use the GPUs.", fix)
     elif vendor and runtime.vendor != vendor:
         kind = Runtime(runtime.kind)
         yield Result("fails", f"{build} is a {kind} build, but the GPUs are {_VENDORS[vendor]}'s.")

@@ -13,6 +13,8 @@ from gpuprov.envs.spec import EnvSpec, conda_name, match_spec
 
 PIP = "pip"
 
+_LINUX = {"sys_platform": "linux", "platform_system": "Linux", "extra": ""}
+
 
 @dataclass(frozen=True)
 class Package:
@@ -46,6 +48,8 @@ def pip_pin(text: str, index_variant: str = "") -> Iterator[Package]:
     try:
         requirement = Requirement(text)
     except InvalidRequirement:
+        return
+    if requirement.marker and not requirement.marker.evaluate(_LINUX):
         return
     pins = [
         specifier.version.removesuffix(".*")

@@ -26,10 +26,10 @@ def judge_system(contents: Contents, target: Target) -> Iterator[Result]:
     yield from _mkl_results(contents)
 
 
-def glibc_of(package: Package) -> str | None:
+def _glibc_of(package: Package) -> str | None:
     """What a wheel's name asks for. Without a name, only PyTorch's is known."""
     if package.origin == PIP and package.name == "torch" and not package.file:
-        return "2.28" if version_key(package.version or "") >= (2, 8) else None
+        return "2.28" if version_key(package.version or "") >= (2, 7) else None
     tags = [f"2.{minor}" for minor in re.findall(r"manylinux_2_(\d+)", package.file)]
     tags += [_OLD_MANYLINUX[old] for old in re.findall(r"manylinux(1|2010|2014)_", package.file)]
     return min(tags, key=version_key, default=None)
@@ -40,7 +40,7 @@ def _glibc_needs(contents: Contents) -> Iterator[tuple[str, str]]:
         if inspection.glibc:
             yield name, inspection.glibc
     for name, package in contents.packages.items():
-        if name not in contents.inspected and (glibc := glibc_of(package)):
+        if name not in contents.inspected and (glibc := _glibc_of(package)):
             yield f"{name} {package.version}", glibc
 
 
