@@ -105,8 +105,7 @@ class Fleet:
             for node in distant:
                 work[scripts[asked[node]]].append(node)
             self._cluster.fan_out(work, seconds + SHELL_SECONDS, record_result)
-        at_once = min(_AT_ONCE, self._cluster.allowance.in_use)
-        Pool(at_once).map(ask_directly, [node for node in self.nodes if node not in answers])
+        Pool(_AT_ONCE).map(ask_directly, [node for node in self.nodes if node not in answers])
         return {node: answers[node] for node in self.nodes}
 
     def close(self) -> None:

@@ -18,11 +18,10 @@ class UnreachableError(ConnectionError):
 
 
 class Channel(Protocol):
-    """The part of paramiko's Channel that a session needs."""
-
     def sendall(self, data: bytes, /) -> None: ...
     def recv(self, size: int, /) -> bytes: ...
     def recv_stderr(self, size: int, /) -> bytes: ...
+    def has_ended(self) -> bool: ...
     def close(self) -> None: ...
 
 
@@ -52,6 +51,16 @@ class Process:
 
     def recv_stderr(self, size: int) -> bytes:
         return _receive(self._stderr, size)
+
+    def has_ended(self) -> bool:
+        """Only between replies, when there is nothing to read but the end."""
+        try:
+            os.read(self._stdio.fileno(), 1)
+        except BlockingIOError:
+            return False
+        except ConnectionError:
+            pass
+        return True
 
     def close(self) -> None:
         """Close its stdin, and end it if that does not."""

@@ -8,6 +8,7 @@ from functools import partial
 
 import gevent
 from gevent.lock import RLock
+from pyinfra import logger
 
 from gpuprov.connectors.channel import UnreachableError
 from gpuprov.connectors.destination import SHELL_SECONDS, Destination
@@ -16,7 +17,7 @@ from gpuprov.connectors.pool import Allowance, Pool
 from gpuprov.connectors.routes import Routes
 from gpuprov.connectors.session import Command
 from gpuprov.connectors.srun import BusyError, Srun
-from gpuprov.probe.frame import Reading, probe_script, read_answers
+from gpuprov.probe.frame import Reading, Section, probe_script, read_answers
 from gpuprov.probe.slurm import SlurmNode, nodes_section, parse_nodes
 from gpuprov.site import Site
 
@@ -146,15 +147,16 @@ class Cluster:
         """The nodes, or else what went wrong."""
         with self._asking_slurm:
             if self._slurm is None:
-                reading = self._read_slurm()
-                trouble = f"Slurm could not be asked: {reading.text.strip() or reading.status}"
-                self._slurm = parse_nodes(reading), "" if reading.status == "ok" else trouble
+                self._slurm = {}, ""
+                if self.site.scheduler and self.routes.login:
+                    reading = self._read(nodes_section(self.site.scheduler.path))
+                    self._slurm = parse_nodes(reading), _trouble(reading)
+                if self._slurm[1]:
+                    logger.warning("%s", self._slurm[1])
         return self._slurm
 
-    def _read_slurm(self) -> Reading:
-        if not (self.site.scheduler and self.routes.login):
-            return Reading("absent", None, "")
-        section, seconds = nodes_section(self.site.scheduler.path), self.site.probe_timeout
+    def _read(self, section: Section) -> Reading:
+        seconds = self.site.probe_timeout
         stdout = bytearray()
         script = probe_script([section], seconds)
         try:
@@ -174,6 +176,17 @@ def _why_skip(node: SlurmNode, needs_job: bool) -> str | None:
     else:
         return None
     return f"Slurm reports it {state}" + (f" ({node.reason})" if node.reason else "")
+
+
+def _trouble(reading: Reading) -> str:
+    if reading.status == "ok":
+        return ""
+    causes = {
+        "absent": "the login node finds no scontrol. Set scheduler.path.",
+        "timeout": "scontrol did not answer in time",
+    }
+    cause = causes.get(reading.status, reading.text.strip())
+    return f"Slurm could not be asked which nodes are up: {cause}"
 
 
 def _discard(_output: bytes) -> None:

@@ -3,7 +3,7 @@
 import getpass
 import re
 import socket
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Protocol, Self
 
@@ -15,11 +15,10 @@ Settings = Mapping[str, list[str]]
 SHELL_SECONDS = 30
 """For a login to end in a shell, beyond the time to connect."""
 KEEPALIVE_SECONDS = 15
+LOOP = "the ssh config reaches it by a jump through itself"
 
 # How a jump was written before ProxyJump existed.
-_OLD_JUMP = re.compile(
-    r"(?:exec )?ssh (?:-[qT] )*(?:-W \[?%h\]?:%p ([\w@.-]+)|([\w@.-]+) -W \[?%h\]?:%p)"
-)
+_OLD_JUMP = re.compile(r"(?:exec )?ssh (?:-[qT] )*(?:-W (\S+) (\w[\w@.-]*)|(\w[\w@.-]*) -W (\S+))")
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,7 @@ class Destination:
     key: str | None = None
     behind: "Destination | None" = None
     """The jump host, unless the ssh config names one."""
+    is_node: bool = False
 
     @classmethod
     def parse(cls, text: str, behind: "Destination | None" = None) -> Self:
@@ -53,8 +53,18 @@ def first(settings: Settings, keyword: str) -> str:
 
 
 def identity(settings: Settings) -> tuple[str, ...]:
-    """Equal for two names of one account on one server."""
     return tuple(first(settings, keyword) for keyword in ("user", "hostname", "port"))
+
+
+def login_key(destination: Destination, settings: Settings) -> Hashable:
+    """Equal for two names of one account on one server. An address is only so along one route."""
+    proxied = destination.host if first(settings, "proxycommand") else None
+    return identity(settings), first(settings, "proxyjump") or proxied or destination.behind
+
+
+def inherits_account(destination: Destination, settings: Settings) -> bool:
+    """A node that the ssh config does not route has the user and keys of the site's jump host."""
+    return destination.is_node and not is_routed(settings)
 
 
 def is_routed(settings: Settings) -> bool:
@@ -66,7 +76,10 @@ def jump_host(destination: Destination, settings: Settings) -> Destination | Non
     if not is_routed(settings):
         return destination.behind
     if old := _OLD_JUMP.fullmatch(first(settings, "proxycommand")):
-        return Destination.parse(old[1] or old[2])
+        # paramiko has already filled in the target, and OpenSSH has not.
+        target = re.sub(r"[][]", "", old[1] or old[4])
+        if target in ("%h:%p", ":".join(identity(settings)[1:])):
+            return Destination.parse(old[2] or old[3])
     hop = None
     for text in filter(None, first(settings, "proxyjump").split(",")):
         hop = Destination.parse(text, behind=hop)
@@ -74,10 +87,9 @@ def jump_host(destination: Destination, settings: Settings) -> Destination | Non
 
 
 def inherited_user(destination: Destination, settings: Settings, jump: Settings) -> str:
-    """A node that the ssh config says nothing of has the account of the site's jump host."""
     user = first(settings, "user")
-    unstated = not (destination.user or is_routed(settings)) and user == getpass.getuser()
-    return first(jump, "user") if unstated else user
+    unstated = not destination.user and user == getpass.getuser()
+    return first(jump, "user") if unstated and inherits_account(destination, settings) else user
 
 
 def is_this_machine(settings: Settings) -> bool:

@@ -5,20 +5,22 @@ import shlex
 import shutil
 import tempfile
 from collections import defaultdict
+from collections.abc import Hashable
 
 from gevent.lock import RLock
 
 from gpuprov.connectors.channel import Process, UnreachableError, output_of
 from gpuprov.connectors.destination import (
     KEEPALIVE_SECONDS,
+    LOOP,
     SHELL_SECONDS,
     Destination,
     Settings,
     first,
-    identity,
     inherited_user,
-    is_routed,
+    inherits_account,
     jump_host,
+    login_key,
 )
 from gpuprov.connectors.master import Master, can_prompt
 from gpuprov.connectors.refusal import RefusedError
@@ -38,7 +40,7 @@ class OpenSsh:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._settings: dict[Destination, Settings] = {}
-        self._masters: dict[tuple[str, ...], Master | UnreachableError] = {}
+        self._masters: dict[Hashable, Master | UnreachableError] = {}
         self._one_prompt_at_a_time = RLock()
         self._reading: defaultdict[Destination, RLock] = defaultdict(RLock)
         self._folder: str | None = None
@@ -58,7 +60,7 @@ class OpenSsh:
 
     def open(self, destination: Destination, *, is_login: bool) -> Session:
         settings = self.settings(destination)
-        if not (is_login or identity(settings) in self._masters):
+        if not (is_login or login_key(destination, settings) in self._masters):
             alone = _options("BatchMode=yes", "ControlMaster=no")
             try:
                 return self._shell(destination, [*self._routed(destination), *alone])
@@ -89,10 +91,11 @@ class OpenSsh:
 
     def _master(self, destination: Destination) -> Master:
         """A login that failed is not tried again: that locks accounts, and repeats prompts."""
-        key = identity(self.settings(destination))
+        key = login_key(destination, self.settings(destination))
         with self._one_prompt_at_a_time:
             master = self._masters.get(key)
             if master is None or (isinstance(master, Master) and not master.is_open):
+                self._masters[key] = UnreachableError(LOOP)
                 try:
                     master = self._log_in(destination)
                 except UnreachableError as error:
@@ -132,7 +135,7 @@ class OpenSsh:
             proxy = shlex.join(forward).replace("%", "%%")
             options.append(f"ProxyCommand={proxy} '[%h]:%p' jump")
             options.append(f'User="{inherited_user(destination, settings, self.settings(jump))}"')
-            if not is_routed(settings):
+            if inherits_account(destination, settings):
                 options += _inherited_keys(settings, self.settings(jump))
         return [*self._ssh(destination), *_options(*options)]
 

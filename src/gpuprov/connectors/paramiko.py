@@ -5,6 +5,7 @@ import logging
 import os
 import socket
 from collections import defaultdict
+from collections.abc import Hashable
 from contextlib import suppress
 from typing import Any
 
@@ -15,14 +16,16 @@ from pyinfra.connectors.sshuserclient.client import get_ssh_config
 from gpuprov.connectors.channel import UnreachableError
 from gpuprov.connectors.destination import (
     KEEPALIVE_SECONDS,
+    LOOP,
     SHELL_SECONDS,
     Destination,
     Settings,
     first,
     identity,
     inherited_user,
-    is_routed,
+    inherits_account,
     jump_host,
+    login_key,
 )
 from gpuprov.connectors.known_hosts import known_keys
 from gpuprov.connectors.session import Session
@@ -41,8 +44,8 @@ logging.getLogger("paramiko").addHandler(logging.NullHandler())
 class Paramiko:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._clients: dict[tuple[str, ...], paramiko.SSHClient | UnreachableError] = {}
-        self._connecting: defaultdict[tuple[str, ...], RLock] = defaultdict(RLock)
+        self._clients: dict[Hashable, paramiko.SSHClient | UnreachableError] = {}
+        self._connecting: defaultdict[Hashable, RLock] = defaultdict(RLock)
 
     def settings(self, destination: Destination) -> Settings:
         path = self._connection.ssh_config
@@ -79,12 +82,13 @@ class Paramiko:
 
     def _shared(self, destination: Destination) -> paramiko.SSHClient:
         """A login that failed is not tried again: that locks accounts."""
-        key = identity(self.settings(destination))
+        key = login_key(destination, self.settings(destination))
         with self._connecting[key]:
             client = self._clients.get(key)
             if isinstance(client, UnreachableError):
                 raise UnreachableError(*client.args)
             if not (client and _transport(client).is_active()):
+                self._clients[key] = UnreachableError(LOOP)
                 try:
                     client = self._clients[key] = self._connect(destination)
                 except UnreachableError as error:
@@ -113,7 +117,7 @@ class Paramiko:
             except UnreachableError as error:
                 raise UnreachableError(f"{error} (at the jump host {jump.host})") from None
             user = inherited_user(destination, settings, self.settings(jump))
-            if not is_routed(settings):
+            if inherits_account(destination, settings):
                 keys = [*self.settings(jump).get("identityfile", []), *keys]
             target = (hostname, int(port))
             stream = gateway.open_channel("direct-tcpip", target, ("", 0), timeout=seconds)
@@ -152,7 +156,11 @@ class _Shell:
             channel.recv,
             channel.recv_stderr,
         )
+        self._channel = channel
         self._parts: list[Any] = [channel, *([connection] if connection else [])]
+
+    def has_ended(self) -> bool:
+        return bool(self._channel.closed or self._channel.eof_received)
 
     def close(self) -> None:
         for part in self._parts:
@@ -168,7 +176,7 @@ def _transport(client: paramiko.SSHClient) -> paramiko.Transport:
 
 def _explained(destination: Destination, error: Exception) -> str:
     if isinstance(error, paramiko.BadHostKeyException):
-        return f"the host key of {error.hostname} has changed. Ask the site's admin why."
+        return f"the host key of {destination.host} has changed. Ask the site's admin why."
     if "not found in known_hosts" in str(error):
         return f"the host key of {destination.host} is unknown. Add it to known_hosts."
     if isinstance(error, paramiko.ChannelException):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from gevent.event import Event
+from gevent.lock import Semaphore
 
 from gpuprov.connectors.channel import UnreachableError
 from gpuprov.connectors.session import Command, Session
@@ -18,7 +19,7 @@ _WANTED_FILES = 8192
 
 
 class Allowance:
-    """How many more idle shells a run may keep. The others are closed, and opened anew."""
+    """The shells that the limit on open files allows, here and in the ssh that they share."""
 
     def __init__(self) -> None:
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -28,9 +29,9 @@ class Allowance:
                 resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
                 soft = wanted
         sessions = (soft if soft > 0 else wanted) // _FILES_PER_SESSION
-        self.in_use = max(1, sessions // 4)
-        """How many nodes may be busy at once."""
+        self.busy = Semaphore(max(1, sessions // 4))
         self.idle = min(_MAX_KEPT, sessions // 2)
+        """How many more may be kept between commands. The others are closed, and opened anew."""
 
 
 class Pool:
@@ -46,20 +47,18 @@ class Pool:
     def connect(self) -> None:
         """Raises UnreachableError."""
         if not (self._reached and self._busy):
-            self._give_back(self._take())
+            with self._allowance.busy:
+                self._give_back(self._take())
 
     def run(self, command: Command) -> int:
-        session = self._take()
-        try:
-            status = session.run(command)
-        except BaseException:
+        with self._allowance.busy:
+            session = self._take()
             try:
-                session.close()
-                self.close()  # Whatever cut this shell has probably cut the others.
-            finally:
-                self._vacate()
-            raise
-        self._give_back(session)
+                status = session.run(command)
+            except BaseException:
+                self._discard(session)
+                raise
+            self._give_back(session)
         return status
 
     def close(self) -> None:
@@ -77,7 +76,11 @@ class Pool:
             self._busy += 1
             if self._idle:
                 self._allowance.idle += 1
-                return self._idle.pop()
+                session = self._idle.pop()
+                if not session.has_ended:
+                    return session
+                self._discard(session)  # Cut while it was idle, so no command has failed.
+                continue
             try:
                 session = self._open_session()
             except BaseException as error:
@@ -91,13 +94,16 @@ class Pool:
             return session
 
     def _give_back(self, session: Session) -> None:
-        keep = self._allowance.idle > 0
+        if self._allowance.idle > 0:
+            self._allowance.idle -= 1
+            self._idle.append(session)
+            self._vacate()
+        else:
+            self._discard(session)
+
+    def _discard(self, session: Session) -> None:
         try:
-            if keep:
-                self._allowance.idle -= 1
-                self._idle.append(session)
-            else:
-                session.close()
+            session.close()
         finally:
             self._vacate()
 

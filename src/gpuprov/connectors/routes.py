@@ -49,7 +49,7 @@ class Routes:
 
     def _destination(self, node: str) -> Destination:
         behind = None if node in self._site.login_nodes else self._jump
-        return replace(self._account, host=self._hostname(node), behind=behind)
+        return replace(self._account, host=self._hostname(node), behind=behind, is_node=True)
 
     @cached_property
     def _jump(self) -> Destination | None:

@@ -51,6 +51,11 @@ class Session:
                 raise UnreachableError(said.decode(errors="replace").strip() or error) from None
             raise
 
+    @property
+    def has_ended(self) -> bool:
+        """Whether the connection closed since the last command."""
+        return self._channel.has_ended()
+
     def run(self, command: Command) -> int:
         """The exit status. Raises TimeoutError, or UnreachableError if the connection is cut."""
         # The node keeps time as well, in case it never learns that the controller gave up.
