@@ -66,3 +66,4 @@ envs:
   cluster_gpu:
     file: base-env.yaml
     profile: pytorch
+    from_module: [torch, torchvision]

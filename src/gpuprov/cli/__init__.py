@@ -18,6 +18,7 @@ _COMMANDS = {
     "env": "List, compare, roll back and remove generations.",
     "lab": "Rehearse a site on this machine.",
 }
+_WITHOUT_NODES = {"validate", "check", "inspect", "lab"}
 
 
 class _LazyGroup(click.Group):
@@ -27,6 +28,8 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
+        if cmd_name not in _WITHOUT_NODES:
+            importlib.import_module("gpuprov.fleet")  # first, as it patches the standard library
         command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
         return command
 

@@ -1,7 +1,5 @@
 """`gpuprov lock`."""
 
-import gpuprov.fleet  # noqa: I001  (first, as it patches the standard library for gevent)
-
 from collections.abc import Iterator, Sequence
 from functools import cache
 
@@ -12,6 +10,7 @@ from gpuprov.envs.lock import differences, lock_path, read_lock
 from gpuprov.envs.locking import make_lock, request_for, valid_lock
 from gpuprov.envs.targets import Observer
 from gpuprov.errors import GpuprovError, InputError, did_you_mean
+from gpuprov.fleet import connect
 from gpuprov.hardware.target import Target
 from gpuprov.probe.state import HARDWARE, NodeState
 from gpuprov.site import Site
@@ -66,7 +65,7 @@ def _lock(
 
 def _check_package_names(site: Site, envs: list[tuple[str, str]], packages: set[str]) -> None:
     locks = [read_lock(lock_path(site, name, arch)) for name, arch in envs]
-    known = {p.name for lock in locks if lock for p in (*lock.conda, *lock.pip, *lock.sources)}
+    known = {name.split()[0] for lock in locks if lock for name in lock.versions()}
     for package in packages - known:
         raise InputError(f'no lock holds "{package}".{did_you_mean(package, known)}')
 
@@ -74,7 +73,7 @@ def _check_package_names(site: Site, envs: list[tuple[str, str]], packages: set[
 def _node_observer(site: Site) -> Observer:
     @cache
     def hardware() -> dict[str, Target]:
-        with gpuprov.fleet.connect(site, ["compute"]) as fleet:
+        with connect(site, ["compute"]) as fleet:
             answers = fleet.probe(lambda _node: HARDWARE)
         return {
             n: NodeState(answer).target for n, answer in answers.items() if isinstance(answer, dict)

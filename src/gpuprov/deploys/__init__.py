@@ -1,1 +1,5 @@
-"""The operations, applied to a site."""
+"""The operations, applied to a site. Each function is a whole deploy for `groups()`'s hosts."""
+
+from gpuprov.deploys.cluster import compute, gpu_env, login
+
+__all__ = ["compute", "gpu_env", "login"]

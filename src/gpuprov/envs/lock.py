@@ -88,7 +88,7 @@ def read_lock(path: Path) -> Lock | None:
         data = json.loads(read_text(path))
     except json.JSONDecodeError as error:
         raise InputError(
-            f"{path}:{error.lineno}: not a lock: {error.msg}. Restore it, or delete it to lock anew."
+            f"{path}:{error.lineno}: not a lock: {error.msg}. Restore it, or delete it."
         ) from None
     return parse_lock(data, str(path))
 

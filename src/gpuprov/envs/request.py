@@ -41,6 +41,10 @@ class EnvRequest:
     def sources(self) -> dict[str, Source]:
         return {name: source for name, source in self.env.sources.items() if source.enabled}
 
+    @property
+    def waived(self) -> dict[str, str]:
+        return {str(check): why for check, why in (self.site.waive | self.env.waive).items()}
+
     @cached_property
     def channels(self) -> Channels:
         return Channels.of(self.site, self.spec)

@@ -1,6 +1,8 @@
 """The commands that gpuprov's operations yield."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable
+from functools import wraps
+from typing import ParamSpec
 
 from pyinfra import logger
 from pyinfra.api.arguments import ConnectorArguments
@@ -13,6 +15,8 @@ from gpuprov.connectors.shell import Shell
 from gpuprov.errors import GpuprovError
 from gpuprov.facts.observe import forget
 from gpuprov.probe.frame import Section
+
+P = ParamSpec("P")
 
 
 class Step(PyinfraCommand):
@@ -36,7 +40,7 @@ class Step(PyinfraCommand):
     def execute(self, state: State, host: Host, connector_arguments: ConnectorArguments) -> bool:
         try:
             self.action(Shell(host, connector_arguments))
-        except GpuprovError as error:
+        except (GpuprovError, OSError) as error:
             log_error(host, str(error))
             return False
         finally:
@@ -58,6 +62,30 @@ class Failure(PyinfraCommand):
     def execute(self, state: State, host: Host, connector_arguments: ConnectorArguments) -> bool:
         log_error(host, self.message)
         return False
+
+
+Commands = Generator[PyinfraCommand, None, None]
+
+
+def failing_alone(body: Callable[P, Commands]) -> Callable[P, Commands]:
+    """Turns an error in an operation's body into a Failure of its host."""
+
+    @wraps(body)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> Commands:
+        try:
+            yield from body(*args, **kwargs)
+        except GpuprovError as error:
+            yield Failure(str(error))
+
+    return guarded
+
+
+def warn_once(host: Host, message: str) -> None:
+    """pyinfra runs an operation's body twice: to plan, and to execute."""
+    said = host.connector_data.setdefault("gpuprov_warnings", set())
+    if message not in said:
+        said.add(message)
+        host.log_styled(message, fg="yellow", log_func=logger.warning)
 
 
 def log_error(host: Host, message: str) -> None:

@@ -1,0 +1,3 @@
+from gpuprov.deploys import gpu_env
+
+gpu_env()

@@ -1,0 +1,8 @@
+# EasyBuild's modules cannot be had in the lab. conda-forge's CPU builds stand behind PyTorch.
+schema: 1
+
+modules:
+  GCC/12.3.0: {}
+  PyTorch/2.13.0:
+    depends_on: GCC/12.3.0
+    conda: [python 3.11.*, pytorch 2.13.0 cpu*, torchvision * cpu*]

@@ -1,0 +1,44 @@
+"""Whether a retired generation may still be in use. In doubt, it is."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+_CLOCK_SLACK_SECONDS = 2
+
+
+@dataclass
+class Usage:
+    """What the cluster shows of the jobs and processes that might hold a generation."""
+
+    oldest_job: tuple[float, str] | None = None
+    """When it was submitted, and its id. A queued job carries its submitter's env."""
+    in_use: dict[str, str] = field(default_factory=dict)
+    """From `NAME_ARCH/NUMBER` to a node where a process names it."""
+    hidden: dict[str, float] = field(default_factory=dict)
+    """By node, when the oldest Python that cannot be looked into began."""
+    blind_spots: list[str] = field(default_factory=list)
+    """What could not be asked."""
+
+    def add_processes(self, node: str, text: str) -> None:
+        for line in text.splitlines():
+            match line.split():
+                case ["uses", generation]:
+                    self.in_use[generation] = node
+                case ["hidden", began] if began.isdigit():
+                    self.hidden[node] = min(float(began), self.hidden.get(node, float("inf")))
+
+    def reason_to_keep(self, label: str, generation: Mapping[str, Any]) -> str | None:
+        retired = generation["retired"]
+        if generation["current"] or generation["previous"]:
+            return "it is the " + ("current" if generation["current"] else "previous") + " one"
+        if retired is None:
+            return "it is about to be published, or its build was cut short at the last moment"
+        if node := self.in_use.get(f"{label}/{generation['number']}"):
+            return f"a process on {node} uses it"
+        retired += _CLOCK_SLACK_SECONDS
+        if self.oldest_job and self.oldest_job[0] <= retired:
+            return f"job {self.oldest_job[1]} is older than its replacement"
+        if nodes := [node for node, began in self.hidden.items() if began <= retired]:
+            return f"another user's Python on {nodes[0]} is older than its replacement"
+        return next(iter(self.blind_spots), None)

@@ -1,0 +1,66 @@
+"""The files by which a shell or a module system enters a generation."""
+
+import re
+import shlex
+
+from gpuprov import node
+from gpuprov.node.agent.workshop import Environment, Workshop
+
+_SHELL_STATE = re.compile(r"_ModuleTable.*|__(LMOD|MODULES)_.*|_LMFILES_|LOADEDMODULES|MODULEPATH")
+
+
+def write_activate_script(shop: Workshop, modules: Environment) -> None:
+    """`modules` is the environment that the profile gives."""
+    plan = shop.plan
+    variables = {"CONDA_DEFAULT_ENV": plan.paths.label, **plan.contents.variables}
+    scripts = sorted(shop.prefix.glob("etc/conda/activate.d/*.sh"))
+    lines = [
+        node.script("activation/enter.sh", gpuprov_prefix=shop.prefix),
+        plan.contents.profile,
+        f"gpuprov_pins={shlex.quote(modules.get('LOADEDMODULES', ''))}",
+        "gpuprov_scripts() {",
+        *(f"    . {shlex.quote(str(script))}" for script in scripts),
+        *(f"    export {name}={shlex.quote(value)}" for name, value in variables.items()),
+        "}",
+        "gpuprov_leniently gpuprov_enter",
+    ]
+    (shop.own / "activate.sh").write_text("\n".join(lines) + "\n")
+    (shop.own / "needs").write_text(" ".join([plan.gpu_vendor or "none", *plan.cpu_needs]) + "\n")
+
+
+def write_modulefile(shop: Workshop) -> None:
+    """The profile's module commands, then all else that activation changes, as it is today."""
+    active = shop.environment_after(
+        "activating the env", f'. {shop.own}/activate.sh && export gpuprov_loaded="$gpuprov_loaded"'
+    )
+    still_loaded = active.get("LOADEDMODULES", "").split(":")
+    loads = [name for name in active.pop("gpuprov_loaded").split() if name in still_loaded]
+    base, uses = shop.environment_after("starting bash", ":"), []
+    if "MODULEPATH" in active:
+        begin = f"{shop.plan.contents.profile}\ngpuprov_begin purge"
+        standard = shop.environment_after("finding the modules", begin)["MODULEPATH"].split(":")
+        uses = [
+            folder for folder in reversed(active["MODULEPATH"].split(":")) if folder not in standard
+        ]
+        replay = [f"gpuprov_module use {shlex.quote(folder)}" for folder in uses]
+        replay += [f"gpuprov_load {shlex.quote(name)}" for name in loads]
+        base = shop.environment_after("loading the modules", " && ".join([begin, *replay]))
+    lines = [f"module use {_tcl(folder)}" for folder in uses]
+    lines += [f"module load {_tcl(name)}" for name in loads]
+    lines += [f"unsetenv {name}" for name in ("PYTHONPATH", "PYTHONHOME", "EBPYTHONPREFIXES")]
+    for name, value in sorted(active.items()):
+        old = base.get(name)
+        if value != old and not _SHELL_STATE.fullmatch(name):
+            lines.append(_tcl_change(name, old, value))
+    (shop.own / "modulefile.tcl").write_text("\n".join(lines) + "\n")
+
+
+def _tcl_change(name: str, old: str | None, new: str) -> str:
+    if old and name.endswith("PATH"):
+        added = [entry for entry in new.split(":") if entry not in old.split(":")]
+        return f"prepend-path {name} {_tcl(':'.join(added))}" if added else ""
+    return f"setenv {name} {_tcl(new)}"
+
+
+def _tcl(text: str) -> str:
+    return '"' + re.sub(r'([\\"$\[\]{}])', r"\\\1", text) + '"'

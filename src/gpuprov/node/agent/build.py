@@ -1,0 +1,111 @@
+"""One build, from an empty folder to a published generation."""
+
+import getpass
+import json
+import os
+import re
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from gpuprov import node
+from gpuprov.node.agent import AgentError, activation, bytecode, records
+from gpuprov.node.agent.generations import Generations
+from gpuprov.node.agent.launch import HEARTBEAT_SECONDS
+from gpuprov.node.agent.links import link_checkouts
+from gpuprov.node.agent.module_packages import link_module_packages, top_level
+from gpuprov.node.agent.plan import Plan
+from gpuprov.node.agent.proofs import prove
+from gpuprov.node.agent.records import Record
+from gpuprov.node.agent.seal import seal
+from gpuprov.node.agent.sources import install_sources
+from gpuprov.node.agent.workshop import Workshop
+from gpuprov.node.binaries import inspect_path
+
+
+def run_build(folder: Path) -> bool:
+    """The job writes its own result, since Slurm may forget it."""
+    stored = records.read(folder / "plan.json")
+    del stored["format"]
+    shop = Workshop(Plan.from_json(stored), int(folder.name))
+    threading.Thread(target=_beat, args=[folder / "heartbeat"], daemon=True).start()
+    try:
+        seal(shop, _construct(shop))
+        generations = Generations(shop.plan.paths)
+        generations.publish(shop.number)
+        generations.release()
+    except (AgentError, OSError) as error:
+        print(f"gpuprov: {error}", flush=True)
+        records.write(folder / "result.json", {"published": False, "error": str(error)})
+        return False
+    records.write(folder / "result.json", {"published": True})
+    return True
+
+
+def _construct(shop: Workshop) -> Record:
+    plan, contents = shop.plan, shop.plan.contents
+    stamp = plan.module_stamp or _module_stamp(shop)
+    modules = shop.environment_after("loading the profile", f"{contents.profile}\ngpuprov_profile")
+    _link_conda_packages(shop)
+    shop.own.mkdir()
+    (shop.own / "lock.json").write_text(json.dumps(plan.lock))
+    if contents.wheels:
+        wheels = map(plan.file, contents.wheels)
+        shop.uv("installing the pip packages", "pip", "install", "--no-deps", *wheels)
+    from_module = link_module_packages(shop, modules)
+    link_checkouts(shop)
+    activation.write_activate_script(shop, modules)
+    activation.write_modulefile(shop)
+    built = install_sources(shop, stamp)
+    arguments = [str(shop.site_packages.parent), f"{plan.unpacked}/bytecode", str(shop.cpus)]
+    shop.run("compiling bytecode", [shop.python, "-IS", bytecode.__file__, *arguments], shop.bare)
+    by_url = {package["file"] for package in plan.lock["pip"] if "url" in package}
+    ready_made = [plan.file(wheel) for wheel in contents.wheels if Path(wheel).name in by_url]
+    unchecked = prove(shop, from_module, built + ready_made)
+    return {
+        "number": shop.number,
+        "spec": plan.spec,
+        "module_stamp": stamp,
+        "modules": list(filter(None, modules.get("LOADEDMODULES", "").split(":"))),
+        "inspected": {
+            name: {"version": package.version, **inspect_path(main).to_json()}
+            for name, package in from_module.items()
+            for main in top_level(package)
+            if main.name == name.replace("-", "_")
+        },
+        "unchecked": unchecked,
+        "built": time.time(),
+        "by": getpass.getuser(),
+        "node": os.uname().nodename,
+        "job": os.environ.get("SLURM_JOB_ID"),
+    }
+
+
+def _module_stamp(shop: Workshop) -> str:
+    program = f"{shop.plan.contents.profile}\n{node.source('activation/report.sh')}"
+    report = shop.output("loading the profile", ["bash", "--norc", "-c", program], shop.bare)
+    return str(re.findall(r"^@stamp (\w+)", report, re.MULTILINE)[-1])
+
+
+def _link_conda_packages(shop: Workshop) -> None:
+    plan = shop.plan
+    script = node.script(
+        "install/root.sh",
+        "install/mamba.sh",
+        root=plan.root,
+        unpacked=plan.unpacked,
+        micromamba=f"{plan.tools}/bin/micromamba",
+        platform=plan.platform,
+        packages="\n".join(plan.contents.packages),
+    )
+    path = plan.paths.build(shop.number) / "link.sh"
+    path.write_text(f"{script}\nmamba create {shop.prefix}\n")
+    shop.run("linking the conda packages", ["sh", path], shop.bare)
+
+
+def _beat(heartbeat: Path) -> None:
+    while True:
+        with suppress(OSError):
+            heartbeat.touch()
+        time.sleep(HEARTBEAT_SECONDS)

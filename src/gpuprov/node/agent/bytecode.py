@@ -1,0 +1,53 @@
+"""Gives an env its bytecode, through hard links to a cache, so that each file is compiled once.
+
+This runs alone, under the env's own Python, which may be as old as 3.7:
+python bytecode.py FOLDER CACHE PROCESSES
+"""
+
+from __future__ import annotations
+
+import hashlib
+import importlib.util
+import multiprocessing
+import os
+import py_compile
+import random
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+
+
+def sources_without_bytecode(top: str) -> Iterator[str]:
+    for folder, _, names in os.walk(top):
+        paths = (os.path.join(folder, name) for name in names if name.endswith(".py"))
+        yield from (p for p in paths if not os.path.exists(importlib.util.cache_from_source(p)))
+
+
+def provide(source: str, cache: str) -> None:
+    """Bytecode is valid for a source's size and time. Python corrects its path on import."""
+    with suppress(OSError, py_compile.PyCompileError):  # packages ship templates and Python 2
+        with open(source, "rb") as file:
+            stamp = b"%s %d " % (importlib.util.MAGIC_NUMBER, os.fstat(file.fileno()).st_mtime)
+            key = hashlib.sha256(stamp + file.read()).hexdigest()
+        cached = os.path.join(cache, key[:2], key[2:32])
+        target = importlib.util.cache_from_source(source)
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        try:
+            os.link(cached, target)
+        except OSError:
+            py_compile.compile(source, target, doraise=True)
+            os.makedirs(os.path.dirname(cached), exist_ok=True)
+            os.link(target, cached)
+
+
+def main(top: str, cache: str, processes: str) -> None:
+    warnings.simplefilter("ignore")
+    work = [(source, cache) for source in sources_without_bytecode(top)]
+    random.shuffle(work)  # so that builds running side by side share it
+    with multiprocessing.get_context("fork").Pool(int(processes)) as pool:
+        pool.starmap(provide, work, chunksize=200)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,108 @@
+"""The generations of one env: which there are, which is published, and which may go."""
+
+import getpass
+import os
+import shutil
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpuprov.node.agent import AgentError, records
+from gpuprov.node.agent.records import Record
+from gpuprov.node.atomic import replacing
+from gpuprov.node.layout import EnvPaths
+
+
+@dataclass(frozen=True)
+class Generations:
+    paths: EnvPaths
+
+    @property
+    def current(self) -> int | None:
+        return int(self.paths.link.readlink().name) if self.paths.link.is_symlink() else None
+
+    def record(self, number: int | None) -> Record:
+        return records.read(self.paths.record(number)) if number else {}
+
+    def finished(self) -> list[int]:
+        return [n for n in numbered(self.paths.folder) if self.paths.record(n).exists()]
+
+    def publish(self, number: int) -> None:
+        """The history comes first, so that no generation is ever retired without a date."""
+        change = {"from": self.current, "to": number, "at": time.time(), "by": getpass.getuser()}
+        records.write(self.paths.history, {"changes": [*self._changes(), change]})
+        with replacing(self.paths.link) as draft:
+            draft.symlink_to(os.path.relpath(self.paths.prefix(number), self.paths.link.parent))
+
+    def roll_back(self, number: int | None) -> int:
+        number = number or self._next_older()
+        if number is None:
+            raise AgentError(f"{self.paths.label} has no earlier generation")
+        if number not in self.finished():
+            there = ", ".join(map(str, self.finished()))
+            raise AgentError(f"{self.paths.label} has no generation {number}, only {there}")
+        if number != self.current:
+            hold = records.read(self.paths.hold) or self.record(self.current)
+            records.write(self.paths.hold, {"spec": hold.get("spec")})
+            self.publish(number)
+        return number
+
+    def release(self) -> bool:
+        held = self.paths.hold.exists()
+        self.paths.hold.unlink(missing_ok=True)
+        return held
+
+    def describe(self) -> list[Record]:
+        retired = {change["from"]: change["at"] for change in self._changes()}
+        current, previous, held = self.current, self._previous(), self.paths.hold.exists()
+        return [
+            self.record(number)
+            | {
+                "current": number == current,
+                "previous": number in previous,
+                "held": held and number == current,
+                "retired": None if number == current else retired.get(number),
+            }
+            for number in self.finished()
+        ]
+
+    def remove(self, number: int) -> None:
+        if number == self.current or number in self._previous():
+            raise AgentError(f"{self.paths.label} {number} is the current or previous generation")
+        prefix = self.paths.prefix(number)
+        try:
+            if self.paths.own(number).exists():
+                self.paths.own(number).chmod(0o755)
+                self.paths.record(number).unlink(missing_ok=True)
+            remove_tree(prefix)
+        except PermissionError:
+            raise AgentError(
+                f"{prefix} is sealed, so only {prefix.owner()} can remove it"
+            ) from None
+
+    def _changes(self) -> list[Record]:
+        return list(records.read(self.paths.history).get("changes", []))
+
+    def _previous(self) -> set[int | None]:
+        """The one that the current replaced, and the one that a rollback would bring back."""
+        replaced = [change["from"] for change in self._changes() if change["to"] == self.current]
+        return {self._next_older(), *replaced[-1:]} - {self.current}
+
+    def _next_older(self) -> int | None:
+        published = {change["from"] for change in self._changes()}
+        current = self.current or 0
+        return max((n for n in self.finished() if n < current and n in published), default=None)
+
+
+def numbered(folder: Path) -> list[int]:
+    names = os.listdir(folder) if folder.is_dir() else []
+    return sorted(int(name) for name in names if name.isdigit())
+
+
+def remove_tree(top: Path) -> None:
+    """Only folders are made writable: the files are shared with other envs."""
+    for folder, _, _ in os.walk(top):
+        if not os.access(folder, os.W_OK):
+            os.chmod(folder, 0o755)
+    if top.exists():
+        shutil.rmtree(top)

@@ -1,0 +1,118 @@
+"""Python packages that come from the site's modules.
+
+They are linked into a private folder, named by a .pth file, and announced by a dist-info with no
+RECORD. Linked into site-packages itself, pip, uv and conda would delete the site's own files.
+"""
+
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from importlib.metadata import Distribution, distributions
+from pathlib import Path
+
+from gpuprov.node.agent import AgentError
+from gpuprov.node.agent.workshop import Environment, Workshop
+
+# The first libstdc++ to load serves the whole process, and a module's is often too old for conda.
+_PRELOAD = "import ctypes; ctypes.CDLL({!r}, ctypes.RTLD_GLOBAL)"
+_ABI_TAG = re.compile(r"\.cpython-(\d)(\d+)[a-z]*-")
+
+
+def canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def installed(folders: Iterable[Path]) -> dict[str, Distribution]:
+    """By canonical name. The first folder wins, as on sys.path."""
+    found = list(distributions(path=list(map(str, folders))))
+    return {canonical(d.name): d for d in reversed(found) if "Name" in d.metadata}
+
+
+def top_level(package: Distribution) -> list[Path]:
+    """The folders and files that a package puts on sys.path, such as torch, torchgen, functorch."""
+    names = {file.parts[0] for file in package.files or []}
+    names |= {*(package.read_text("top_level.txt") or "").split(), package.name.replace("-", "_")}
+    names |= {f"{name}.py" for name in names}
+    names = {n for n in names if not re.fullmatch(r"\.\.|__pycache__|bin|.*-info|.*\.pth|/", n)}
+    return [
+        path for name in sorted(names) if (path := Path(str(package.locate_file(name)))).exists()
+    ]
+
+
+def link_module_packages(shop: Workshop, modules: Environment) -> dict[str, Distribution]:
+    """Also takes those of their dependencies that the env lacks. Returns the named packages."""
+    wanted = list(map(canonical, shop.plan.contents.from_module))
+    if not wanted:
+        return {}
+    offered = installed(_search_path(shop, modules))
+    if missing := [name for name in wanted if name not in offered]:
+        loaded = modules.get("LOADEDMODULES", "").replace(":", ", ")
+        raise AgentError(f"the modules ({loaded}) offer no Python package {', '.join(missing)}")
+    taken = dict(_with_dependencies(wanted, offered, set(installed([shop.site_packages]))))
+    for package in taken.values():
+        _check_abi(shop, package)
+    private = shop.own / "module-packages"
+    private.mkdir()
+    for package in taken.values():
+        for path in top_level(package):
+            if not (private / path.name).exists():
+                (private / path.name).symlink_to(path)
+        _announce(shop, package)
+    lines = [str(private)]
+    if (libstdcxx := shop.prefix / "lib" / "libstdc++.so.6").exists():
+        lines.append(_PRELOAD.format(str(libstdcxx)))
+    (shop.site_packages / "gpuprov-modules.pth").write_text("\n".join(lines) + "\n")
+    return {name: offered[name] for name in wanted}
+
+
+def _search_path(shop: Workshop, modules: Environment) -> list[Path]:
+    folders = [Path(entry) for entry in modules.get("PYTHONPATH", "").split(":") if entry]
+    prefixes = [Path(entry) for entry in modules.get("EBPYTHONPREFIXES", "").split(":") if entry]
+    python = shutil.which("python3", path=modules["PATH"])
+    if python and python != shutil.which("python3", path=shop.bare["PATH"]):
+        prefixes.append(Path(python).parent.parent)
+    return folders + [f for prefix in prefixes for f in prefix.glob("lib*/python3*/site-packages")]
+
+
+def _with_dependencies(
+    names: list[str], offered: dict[str, Distribution], seen: set[str]
+) -> Iterator[tuple[str, Distribution]]:
+    for name in names:
+        if name in offered and name not in seen:
+            seen.add(name)
+            yield name, offered[name]
+            needs = [
+                text
+                for text in offered[name].requires or []
+                if "extra" not in text.partition(";")[2]
+            ]
+            dependencies = [canonical(re.split(r"[^\w.-]", text)[0]) for text in needs]
+            yield from _with_dependencies(dependencies, offered, seen)
+
+
+def _check_abi(shop: Workshop, package: Distribution) -> None:
+    """Left to the import, a mismatch gives an error that points somewhere else."""
+    ours = shop.site_packages.parent.name.removeprefix("python")
+    files = [file for path in top_level(package) for file in (path, *path.rglob("*.so"))]
+    theirs = {".".join(tag.groups()) for file in files if (tag := _ABI_TAG.search(file.name))}
+    if theirs and ours not in theirs:
+        raise AgentError(
+            f"the module's {package.name} is built for Python {max(theirs)}, but the env has "
+            f"Python {ours}. Put python={max(theirs)} in the env file."
+        )
+
+
+def _announce(shop: Workshop, package: Distribution) -> None:
+    stem = f"{canonical(package.name).replace('-', '_')}-{package.version}"
+    info = shop.site_packages / f"{stem}.dist-info"
+    info.mkdir()
+    metadata = package.read_text("METADATA") or package.read_text("PKG-INFO") or ""
+    (info / "METADATA").write_text(metadata)
+    (info / "INSTALLER").write_text("gpuprov\n")
+    (info / "entry_points.txt").write_text(package.read_text("entry_points.txt") or "")
+    for entry in package.entry_points.select(group="console_scripts"):
+        script = shop.prefix / "bin" / Path(entry.name).name
+        if not script.exists():
+            call = f"import {entry.module}\nraise SystemExit({entry.module}.{entry.attr}())\n"
+            script.write_text(f"#!{shop.python}\n{call}")
+            script.chmod(0o755)

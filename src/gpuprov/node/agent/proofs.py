@@ -1,0 +1,87 @@
+"""What a generation must pass, on its own architecture, before it is published."""
+
+import subprocess
+import zipfile
+from collections.abc import Iterator
+from importlib.metadata import Distribution
+from pathlib import Path
+
+from gpuprov.node.agent import AgentError
+from gpuprov.node.agent.module_packages import canonical, installed, top_level
+from gpuprov.node.agent.workshop import Environment, Workshop
+from gpuprov.node.binaries import missing_code
+from gpuprov.node.compute import probes_for
+
+_NOTHING_TO_TRY = 3
+_FRAMEWORK_FILES = ("torch", "torchvision", "tensorflow", "jaxlib", "jax_plugins")
+
+
+def prove(
+    shop: Workshop, from_module: dict[str, Distribution], wheels: list[Path]
+) -> dict[str, str]:
+    """Returns the checks that were not made, each with the reason."""
+    plan, env = shop.plan, shop.activated()
+    built = [canonical(wheel.name.partition("-")[0]) for wheel in wheels]
+    if plan.gpus and "gpu-code" not in plan.waived:
+        _check_gpu_code(shop, from_module, wheels)
+    packages = installed([shop.site_packages]) | from_module
+    named = dict.fromkeys([*from_module, *plan.requested, *built])
+    imports = plan.contents.imports or [
+        module for name in named if name in packages for module in _main_module(packages[name])
+    ]
+    # In one process, as in a job: some packages fail only after another has loaded its libraries.
+    statement = f"import {', '.join(imports or ['ssl'])}"
+    shop.run(statement, [shop.python, "-c", statement], env)
+    for check in plan.contents.checks:
+        shop.run(f"the check `{check}`", ["bash", "-c", check], env)
+    if "computation" not in plan.waived and (reason := _compute(shop, list(packages), env)):
+        return plan.waived | {"computation": reason}
+    return plan.waived if plan.gpus else {}
+
+
+def _compute(shop: Workshop, packages: list[str], env: Environment) -> str | None:
+    """An env with no framework needs no GPU library, so to have none is no failure."""
+    for probe in probes_for(packages, shop.plan.gpu_vendor):
+        print(f"== computing on the GPU with {probe.name}", flush=True)
+        status = subprocess.run([shop.python, probe], env=env, cwd="/", check=False).returncode
+        if status == _NOTHING_TO_TRY and [probe] == probes_for([], shop.plan.gpu_vendor):
+            return "the env has no GPU framework, and the GPU's own library found nothing to try"
+        if status:
+            raise AgentError(f"the computation on the GPU failed, in {probe.name}")
+    return None
+
+
+def _main_module(package: Distribution) -> list[str]:
+    """The one named like the package, or else its only one."""
+    paths = [p for p in top_level(package) if p.suffix == ".py" or (p / "__init__.py").exists()]
+    names = [
+        p.stem for p in paths if p.stem.isidentifier() and not p.stem.startswith(("_", "test"))
+    ]
+    namesakes = [name for name in names if canonical(name) == canonical(package.name)]
+    return namesakes or (names if len(names) == 1 else [])
+
+
+def _check_gpu_code(
+    shop: Workshop, from_module: dict[str, Distribution], wheels: list[Path]
+) -> None:
+    print(f"== looking for code that runs on {', '.join(shop.plan.gpus)}", flush=True)
+    gaps = [
+        sentence
+        for files in _gpu_users(shop, from_module, wheels)
+        for sentence in missing_code(files, shop.plan.gpus, shop.plan.cuda)
+    ]
+    if gaps:
+        raise AgentError("\n".join(gaps))
+
+
+def _gpu_users(
+    shop: Workshop, from_module: dict[str, Distribution], wheels: list[Path]
+) -> Iterator[list[Path]]:
+    """The files of each package that must serve every GPU by itself."""
+    yield list(shop.prefix.glob("lib/libtorch_*.so"))
+    yield from ([path] for name in _FRAMEWORK_FILES if (path := shop.site_packages / name).exists())
+    yield from map(top_level, from_module.values())
+    for wheel in wheels:
+        with zipfile.ZipFile(wheel) as archive:
+            files = [shop.site_packages / name for name in archive.namelist()]
+        yield [file for file in files if file.is_file()]

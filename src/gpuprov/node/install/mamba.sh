@@ -1,0 +1,44 @@
+# shellcheck shell=sh disable=SC2154
+# Installing conda packages from the cache of files, never from the network.
+# Given: micromamba, platform, packages (lines of URL#SHA256).
+
+# Each admin has their own unpacked packages, as only a file's owner can hard-link it when it is
+# read-only. The epoch changes when an edit may have reached them through such a link.
+epoch=$(cat "$root/cache/unpacked/epoch" 2>/dev/null || echo 0)
+unpacked=${unpacked:-$root/cache/unpacked/$(id -u)-$epoch}
+
+# mamba VERB PREFIX [OPTION...]
+mamba() {
+    verb=$1 into=$2
+    shift 2
+    mkdir -p "$unpacked/home" "$unpacked/conda"
+    list=$unpacked/home/$unique.txt
+    printf '@EXPLICIT\n%s\n' "$packages" >"$list"
+    outcome=0
+    env -i PATH=/usr/bin:/bin HOME="$unpacked/home" CONDA_PKGS_DIRS="$unpacked/conda" \
+        CONDA_SUBDIR="$platform" MAMBA_USE_LOCKFILES=false \
+        "$micromamba" "$verb" --yes --quiet --no-rc --offline --no-allow-softlinks --no-pyc \
+        --root-prefix "$unpacked/home" --prefix "$into" --file "$list" "$@" ||
+        outcome=$?
+    rm -f "$list"
+    return "$outcome"
+}
+
+# Jobs that run side by side then only read the unpacked packages. The caller holds a lock.
+unpack() {
+    mkdir -p "$unpacked/conda"
+    for line in $packages; do
+        url=${line%#*}
+        printf '%s\n' "$files/${line##*#}/${url##*/}"
+    done >"$unpacked/archives"
+    xargs ln -sf -t "$unpacked/conda" <"$unpacked/archives"
+    rm -rf "$unpacked/scratch"
+    if ! mamba create "$unpacked/scratch" --download-only; then
+        while read -r archive; do
+            folder=${archive%/*}
+            [ "$(sha256sum <"$archive")" = "${folder##*/}  -" ] || rm -f "$archive"
+        done <"$unpacked/archives"
+        fail "could not unpack the packages. Any damaged download is dropped, so run this again."
+    fi
+    find "$unpacked/conda" -maxdepth 1 -type l -delete
+}

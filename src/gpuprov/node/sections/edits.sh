@@ -1,0 +1,13 @@
+# shellcheck shell=sh disable=SC2154
+# What has changed in the published envs since they were sealed: "ENV PATH". Given: root.
+
+cd "$root/envs" 2>/dev/null || exit 0
+
+# Installs show near the top, so that comes first, in case a large env outlasts the time limit.
+for depth in 3 99; do
+    for env in *; do
+        [ -f "$env/.gpuprov/generation.json" ] || continue
+        (cd "$env" && find bin conda-meta lib -maxdepth "$depth" -name __pycache__ -prune -o \
+            -newer .gpuprov/generation.json -printf "$env %p\n" | tail -n 5)
+    done
+done

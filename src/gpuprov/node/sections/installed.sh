@@ -1,0 +1,34 @@
+# shellcheck shell=sh disable=SC2154
+# What is under the root, one thing to a line. Given: root.
+
+[ -d "$root" ] || exit 127
+cd "$root" || exit
+if [ ! -e .gpuprov ]; then
+    [ -z "$(find . -mindepth 1 -maxdepth 1 ! -name lost+found | head -n 1)" ] && exit 127
+    [ -e .gpuprov ] || { echo foreign && exit; }
+fi
+echo "format $(cat .gpuprov)"
+[ -d cache/users ] && stat -c 'folders %G %a' cache/unpacked
+
+if [ -e conda/.gpuprov ] && [ -x conda/bin/conda ] && [ -x conda/bin/python ]; then
+    echo "conda $(cat conda/.gpuprov)"
+elif [ -d conda ]; then
+    echo "conda unfinished"
+fi
+
+set --
+for file in bin/* libexec/* modulefiles/* profiles/* conda/.condarc; do
+    [ -f "$file" ] && set -- "$@" "$file"
+done
+if [ $# -gt 0 ]; then
+    sha256sum "$@" | sed 's/^/sha256 /'
+    stat -c 'mode %a %n' "$@"
+fi
+
+for env in envs/*; do
+    record=$env/.gpuprov/generation.json
+    [ -f "$record" ] && [ -x "$env/bin/python" ] || continue
+    echo "env ${env#*/} $(cat "$record")"
+    hold=generations/${env#*/}/hold.json
+    [ ! -f "$hold" ] || echo "hold ${env#*/} $(cat "$hold")"
+done

@@ -1,0 +1,110 @@
+"""Running builds: lock, fetch, start, and follow them side by side."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import gevent
+
+from gpuprov.checks import compatibility
+from gpuprov.connectors.shell import Shell
+from gpuprov.envs.digest import digest
+from gpuprov.envs.locking import make_lock, valid_lock
+from gpuprov.envs.planning import Planner
+from gpuprov.envs.request import EnvRequest
+from gpuprov.envs.targets import class_target
+from gpuprov.errors import GpuprovError
+from gpuprov.node.agent.plan import Plan
+from gpuprov.operations.delivery import deliver
+from gpuprov.operations.progress import Progress
+from gpuprov.operations.scope import Scope
+from gpuprov.operations.step import log_error, warn_once
+from gpuprov.operations.toolbox import Toolbox
+
+
+@dataclass(frozen=True)
+class Build:
+    request: EnvRequest
+    why: str
+    nodes: list[str]
+    module_stamp: str | None
+    tampered: int | None
+    """The published generation, if it has been changed since it was sealed."""
+    judge_by_tables: bool
+
+
+def refuse_incompatible(scope: Scope, request: EnvRequest) -> None:
+    if reason := request.waived.get("compatibility"):
+        warn_once(scope.host, f"{request.label}: compatibility is unchecked: {reason}")
+        return
+    for name, spec in scope.site.archs[request.arch].items():
+        target = class_target(spec, scope.hardware)
+        result = compatibility.check_env(scope.site, request.name, name, target)
+        said = f"{result.verdict} on {name}. {result.reason} {result.fix or ''}".strip()
+        if result.verdict == "fails":
+            raise GpuprovError(
+                said, "To build it anyway, give the env `waive: {compatibility: WHY}`."
+            )
+        if result.verdict == "degraded":
+            warn_once(scope.host, f"{request.label}: {said}")
+
+
+def run_builds(
+    shell: Shell, scope: Scope, builds: Sequence[Build], problems: Sequence[str]
+) -> None:
+    """`problems` are those of envs that could not even be planned."""
+    failures = len(problems)
+    for problem in problems:
+        log_error(shell.host, problem)
+
+    def failed(build: Build, error: GpuprovError) -> None:
+        nonlocal failures
+        failures += 1
+        log_error(shell.host, f"{build.request.label}: {error}")
+
+    def follow(build: Build, plan: Plan, toolbox: Toolbox) -> None:
+        try:
+            Progress(toolbox, build.request, plan).see_through()
+        except GpuprovError as error:
+            failed(build, error)
+
+    preparation, following = _Preparation(Toolbox(shell, scope.site), scope, builds), []
+    for build in builds:
+        try:
+            following.append(gevent.spawn(follow, build, *preparation.prepare(build)))
+        except GpuprovError as error:
+            failed(build, error)
+    gevent.joinall(following, raise_error=True)
+    if failures:
+        raise GpuprovError(f"{failures} of {len(builds) + len(problems)} builds did not succeed")
+
+
+class _Preparation:
+    """The part that needs the network. Builds take turns, so each file is fetched once."""
+
+    def __init__(self, toolbox: Toolbox, scope: Scope, builds: Sequence[Build]) -> None:
+        self.toolbox = toolbox
+        self.scope = scope
+        tampered = [(build.request.label, build.tampered) for build in builds if build.tampered]
+        self.epoch = digest(tampered)[:8] if tampered else None
+        self.unpacked: dict[tuple[str, ...], str] = {}
+
+    def prepare(self, build: Build) -> tuple[Plan, Toolbox]:
+        """The plan, and the toolbox of the node that starts it."""
+        request, toolbox, shell = build.request, self.toolbox, self.toolbox.shell
+        if not (lock := valid_lock(request)):
+            shell.host.log(f"{request.label}: solving")
+            lock = make_lock(request)
+            if build.judge_by_tables:
+                refuse_incompatible(self.scope, request)
+        planner = Planner(request, lock)
+        plan = planner.plan(build.nodes, build.module_stamp, build.tampered)
+        deliver(shell, request.site, planner.artifacts)
+        toolbox.tools_for(request.target.cpu or toolbox.cpu)
+        packages = tuple(plan.contents.packages)
+        if packages not in self.unpacked:
+            self.unpacked[packages] = toolbox.unpack(packages, plan.platform, self.epoch)
+        witness = self.scope.witness(request.arch)
+        if not plan.job and witness and witness is not shell.host:
+            toolbox = Toolbox(Shell(witness, shell.arguments), request.site)
+        toolbox.install_agent()
+        return replace(plan, unpacked=self.unpacked[packages]), toolbox
