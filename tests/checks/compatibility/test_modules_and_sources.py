@@ -28,6 +28,7 @@ def test_a_module_is_unknown_until_it_is_declared_or_inspected(judge):
         ("2.1.2+cu121", seen("sm_80"), "fails", "no code for sm_70"),
         (None, seen("sm_70"), "works", "sm_70"),
         (None, seen(), "fails", "CPU build"),
+        (None, seen(), "fails", "delete the .inspected.json"),
         (None, seen(unread={"lib/libtorch_hip.so": "damaged"}), "unknown", "not known"),
         (None, seen("gfx90a"), "fails", "ROCm build"),
         (None, seen("sm_70", glibc="2.34"), "fails", "glibc 2.34"),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from gpuprov.checks.compatibility.builds import CPU, Build, installed_cuda, named_runtime
+from gpuprov.checks.compatibility.builds import CPU, MODULE, Build, installed_cuda, named_runtime
 from gpuprov.checks.compatibility.contents import Contents
 from gpuprov.checks.compatibility.fixes import better_build
 from gpuprov.checks.compatibility.frameworks import judge_build, judge_code
@@ -62,6 +62,8 @@ def _build_result(
     if result.verdict in ("works", "unknown"):
         return worst([result, *_library_results(build, contents)])
     advice = [better_build(build, here or [machine], everywhere or [machine]), result.fix]
+    if build.origin == MODULE and build.package in contents.inspected:
+        advice.append("If the module has changed, delete the .inspected.json beside the lock.")
     if vendor == "amd" and "has no code for gfx103" in result.reason:
         advice.append("Setting HSA_OVERRIDE_GFX_VERSION to 10.3.0 makes this GPU run gfx1030 code.")
     return replace(result, fix=" ".join(filter(None, advice)))
