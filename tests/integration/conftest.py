@@ -8,6 +8,7 @@
 
 Text gets a schema, the name `test` and the root `/shared/gpuprov`, unless it has its own.
 The path of a site file or inventory may stand in its place; that site is copied, with its folder.
+With `warm=True` that root starts with conda, the build tools and the packages of Python 3.11.
 """
 
 import os
@@ -30,6 +31,7 @@ from gpuprov.lab import Lab
 from gpuprov.lab.folder import remove
 from gpuprov.site import load_site
 from gpuprov.site.locate import site_file
+from tests.integration import warm_root
 
 CHECKOUT = Path(__file__).parents[2]
 CACHE = CHECKOUT / ".cache"
@@ -168,13 +170,13 @@ def _write_site(folder, site, files, lab):
 def _labs(tmp_path_factory):
     with ExitStack() as stack:
 
-        def make(site, files=None, lab=None):
+        def make(site, files=None, lab=None, warm=False):
             top = tmp_path_factory.mktemp("lab")
             _write_site(top / "site", site, files, lab)
             handle = LabHandle(top)
             stack.callback(handle.close)
             handle.lab.up(tied=True)
-            return handle
+            return warm_root.warm(handle, make) if warm else handle
 
         yield make
 

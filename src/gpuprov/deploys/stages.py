@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from gpuprov.envs.site_files import activation_files, profile_files
+from gpuprov.envs.profiles import profiles_on, section_for
+from gpuprov.envs.site_files import root_files
 from gpuprov.facts.observe import forget, observe
 from gpuprov.operations import profiles
 from gpuprov.operations.conda import conda_steps
@@ -43,9 +44,7 @@ def _env_sections(scope: Scope) -> list[Section]:
 
 
 def _command_steps(scope: Scope) -> Commands:
-    site, archs = scope.site, scope.archs
-    envs = [name for name in site.envs if any(name in site.envs_on(arch) for arch in archs)]
-    yield from file_steps(scope, profile_files(site, archs) | activation_files(site, archs, envs))
+    yield from file_steps(scope, root_files(scope.site, scope.archs))
 
 
 def _env_steps(scope: Scope) -> Commands:
@@ -60,11 +59,11 @@ def _arch(scope: Scope) -> str:
 
 def _node_sections(scope: Scope) -> list[Section]:
     site, arch = scope.site, _arch(scope)
-    names = profiles.profiles_on(site, arch) if scope.witness(arch) is scope.host else []
+    names = profiles_on(site, arch) if scope.witness(arch) is scope.host else []
     return [
         *HARDWARE,
         _root_is_visible(scope),
-        *(profiles.section_for(site, n, arch) for n in names),
+        *(section_for(site, n, arch) for n in names),
     ]
 
 

@@ -5,6 +5,8 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from gpuprov import node
+from gpuprov.probe.frame import Section
+from gpuprov.probe.profiles import profile_section
 from gpuprov.site import Site
 from gpuprov.site.profiles import Step
 
@@ -61,3 +63,14 @@ def _value(text: str) -> str:
     parts = re.split(r"(\$\{[A-Za-z_]\w*\})", text, flags=re.ASCII)
     words = [f'"{part}"' if i % 2 else shlex.quote(part) for i, part in enumerate(parts) if part]
     return "".join(words) or "''"
+
+
+def profiles_on(site: Site, arch: str) -> list[str]:
+    """All but those that serve only other architectures' envs."""
+    used = {a: {env.profile for env in site.envs_on(a).values()} for a in site.archs}
+    elsewhere = set().union(*used.values()) - used[arch]
+    return [name for name in site.profiles if name not in elsewhere]
+
+
+def section_for(site: Site, name: str, arch: str) -> Section:
+    return profile_section(name, profile_program(site, name, arch))

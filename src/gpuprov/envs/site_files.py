@@ -29,6 +29,12 @@ Files = dict[str, File]
 """By their paths under the root."""
 
 
+def root_files(site: Site, archs: list[str]) -> Files:
+    """All but conda's own. `archs` are those whose nodes see this root."""
+    envs = [name for name in site.envs if any(name in site.envs_on(arch) for arch in archs)]
+    return profile_files(site, archs) | activation_files(site, archs, envs)
+
+
 def condarc(site: Site) -> Files:
     """For users of the base conda. Everyone can read it, so URLs with a secret stay out."""
     if site.conda.distribution == "existing":
@@ -48,7 +54,6 @@ def condarc(site: Site) -> Files:
 
 
 def profile_files(site: Site, archs: list[str]) -> Files:
-    """`archs` are those whose nodes see this root."""
     files = {}
     for name, profile in site.profiles.items():
         lines = [_NOTICE, runtime(), *profile_function(site, name, "")]

@@ -6,14 +6,13 @@ from pyinfra.api import operation
 from pyinfra.api.host import Host
 
 from gpuprov.checks.installed import check_profile
-from gpuprov.envs.profiles import profile_program
+from gpuprov.envs.profiles import profiles_on, section_for
 from gpuprov.envs.site_files import profile_files
 from gpuprov.facts.observe import observe
 from gpuprov.operations.root import file_steps, root_steps
 from gpuprov.operations.scope import Scope, standalone
 from gpuprov.operations.step import Commands, Failure, failing_alone
-from gpuprov.probe.frame import Section
-from gpuprov.probe.profiles import LoadedProfile, parse_profile, profile_section
+from gpuprov.probe.profiles import LoadedProfile, parse_profile
 from gpuprov.site import Site
 
 
@@ -49,17 +48,6 @@ def proof_steps(scope: Scope, arch: str) -> Commands:
     ]
     if problems := [f"{f.check} on {arch}: {f.actual}" for f in findings if f]:
         yield Failure("\n".join(problems))
-
-
-def profiles_on(site: Site, arch: str) -> list[str]:
-    """All but those that serve only other architectures' envs."""
-    used = {a: {env.profile for env in site.envs_on(a).values()} for a in site.archs}
-    elsewhere = set().union(*used.values()) - used[arch]
-    return [name for name in site.profiles if name not in elsewhere]
-
-
-def section_for(site: Site, name: str, arch: str) -> Section:
-    return profile_section(name, profile_program(site, name, arch))
 
 
 def load(host: Host, site: Site, name: str, arch: str) -> LoadedProfile:
