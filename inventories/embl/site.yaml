@@ -13,6 +13,21 @@ scheduler:
   gpu_request: feature
   build: {cpus: 6, memory: 12G, time: "2:00:00"}
 
+# The defaults of submit_gpu_job.
+jobs:
+  cpus: 7
+  gpus: 1
+  gpu_type: 2080Ti
+  memory: 64G
+  time: 2880
+  qos: normal
+  mail_domain: embl.de
+  scratch_logs: /scratch/{user}/slurm_out
+
+# For setup_env.sh: gpuprov itself on the cluster, and where each user's envs land.
+tool: true
+personal_envs: /g/mylab/{user}/gpuprov
+
 conda: {distribution: conda-forge}
 
 login: {nodes: embl-login}

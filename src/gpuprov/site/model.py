@@ -9,6 +9,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, PositiveInt, ValidationInfo
 
+from gpuprov.site.commands import Jobs, Sshd, UserFolder
 from gpuprov.site.conda import Conda, Network
 from gpuprov.site.connection import Connection
 from gpuprov.site.envs import Env, Waivers
@@ -63,6 +64,12 @@ class Site(Model):
     profiles: dict[Name, Profile] = {}
     envs: dict[Name, Env] = {}
     users: dict[Name, User] = {}
+    jobs: Jobs = Jobs()
+    sshd: Sshd = Sshd()
+    personal_envs: UserFolder = "~/.gpuprov"
+    """Each user's own envs and layers."""
+    tool: bool = False
+    """Install gpuprov itself in ROOT/tool."""
     waive: Waivers = {}
     tables: Tables = Tables()
     probe_timeout: PositiveInt = 20
