@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from gpuprov.errors import did_you_mean
 from gpuprov.hardware.cpu import lowest_cpu
+from gpuprov.site.duties import account_problems
 from gpuprov.site.envs import EnvSettings
 from gpuprov.site.model import Site
 from gpuprov.site.nodes import fold
@@ -18,6 +19,7 @@ def inconsistencies(site: Site) -> Problems:
     yield from _class_problems(site)
     yield from _arch_problems(site)
     yield from _env_problems(site)
+    yield from account_problems(site)
     for name, profile in site.profiles.items():
         for arch in profile.arch:
             yield from _unknown_arch(site, arch, ("profiles", name, "arch", arch))

@@ -13,11 +13,13 @@ from gpuprov.site.commands import Jobs, Sshd, UserFolder
 from gpuprov.site.conda import Conda, Network
 from gpuprov.site.connection import Connection
 from gpuprov.site.envs import Env, Waivers
+from gpuprov.site.filesystems import Filesystem, MountPoint
+from gpuprov.site.guide import Guide
 from gpuprov.site.nodes import NodeClass, NodeGroup
 from gpuprov.site.profiles import Profile
 from gpuprov.site.scheduler import Scheduler
 from gpuprov.site.tables import Tables
-from gpuprov.site.users import User
+from gpuprov.site.users import Accounts, Group, System, User
 from gpuprov.site.values import LocalPath, Model, Name
 from gpuprov.site.yamlfile import Document
 
@@ -64,6 +66,11 @@ class Site(Model):
     profiles: dict[Name, Profile] = {}
     envs: dict[Name, Env] = {}
     users: dict[Name, User] = {}
+    groups: dict[Name, Group] = {}
+    accounts: Accounts = Accounts()
+    system: System = System()
+    filesystems: dict[MountPoint, Filesystem] = {}
+    guide: Guide = Guide()
     jobs: Jobs = Jobs()
     sshd: Sshd = Sshd()
     personal_envs: UserFolder = "~/.gpuprov"

@@ -13,6 +13,7 @@ from gpuprov.site.yamlfile import Location
 M = TypeVar("M", bound=BaseModel)
 
 _SINGULAR = {"compute": "class", "envs": "env", "profiles": "profile", "users": "user"}
+_SINGULAR |= {"groups": "group", "filesystems": "filesystem"}
 _EXPECTED = {
     "model_type": "keys and values",
     "dict_type": "keys and values",
