@@ -1,13 +1,12 @@
 """A report for people. Print it with `click.echo`, which drops the colours off a terminal."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import click
 
 from gpuprov.checks.findings import Report
 from gpuprov.report.folding import folded
-from gpuprov.report.text import printable, sentence
+from gpuprov.report.text import printable, sentence, summary
 from gpuprov.site.nodes import fold
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "blue", "unchecked": "magenta"}
@@ -16,7 +15,7 @@ _INDENT = " " * 11
 
 def render(report: Report) -> str:
     report = folded(report)
-    return "\n\n".join(filter(None, [problems(report), _summary(report)]))
+    return "\n\n".join(filter(None, [problems(report), summary(report)]))
 
 
 def problems(report: Report) -> str:
@@ -41,20 +40,3 @@ def _headline(label: str, nodes: Sequence[str], text: str) -> str:
 
 def _indented(text: str) -> str:
     return f"\n{_INDENT}".join(map(printable, text.splitlines()))
-
-
-def _summary(report: Report) -> str:
-    counts = Counter(finding.severity for finding in report.findings)
-    words = [
-        _counted(count, "note" if severity == "info" else severity)
-        for severity, count in counts.items()
-    ] or ["No findings"]
-    if report.unchecked:
-        words.append(f"{len(report.unchecked)} unchecked")
-    nodes = {node for passed in report.passed for node in passed.nodes}
-    where = f" on {_counted(len(nodes), 'node')}" if nodes else ""
-    return f"{', '.join(words)}. {_counted(len(report.passed), 'check')} passed{where}."
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"

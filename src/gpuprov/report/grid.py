@@ -1,0 +1,56 @@
+"""Nodes by checks. Nodes of a class that fared alike share a row, so a large site stays short."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from gpuprov.checks.findings import Outcome, Report
+from gpuprov.report.folding import natural_order
+from gpuprov.site import Site
+
+STATES = ("error", "warning", "unchecked", "info", "passed")
+"""Worst first."""
+
+
+@dataclass(frozen=True)
+class Row:
+    group: str
+    nodes: tuple[str, ...]
+    cells: dict[str, str]
+    """The state in each column that applies."""
+
+    @property
+    def state(self) -> str:
+        return min(self.cells.values(), key=STATES.index)
+
+
+def column_of(check: str) -> str:
+    """`env train_rome` is in the column `env`."""
+    return check.partition(" ")[0]
+
+
+def rows(report: Report, site: Site) -> list[Row]:
+    """By class, and worst first within each."""
+    cells: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for state, outcome in _worst_first(report):
+        column = column_of(outcome.check)
+        for node in outcome.nodes:
+            cells[node].setdefault(column, state)
+    groups = dict.fromkeys(site.storage_nodes, "storage") | dict.fromkeys(site.login_nodes, "login")
+    groups |= site.class_of
+    alike = defaultdict(list)
+    for node in sorted(cells, key=natural_order):
+        alike[groups.get(node, "other"), frozenset(cells[node].items())].append(node)
+    order = ["login", *site.compute, "storage", "other"]
+    return sorted(
+        (Row(group, tuple(nodes), dict(states)) for (group, states), nodes in alike.items()),
+        key=lambda row: (order.index(row.group), STATES.index(row.state)),
+    )
+
+
+def _worst_first(report: Report) -> Iterator[tuple[str, Outcome]]:
+    for state in STATES:
+        yield from ((state, finding) for finding in report.findings if finding.severity == state)
+        if state == "unchecked":
+            yield from ((state, unchecked) for unchecked in report.unchecked)
+    yield from (("passed", passed) for passed in report.passed)
