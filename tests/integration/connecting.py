@@ -1,9 +1,10 @@
 """What the tests of the connectors share. A fleet runs in a process of its own, as it patches."""
 
 import json
+import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from textwrap import dedent, indent
 
@@ -86,6 +87,40 @@ def sshd_with(lab, node, settings):
         yield
     finally:
         restart(usual)
+
+
+def new_key(path, passphrase=""):
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", passphrase, "-f", path], check=True)
+    return path.with_name(f"{path.name}.pub").read_text()
+
+
+@contextmanager
+def needing_host_certificates(lab, folder):
+    """Gives the variables of a controller that knows an authority, and no host's key."""
+    (folder / "known").write_text(f"@cert-authority * {new_key(folder / 'authority')}")
+    env = connecting(lab, f"UserKnownHostsFile {folder}/known")
+    assert lab.run("ssh", "-F", lab.folder / "ssh_config", "head", "true").returncode == 255
+    signing = ["-q", "-s", folder / "authority", "-h", "-I", "lab", "-n", "127.0.0.1"]
+    subprocess.run(["ssh-keygen", *signing, lab.lab.folder.common / "ssh/host_key.pub"], check=True)
+    with ExitStack() as stack:
+        for node in lab.site.nodes:
+            stack.enter_context(sshd_with(lab, node, "HostCertificate /.lab/ssh/host_key-cert.pub"))
+        yield env
+
+
+@contextmanager
+def needing_an_open_master(lab, folder):
+    """Gives the variables of a controller that cannot log in, beside a login that is open."""
+    socket = folder / "s"
+    env = connecting(lab, f"Host head\n ControlPath {socket}\n PubkeyAuthentication no")
+    assert lab.run("ssh", "-F", lab.folder / "ssh_config", "head", "true").returncode == 255
+    with lab.popen("ssh", "-M", "-N", "-S", socket, "head") as master:
+        try:
+            eventually(socket.exists)
+            yield env
+            assert master.poll() is None
+        finally:
+            master.terminate()
 
 
 def processes(containing, in_file="cmdline"):

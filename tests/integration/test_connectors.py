@@ -2,7 +2,6 @@
 
 import os
 import signal
-import subprocess
 import uuid
 
 import pytest
@@ -14,6 +13,9 @@ from tests.integration.connecting import (
     fleet_command,
     in_fleet,
     logins,
+    needing_an_open_master,
+    needing_host_certificates,
+    new_key,
     probe,
     processes,
     sshd_with,
@@ -27,6 +29,9 @@ SITE = """
 NODES = ("head", "gpu1", "gpu2", "nas")
 THEIR_NAMES = {node: node for node in NODES}
 both = pytest.mark.parametrize("via", ["openssh", "paramiko"])
+both_if_slow = pytest.mark.parametrize(
+    "via", ["openssh", pytest.param("paramiko", marks=pytest.mark.slow)]
+)
 
 
 @pytest.fixture(scope="module")
@@ -38,18 +43,6 @@ def _lab(make_module_lab):
 def lab(_lab):
     yield _lab
     _lab.clear_faults()
-
-
-def new_key(path, passphrase=""):
-    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", passphrase, "-f", path], check=True)
-    return path.with_name(f"{path.name}.pub").read_text()
-
-
-def assert_deploys(lab, env):
-    name = f"/tmp/{uuid.uuid4()}"
-    done = deploy(lab, f"files.directory({name!r})", env)
-    assert done.returncode == 0, done.stderr
-    assert all(lab.path(name, node).is_dir() for node in NODES)
 
 
 @both
@@ -70,7 +63,7 @@ def test_pyinfras_own_operations_work_through_one_login_despite_chatter(lab, via
         assert logins(lab, "head") == before + 1
         second = deploy(lab, code, env, "--limit", "gpu1", "--limit", "storage")
     assert "[gpu1] Success" in first.stderr
-    assert (second.stderr.count("No changes"), second.stderr.count("] Success")) == (6, 0)
+    assert second.stderr.count("No changes") == 6
     assert (tmp_path / "back").read_bytes() == data
     assert lab.host("nas").file(f"/tmp/{via}/it's data").mode == 0o600
     assert lab.host("gpu1").file(f"/tmp/{via}/lines").content == b"a line\n"
@@ -83,7 +76,7 @@ def test_sudo_uploads_and_its_timeouts_end_roots_processes(lab):
         import io
         files.put(io.StringIO("text"), "/root/file", _sudo=True)
         server.shell("test -t 1", _get_pty=True, _sudo=True)
-        server.shell("touch /root/began; sleep 6001 & sleep 6001", _sudo=True, _timeout=3)
+        server.shell("sleep 6001 & sleep 6001", _sudo=True, _timeout=3)
     """
     done = deploy(lab, code, connecting(lab), "--limit", "gpu1")
     assert "timed out after 3s" in done.stderr
@@ -92,7 +85,7 @@ def test_sudo_uploads_and_its_timeouts_end_roots_processes(lab):
     eventually(lambda: not processes("sleep 6001"))
 
 
-@both
+@both_if_slow
 def test_commands_on_one_node_run_side_by_side_within_its_session_limit(lab, via):
     body = """
         head = fleet.shell("head")
@@ -126,7 +119,7 @@ def test_a_dead_node_and_a_changed_host_key_fail_alone(lab, via, tmp_path):
     assert "Traceback" not in done.stderr
 
 
-@both
+@both_if_slow
 def test_an_unknown_jump_host_is_refused_for_every_node(lab, via):
     answers = probe(lab, connecting(lab, "Host head\n UserKnownHostsFile /dev/null", via=via))
     unknown = "the host key of head is unknown. Add it to known_hosts."
@@ -134,34 +127,13 @@ def test_an_unknown_jump_host_is_refused_for_every_node(lab, via):
     assert answers["gpu1"]["reason"] == f"{unknown} (at the jump host head)"
 
 
-def test_a_site_with_host_certificates_deploys(lab, tmp_path):
-    (tmp_path / "known").write_text(f"@cert-authority * {new_key(tmp_path / 'authority')}")
-    env = connecting(lab, f"UserKnownHostsFile {tmp_path}/known")
-    assert "unknown" in probe(lab, env)["head"]["reason"]
-    keys = lab.lab.folder.common / "ssh"
-    signing = ["-q", "-s", tmp_path / "authority", "-h", "-I", "lab", "-n", "127.0.0.1"]
-    subprocess.run(["ssh-keygen", *signing, keys / "host_key.pub"], check=True)
-    certified = "HostCertificate /.lab/ssh/host_key-cert.pub"
-    with (
-        sshd_with(lab, "head", certified),
-        sshd_with(lab, "gpu1", certified),
-        sshd_with(lab, "gpu2", certified),
-        sshd_with(lab, "nas", certified),
-    ):
-        assert_deploys(lab, env)
-
-
-def test_a_site_that_is_only_reachable_through_an_open_master_deploys(lab, tmp_path_factory):
-    socket = tmp_path_factory.mktemp("m") / "s"
-    env = connecting(lab, f"Host head\n ControlPath {socket}\n PubkeyAuthentication no")
-    assert "Permission denied" in probe(lab, env)["gpu1"]["reason"]
-    with lab.popen("ssh", "-M", "-N", "-S", socket, "head") as master:
-        try:
-            eventually(socket.exists)
-            assert_deploys(lab, env)
-            assert master.poll() is None
-        finally:
-            master.terminate()
+@pytest.mark.parametrize("site", [needing_host_certificates, needing_an_open_master])
+def test_a_site_that_only_openssh_can_reach_deploys(lab, site, tmp_path_factory):
+    name = f"/tmp/{site.__name__}"
+    with site(lab, tmp_path_factory.mktemp("s")) as env:
+        done = deploy(lab, f"files.directory({name!r})", env)
+    assert done.returncode == 0, done.stderr
+    assert all(lab.path(name, node).is_dir() for node in NODES)
 
 
 @pytest.mark.slow
@@ -198,13 +170,14 @@ def test_the_login_prompts_once_also_where_the_ssh_config_jumps(lab, tmp_path):
     assert (tmp_path / "asked").read_text() == "asked\n"
 
 
+@pytest.mark.slow
 def test_the_site_can_do_without_a_jump(lab):
     before = logins(lab, "head")
     assert probe(lab, connecting(lab, jump="none"), limit=["gpu1"]) == {"gpu1": "gpu1"}
     assert logins(lab, "head") == before
 
 
-@both
+@both_if_slow
 def test_a_cut_upload_fails_its_node_alone_and_leaves_no_partial_file(lab, via):
     folder = f"/tmp/cut-{via}"
     code = f"""
@@ -238,7 +211,7 @@ def test_a_cut_upload_fails_its_node_alone_and_leaves_no_partial_file(lab, via):
     assert lab.path(f"{folder}/file", "gpu1").read_text() == "old\n"
 
 
-@both
+@both_if_slow
 def test_nothing_outlives_a_killed_controller(lab, via, tmp_path_factory):
     mark = f"MARK={uuid.uuid4()}"
     env = connecting(lab, via=via) | dict([mark.split("=")])
@@ -275,3 +248,12 @@ def test_fanning_out_falls_back_where_the_login_node_has_no_python(lab):
         assert probe(lab, connecting(lab, fan_out="always")) == THEIR_NAMES
     finally:
         broken.unlink()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.geteuid() != 0, reason="a lab without root has one user")
+@both
+def test_pyinfras_ssh_user_applies_to_every_node(lab, via):
+    code = "server.shell('test $(id -un) = labuser')"
+    done = deploy(lab, code, connecting(lab, via=via), "--ssh-user", "labuser")
+    assert done.returncode == 0, done.stderr

@@ -16,7 +16,10 @@ def lab(make_module_lab):
     return lab
 
 
-@pytest.mark.parametrize("connection", [{"via": "paramiko"}, {"fan_out": "always"}], ids=str)
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "connection", [{"via": "paramiko"}, {"fan_out": "always"}], ids=["paramiko", "fan-out"]
+)
 def test_all_answer_a_probe_through_one_login(lab, connection):
     before = logins(lab, "head")
     assert probe(lab, connecting(lab, **connection), limit=["cpu"]) == {n: n for n in NODES}

@@ -2,7 +2,15 @@
 
 import pytest
 
-from tests.integration.connecting import connecting, deploy, eventually, in_fleet, probe, processes
+from tests.integration.connecting import (
+    connecting,
+    deploy,
+    eventually,
+    fleet_command,
+    in_fleet,
+    probe,
+    processes,
+)
 
 SITE = """
     scheduler: {partition: gpu}
@@ -26,7 +34,7 @@ def lab(_lab):
     _lab.lab.running().clear_faults("gpu[1-2]")
 
 
-@pytest.mark.parametrize("arguments", [["--dry"], []])
+@pytest.mark.parametrize("arguments", [["--dry"], pytest.param([], marks=pytest.mark.slow)])
 def test_nodes_that_are_off_are_skipped_without_failure_or_prompt(lab, arguments):
     done = deploy(lab, "files.file('/tmp/made')", connecting(lab), *arguments)
     assert done.returncode == 0, done.stderr
@@ -37,7 +45,7 @@ def test_nodes_that_are_off_are_skipped_without_failure_or_prompt(lab, arguments
     assert done.stderr.count("Connected") == 3
 
 
-@pytest.mark.parametrize("fan_out", ["always", "never"])
+@pytest.mark.parametrize("fan_out", ["always", pytest.param("never", marks=pytest.mark.slow)])
 def test_a_probe_through_slurm_gives_what_ssh_gives_and_wakes_nothing(lab, fan_out):
     script = "hostname; id -un; pwd; nvidia-smi -L"
     over_ssh = probe(lab, connecting(lab, fan_out=fan_out), script)
@@ -88,3 +96,38 @@ def test_a_busy_node_is_unchecked_and_fails_nothing(lab):
         assert head.check_output("squeue -h -t PENDING") == ""
     finally:
         head.run(f"scancel {job}")
+
+
+@pytest.mark.slow
+def test_a_run_whose_nodes_are_all_skipped_succeeds(lab):
+    lab.slurm("scontrol", "update", "NodeName=gpu1", "State=DRAIN", "Reason=new fans")
+    try:
+        limit = ("--limit", "gpu1", "--limit", "gpu3")
+        done = deploy(lab, "server.shell('false')", connecting(lab, via="slurm"), *limit)
+    finally:
+        lab.slurm("scontrol", "update", "NodeName=gpu1", "State=RESUME")
+    assert done.returncode == 0, done.stderr
+    assert "[gpu1] Skipped: Slurm reports it drained (new fans)" in done.stderr
+
+
+@pytest.mark.slow
+def test_a_killed_controller_leaves_no_job(lab):
+    body = "fleet.shell('gpu1').run('touch /tmp/began; sleep 6004')"
+    with lab.popen(*fleet_command(lab, body), env=connecting(lab, via="slurm")) as controller:
+        eventually(lab.path("/tmp/began", "gpu1").exists)
+        controller.kill()
+    eventually(lambda: not lab.slurm("squeue", "--noheader") and not processes("sleep 6004"))
+
+
+@pytest.mark.slow
+def test_no_job_is_sent_while_slurm_cannot_say_which_nodes_are_off(lab):
+    broken = lab.path("/usr/local/bin/scontrol", "head")
+    broken.write_text("#!/bin/sh\necho 'Unable to contact slurm controller'; exit 1\n")
+    broken.chmod(0o755)
+    before = len(lab.jobs())
+    try:
+        answers = probe(lab, connecting(lab, via="slurm", fan_out="always"))
+    finally:
+        broken.unlink()
+    assert answers["gpu4"]["reason"].endswith("nodes are up: Unable to contact slurm controller")
+    assert len(lab.jobs()) == before

@@ -185,7 +185,7 @@ def _trouble(reading: Reading) -> str:
         "absent": "the login node finds no scontrol. Set scheduler.path.",
         "timeout": "scontrol did not answer in time",
     }
-    cause = causes.get(reading.status, reading.text.strip())
+    cause = causes.get(reading.status, reading.text.strip().rpartition("\n")[2])
     return f"Slurm could not be asked which nodes are up: {cause}"
 
 

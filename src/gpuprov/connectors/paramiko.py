@@ -179,6 +179,8 @@ def _explained(destination: Destination, error: Exception) -> str:
         return f"the host key of {destination.host} has changed. Ask the site's admin why."
     if "not found in known_hosts" in str(error):
         return f"the host key of {destination.host} is unknown. Add it to known_hosts."
+    if "protocol banner" in str(error):
+        return "it did not answer in time, or hung up"
     if isinstance(error, paramiko.ChannelException):
         return f"the jump host could not connect to it: {error.text}"
     return str(error) or "the connection closed"
