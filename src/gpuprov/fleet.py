@@ -73,10 +73,13 @@ class Fleet:
         self,
         sections_for: Callable[[str], Sequence[Section]],
         progress: Callable[[str], object] | None = None,
+        nodes: Sequence[str] | None = None,
+        timeout: int | None = None,
     ) -> dict[str, Answer]:
         """One round trip to each node. `progress` is given each node's name as it is done."""
-        seconds = self.site.probe_timeout
-        asked = {node: tuple(sections_for(node)) for node in self.nodes}
+        seconds = timeout or self.site.probe_timeout
+        nodes = self.nodes if nodes is None else nodes
+        asked = {node: tuple(sections_for(node)) for node in nodes}
         scripts = {sections: probe_script(sections, seconds) for sections in set(asked.values())}
         answers: dict[str, Answer] = {}
         known: dict[Reading, Reading] = {}
@@ -100,24 +103,24 @@ class Fleet:
         def ask_directly(node: str) -> None:
             record(node, self._run(node, scripts[asked[node]], seconds + SHELL_SECONDS))
 
-        if distant := self._to_fan_out():
+        if distant := self._to_fan_out(nodes):
             work = defaultdict(list)
             for node in distant:
                 work[scripts[asked[node]]].append(node)
             self._cluster.fan_out(work, seconds + SHELL_SECONDS, record_result)
-        Pool(_AT_ONCE).map(ask_directly, [node for node in self.nodes if node not in answers])
-        return {node: answers[node] for node in self.nodes}
+        Pool(_AT_ONCE).map(ask_directly, [node for node in nodes if node not in answers])
+        return {node: answers[node] for node in nodes}
 
     def close(self) -> None:
         for host in self._state.inventory:
             remove_any_sudo_askpass_file(host)
         self._cluster.close()
 
-    def _to_fan_out(self) -> list[str]:
+    def _to_fan_out(self, wanted: Sequence[str]) -> list[str]:
         connection, login = self.site.connection, self._cluster.routes.login
         if not login or connection.fan_out == "never":
             return []
-        nodes = [node for node in self.nodes if node not in (LOCAL, *self.site.login_nodes)]
+        nodes = [node for node in wanted if node not in (LOCAL, *self.site.login_nodes)]
         nodes = [node for node in nodes if not self.skip_reason(node)]
         enough = _FAN_OUT_FROM["slurm" if connection.via == "slurm" else "ssh"]
         return nodes if connection.fan_out == "always" or len(nodes) >= enough else []

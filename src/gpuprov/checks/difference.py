@@ -13,3 +13,4 @@ class Difference(Finding):
     """What `actual` is a value of: `NVIDIA driver`."""
     wanted_by: str
     """`class a100`."""
+    verb: str = "wants"

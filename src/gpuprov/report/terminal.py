@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import click
 
-from gpuprov.checks.findings import Report
+from gpuprov.checks.difference import Difference
+from gpuprov.checks.findings import Finding, Report
 from gpuprov.report.folding import folded
 from gpuprov.report.text import printable, sentence, summary
 from gpuprov.site.nodes import fold
@@ -23,14 +24,21 @@ def problems(report: Report) -> str:
     report = folded(report)
     lines = []
     for finding in report.findings:
-        lines.append(_headline(finding.severity, finding.nodes, sentence(finding)))
-        cure = [finding.fix, "The next deploy mends this." if finding.mendable else ""]
+        lines.append(_headline(finding.severity, finding.nodes, _cause(finding)))
+        fix = "" if finding.mendable and finding.fix == "Run the deploy." else finding.fix
+        cure = [fix, "The next deploy mends this." if finding.mendable else ""]
         if any(cure):
             lines.append(_INDENT + _indented(" ".join(filter(None, cure))))
     for unchecked in report.unchecked:
         text = f"{unchecked.check}: {unchecked.reason}"
         lines.append(_headline("unchecked", unchecked.nodes, text))
     return "\n".join(lines)
+
+
+def _cause(finding: Finding) -> str:
+    """A check such as `env train_rome` names the thing that its finding speaks of."""
+    names_a_thing = " " in finding.check and not isinstance(finding, Difference)
+    return f"{finding.check}: {sentence(finding)}" if names_a_thing else sentence(finding)
 
 
 def _headline(label: str, nodes: Sequence[str], text: str) -> str:

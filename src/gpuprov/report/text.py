@@ -10,7 +10,7 @@ def sentence(finding: Finding) -> str:
     """The cause: `NVIDIA driver 550.54.15, but class a100 wants 535.104.05`."""
     if isinstance(finding, Difference):
         actual = f"{finding.subject} {finding.actual}"
-        return f"{actual}, but {finding.wanted_by} wants {finding.expected}"
+        return f"{actual}, but {finding.wanted_by} {finding.verb} {finding.expected}"
     return f"{finding.actual} (expected {finding.expected})" if finding.expected else finding.actual
 
 

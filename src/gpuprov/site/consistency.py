@@ -23,6 +23,9 @@ def inconsistencies(site: Site) -> Problems:
     for name, profile in site.profiles.items():
         for arch in profile.arch:
             yield from _unknown_arch(site, arch, ("profiles", name, "arch", arch))
+    for index, accepted in enumerate(site.accepted):
+        if unknown := set(accepted.nodes or ()).difference(site.nodes, site.compute):
+            yield ("accepted", index, "nodes"), f"the site has no node or class {fold(unknown)}"
     if site.scheduler and not site.is_shared:
         yield ("shared_root",), "builds in Slurm jobs need a root that all nodes share"
     if site.connection.via == "slurm" and not (site.scheduler and site.login):

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, PositiveInt, ValidationInfo
 
+from gpuprov.site.accepted import Accepted
 from gpuprov.site.commands import Jobs, Sshd, UserFolder
 from gpuprov.site.conda import Conda, Network
 from gpuprov.site.connection import Connection
@@ -78,6 +79,7 @@ class Site(Model):
     tool: bool = False
     """Install gpuprov itself in ROOT/tool."""
     waive: Waivers = {}
+    accepted: tuple[Accepted, ...] = ()
     tables: Tables = Tables()
     probe_timeout: PositiveInt = 20
     locks: LocalPath = Field(Path("locks"), validate_default=True)
