@@ -1,5 +1,5 @@
 """The operations, applied to a site. Each function is a whole deploy for `groups()`'s hosts."""
 
-from gpuprov.deploys.cluster import compute, gpu_env, login
+from gpuprov.deploys.cluster import compute, gpu_env, login, storage, user_sshd
 
-__all__ = ["compute", "gpu_env", "login"]
+__all__ = ["compute", "gpu_env", "login", "storage", "user_sshd"]

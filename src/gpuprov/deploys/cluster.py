@@ -8,6 +8,7 @@ from pyinfra.context import ctx_host
 
 from gpuprov.connectors import skip_reason
 from gpuprov.connectors.shell import RemoteError
+from gpuprov.deploys.people import KEYS, MOUNTS, ROOT_MOUNT, STORAGE, SYSTEM, used
 from gpuprov.deploys.stages import COMPUTE, LOGIN, SOFTWARE, Stage
 from gpuprov.facts.observe import observe
 from gpuprov.inventory import site_of
@@ -17,17 +18,27 @@ from gpuprov.operations.step import Commands, failing_alone
 
 def gpu_env() -> None:
     """Everything. The nodes' own checks come last, so that a faulty node stops no build."""
-    apply(*LOGIN, *SOFTWARE, *COMPUTE)
+    apply(*used(SYSTEM, KEYS, STORAGE), *LOGIN, *SOFTWARE, *used(MOUNTS), *COMPUTE)
 
 
 def login() -> None:
-    """Conda, profiles and commands: all that needs no compute node."""
-    apply(*LOGIN)
+    """Accounts, keys, conda, profiles and commands: all that needs no build."""
+    apply(*used(SYSTEM, KEYS, ROOT_MOUNT), *LOGIN)
 
 
 def compute() -> None:
     """The envs, and the proof of each node's profiles and GPUs."""
-    apply(*SOFTWARE, *COMPUTE)
+    apply(*used(ROOT_MOUNT), *SOFTWARE, *COMPUTE)
+
+
+def user_sshd() -> None:
+    """Users' authorized keys and sshd host keys, with the accounts that they belong to."""
+    apply(*used(SYSTEM, KEYS))
+
+
+def storage() -> None:
+    """Work folders and quotas, with the accounts that they belong to, and each node's mounts."""
+    apply(*used(SYSTEM, STORAGE, MOUNTS))
 
 
 def apply(*stages: Stage) -> None:

@@ -4,13 +4,9 @@ import re
 from dataclasses import dataclass
 
 from gpuprov.probe.frame import Reading, Section
+from gpuprov.site.filesystems import NETWORK_TYPES
 
 MOUNTS = Section("mounts", "exec cat /proc/self/mounts")
-
-_NETWORK_TYPES = {
-    *("nfs", "nfs4", "lustre", "gpfs", "beegfs", "ceph", "cifs", "smb3", "panfs", "wekafs"),
-    *("dvs", "fuse.glusterfs", "fuse.ceph-fuse", "fuse.sshfs"),
-}
 
 
 @dataclass(frozen=True)
@@ -28,7 +24,7 @@ def parse_mounts(reading: Reading) -> dict[str, Mount] | None:
     rows = (line.split(" ") for line in reading.text.split("\n"))
     return {
         _unescaped(path): Mount(
-            _unescaped(source), kind, tuple(options.split(",")), kind in _NETWORK_TYPES
+            _unescaped(source), kind, tuple(options.split(",")), kind in NETWORK_TYPES
         )
         for source, path, kind, options in (row[:4] for row in rows if len(row) == 6)
     }

@@ -36,6 +36,9 @@ def _inside(path: str) -> str:
     return path
 
 
+InnerFolder = Annotated[str, AfterValidator(_inside)]
+
+
 class Limits(Model):
     """Zero is no limit."""
 
@@ -83,7 +86,7 @@ class Filesystem(Model):
     nodes: Nodes | None = None
     """Those that must have it mounted. By default the login and compute nodes."""
     server: Server | None = None
-    work: Annotated[str, AfterValidator(_inside)] | None = None
+    work: InnerFolder | None = None
     """The folder under the mount point that holds GROUP/MEMBER."""
     quotas: Quotas = Quotas()
 

@@ -1,0 +1,3 @@
+from gpuprov.deploys import user_sshd
+
+user_sshd()

@@ -1,0 +1,3 @@
+from gpuprov.facts.storage import Quota, Usage
+
+__all__ = ["Quota", "Usage"]
