@@ -1,3 +1,7 @@
+import re
+import subprocess
+import sys
+from contextlib import ExitStack
 from pathlib import Path
 from textwrap import dedent
 
@@ -30,3 +34,18 @@ def make_site(tmp_path):
         return load_site(path)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def serve():
+    """Serve a folder on loopback, and give its URL."""
+    with ExitStack() as stack:
+
+        def start(folder):
+            command = [sys.executable, "-um", "http.server", "-b", "127.0.0.1", "-d", folder, "0"]
+            server = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+            stack.enter_context(server)
+            stack.callback(server.kill)
+            return re.search(r"http://127\.0\.0\.1:\d+", server.stdout.readline().decode())[0]
+
+        yield start

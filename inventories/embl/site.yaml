@@ -82,3 +82,14 @@ envs:
     file: base-env.yaml
     profile: pytorch
     from_module: [torch, torchvision]
+    module_builds: {torch: 2.13.0+cu126}
+    imports: [torch, torchvision, kornia, scipy.optimize, h5py, napari, skimage, sklearn, vigra, zarr]
+    # The group's checkouts, and compiled packages from a build tree per architecture:
+    # links: [/g/mylab/src/torch-em, "/g/mylab/build/{arch}/python/nifty"]
+    sources:
+      apex:
+        enabled: false
+        git: https://github.com/NVIDIA/apex
+        ref: "25.09"
+        modules: [CUDA/12.6.0]
+        variables: {APEX_CPP_EXT: 1, APEX_CUDA_EXT: 1}

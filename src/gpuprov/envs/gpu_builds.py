@@ -7,6 +7,7 @@ from gpuprov.envs.solve_conda import CondaSolver, UnsolvableError
 from gpuprov.envs.spec import conda_name
 from gpuprov.hardware.target import Target
 
+_WAIVE = "and waive the check `compatibility`"
 _FRAMEWORKS = ("pytorch", "tensorflow", "tensorflow-base", "jaxlib")
 
 
@@ -19,7 +20,7 @@ def solve_for_gpus(
     if not (vendor and unwanted) or any(_asks_for_cpu(spec) for spec in specs):
         return packages
     name = unwanted[0].name
-    on_purpose = f'To have the CPU build on purpose, ask for "{name} * *cpu*".'
+    on_purpose = f'To have the CPU build on purpose, ask for "{name} * *cpu*", {_WAIVE}.'
     if vendor == "amd":
         raise UnsolvableError(
             f"conda has only a CPU build of {name} for AMD GPUs. Take its ROCm build from pip.",
@@ -42,7 +43,7 @@ def refuse_cpu_wheels(
         if target.gpus and package.version.endswith("+cpu") and not asked_for:
             raise UnsolvableError(
                 f"the pip index gave {pin}, a CPU build. Name an index of GPU builds, "
-                f"or ask for {pin} to have it on purpose."
+                f"or ask for {pin} to have it on purpose, {_WAIVE}."
             )
 
 

@@ -40,15 +40,19 @@ def prove(
 
 
 def _compute(shop: Workshop, packages: list[str], env: Environment) -> str | None:
-    """An env with no framework needs no GPU library, so to have none is no failure."""
-    for probe in probes_for(packages, shop.plan.gpu_vendor):
+    """Returns the reason, where an env with no framework could not be tried."""
+    probes, passed = probes_for(packages, shop.plan.gpu_vendor), False
+    for probe in probes:
         print(f"== computing on the GPU with {probe.name}", flush=True)
         status = subprocess.run([shop.python, probe], env=env, cwd="/", check=False).returncode
-        if status == _NOTHING_TO_TRY and [probe] == probes_for([], shop.plan.gpu_vendor):
-            return "the env has no GPU framework, and the GPU's own library found nothing to try"
-        if status:
+        if status not in (0, _NOTHING_TO_TRY):
             raise AgentError(f"the computation on the GPU failed, in {probe.name}")
-    return None
+        passed = passed or status == 0
+    if passed or not probes:
+        return None
+    if probes != probes_for([], shop.plan.gpu_vendor):
+        raise AgentError("none of the env's frameworks can see the GPU")
+    return "the env has no GPU framework, and the GPU's own library found nothing to try"
 
 
 def _main_module(package: Distribution) -> list[str]:

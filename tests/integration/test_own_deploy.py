@@ -1,0 +1,51 @@
+"""gpuprov's operations and facts beside pyinfra's own, with a plain list of hosts."""
+
+import json
+
+from tests.integration.building import output_in_env
+from tests.integration.warm_root import ROOT, TINY_ENV
+
+DEPLOY = f"""
+from pyinfra import host
+from pyinfra.operations import files
+
+from gpuprov.facts.cpu import Cpu
+from gpuprov.operations import conda, envs, gpus, profiles
+
+ROOT = "{ROOT}"
+
+gpus.verified(model="A100", count=2)
+conda.installed(root=ROOT)
+profiles.installed(root=ROOT, profile="gcc", modules=["GCC"])
+envs.built(root=ROOT, env="train", file="env.yaml", arch="rome", modules=["GCC"])
+envs.activation(root=ROOT, envs=["train"], archs={{"rome": "gpu[1-2]"}})
+files.directory(path=f"/tmp/{{host.get_fact(Cpu)['microarch']}}")
+"""
+
+
+def test_hosts_that_share_a_root_do_the_work_once(make_lab):
+    lab = make_lab(
+        "shared_root: true\ncompute: {a: {nodes: 'gpu[1-2]', cpu: zen2, gpu: {model: A100, count: 2}}}",
+        files={"env.yaml": TINY_ENV, "deploy.py": DEPLOY},
+        lab="modules: {GCC/12: {}}",
+        warm=True,
+    )
+
+    def pyinfra(*arguments):
+        result = lab.run("pyinfra", "-y", "--json", "gpu1,gpu2", *arguments, cwd=lab.folder)
+        assert result.returncode == 0, result.stderr
+        return json.loads(result.stdout)
+
+    pyinfra("deploy.py")
+    node = lab.host("gpu2")
+    assert output_in_env(node, "command -v python") == f"{ROOT}/generations/train_rome/1/bin/python"
+    assert node.file(f"{ROOT}/generations/train_rome/builds").listdir() == ["1"]
+    assert node.file(f"{ROOT}/profiles/gcc.profile").is_file
+    assert node.file("/tmp/zen2").is_directory
+    assert pyinfra("deploy.py")["results"]["totals"]["success"] == 0
+    [fact] = pyinfra("fact", "gpuprov.facts.envs.Envs", f"root={ROOT}").values()
+    assert fact["gpu1"]["envs"]["train_rome"] == {
+        "generation": 1,
+        "modules": ["GCC/12"],
+        "held": False,
+    }

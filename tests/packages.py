@@ -1,0 +1,57 @@
+"""Tiny but real wheels, conda packages and channels."""
+
+import hashlib
+import io
+import json
+import tarfile
+import zipfile
+
+
+def make_wheel(folder, name, version, requires=()):
+    info = f"{name}-{version}.dist-info"
+    metadata = [f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}"]
+    members = {
+        f"{name}/__init__.py": "",
+        f"{info}/METADATA": "\nRequires-Dist: ".join([*metadata, *requires]) + "\n",
+        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+    }
+    members[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in [*members, f"{info}/RECORD"])
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f"{name}-{version}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as archive:
+        for member, text in members.items():
+            archive.writestr(member, text)
+    return path
+
+
+def make_conda_package(folder, name, version, files):
+    index = {"name": name, "version": version, "build": "0", "build_number": 0, "depends": []}
+    info = {"info/index.json": json.dumps(index | {"subdir": "linux-64"})}
+    path = folder / f"{name}-{version}-0.tar.bz2"
+    with tarfile.open(path, "w:bz2") as archive:
+        for member, text in (info | {"info/files": "\n".join(files)} | files).items():
+            entry = tarfile.TarInfo(member)
+            entry.size = len(text)
+            archive.addfile(entry, io.BytesIO(text.encode()))
+    return path
+
+
+def make_repodata(channel, packages, subdir="linux-64"):
+    """`packages` maps "NAME VERSION BUILD" to what it depends on. There are no files behind it."""
+    records = {}
+    for text, depends in packages.items():
+        name, version, build = text.split()
+        records[f"{name}-{version}-{build}.conda"] = {
+            "name": name,
+            "version": version,
+            "build": build,
+            "build_number": 0,
+            "depends": depends,
+            "subdir": subdir,
+            "size": 1,
+            "sha256": hashlib.sha256(f"{subdir} {text}".encode()).hexdigest(),
+        }
+    for folder, listed in ((subdir, records), ("noarch", {})):
+        (channel / folder).mkdir(parents=True, exist_ok=True)
+        repodata = {"info": {"subdir": folder}, "packages": {}, "packages.conda": listed}
+        (channel / folder / "repodata.json").write_text(json.dumps(repodata))
