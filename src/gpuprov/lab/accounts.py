@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gpuprov.lab.settings import Settings
 from gpuprov.site import Site
+from gpuprov.site.duties import people
 
 _FIRST_ID = 60600  # In a range that neither distributions nor systemd give out.
 _ADMINS_ID = _FIRST_ID - 1
@@ -25,19 +26,25 @@ class Accounts:
     def __init__(self, site: Site, settings: Settings, as_root: bool) -> None:
         self.as_root = as_root
         self.group = site.group or "labadmins"
-        names = dict.fromkeys((*settings.admins, *settings.users, *site.users))
+        names = dict.fromkeys((*settings.admins, *settings.users, *people(site)))
         names.pop("root", None)
-        self.users = [
-            User(name, uid, uid if as_root else _ADMINS_ID, f"{settings.homes}/{name}")
-            for uid, name in enumerate(list(names)[: None if as_root else 1], _FIRST_ID)
-        ]
+        self.gids = {
+            name: (name in site.groups and site.groups[name].gid) or _ADMINS_ID - number
+            for number, name in enumerate(dict.fromkeys((self.group, *site.groups)))
+        }
+        self.members = {name: list(group.members) for name, group in site.groups.items()}
+        self.users = []
+        for number, name in enumerate(list(names)[: None if as_root else 1], _FIRST_ID):
+            uid = (name in site.users and site.users[name].uid) or number
+            gid = self.gids.get(name, uid) if as_root else self.gids[self.group]
+            self.users.append(User(name, uid, gid, f"{settings.homes}/{name}"))
         self.admins = [user for user in self.users if user.name in settings.admins]
         self.sudoers = self.admins if settings.sudo else []
 
     def give(self, path: Path, user: User | None = None) -> None:
         """Hand a file to a user, or to the first admin and the admins' group."""
         if self.as_root:
-            owner = (user.uid, user.gid) if user else (self.admins[0].uid, _ADMINS_ID)
+            owner = (user.uid, user.gid) if user else (self.admins[0].uid, self.gids[self.group])
             os.chown(path, *owner, follow_symlinks=False)
 
     def etc_files(self) -> dict[str, str]:
@@ -47,12 +54,14 @@ class Accounts:
             "nobody:x:65534:65534::/:/usr/sbin/nologin",
             *(f"{u.name}:x:{u.uid}:{u.gid}::{u.home}:/bin/bash" for u in self.users),
         ]
-        own_groups = [u for u in self.users if self.as_root and u.name != self.group]
+        own_groups = [u for u in self.users if self.as_root and u.name not in self.gids]
+        admins = [user.name for user in self.admins]
+        members = self.members | {self.group: [*admins, *self.members.get(self.group, ())]}
         group = [
             "root:x:0:",
             "nogroup:x:65534:",
             *(["tty:x:5:"] if self.as_root else []),
-            f"{self.group}:x:{_ADMINS_ID}:{','.join(user.name for user in self.admins)}",
+            *(f"{name}:x:{gid}:{','.join(members[name])}" for name, gid in self.gids.items()),
             *(f"{user.name}:x:{user.gid}:" for user in own_groups),
         ]
         lines = {

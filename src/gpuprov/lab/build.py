@@ -12,11 +12,13 @@ from gpuprov.lab.disks import Disks
 from gpuprov.lab.folder import Folder, link, remove, write
 from gpuprov.lab.image import Image
 from gpuprov.lab.modules import install_modules
+from gpuprov.lab.packages import serve_packages
 from gpuprov.lab.plan import Plan, root_holder
 from gpuprov.lab.settings import Settings
 from gpuprov.lab.slurm import configure_slurm
 from gpuprov.lab.software import Software
 from gpuprov.lab.ssh import configure_ssh
+from gpuprov.lab.volumes import install_volumes
 from gpuprov.node import source
 from gpuprov.site import Site
 
@@ -34,6 +36,7 @@ def build(
         *(programs.SLURM if site.scheduler else ()),
         *(["lmod"] if settings.module_system == "lmod" else ()),
         *(["sudo"] if settings.sudo else ()),
+        *(["acl", "quota"] if site.filesystems else ()),
     ]
     fetched = programs.provide(needed, folder.tools, say)
     accounts = Accounts(site, settings, plan.as_root)
@@ -58,6 +61,8 @@ def build(
         configure_slurm(folder, plan, site, settings)
         if site.scheduler.path not in (None, "/usr/bin", "/bin"):
             _link_slurm_commands(disks, str(site.scheduler.path))
+    serve_packages(disks, site, say)
+    install_volumes(disks, site, say)
 
 
 def _link_slurm_commands(disks: Disks, folder: str) -> None:

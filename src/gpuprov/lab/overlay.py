@@ -13,6 +13,7 @@ import yaml
 from gpuprov.errors import InputError
 from gpuprov.lab.folder import Folder, write
 from gpuprov.lab.settings import Settings
+from gpuprov.lab.volumes import with_lab_mounts
 from gpuprov.site import Site, load_site
 from gpuprov.site.load import overlaid
 from gpuprov.site.yamlfile import Document, read_yaml
@@ -27,7 +28,8 @@ def apply_overlay(folder: Folder, site: Site, settings: Settings, document: Docu
     if callers and Path(callers) != folder.overlay:
         data = overlaid(data, read_yaml(Path(callers)).data)
     own = {"connection": {"ssh_config": str(folder.ssh_config)}, "locks": str(folder.locks)}
-    text = yaml.safe_dump(overlaid(overlaid(data, settings.site), own), sort_keys=False)
+    data = overlaid(overlaid(data, settings.site), own)
+    text = yaml.safe_dump(with_lab_mounts(data, site), sort_keys=False)
     partial = folder.overlay.with_suffix(f".{os.getpid()}")
     write(partial, text)
     partial.replace(folder.overlay)

@@ -126,10 +126,12 @@ def _shared_folders(site: Site, settings: Settings, document: Document) -> list[
     places = {path: document.place(("shared",)) for path in settings.shared}
     places |= {settings.homes: document.place(("homes",)), root_holder(site): site.place("root")}
     conda = {site.conda.prefix: site.place("conda", "prefix")} if site.conda.prefix else {}
-    for path, place in (places | conda).items():
+    mounts = {path: site.place("filesystems", path) for path in site.filesystems}
+    for path, place in (places | conda | mounts).items():
         if path in _NEVER_SHARED or (_within(path, _SYSTEM) and not _within(path, ["/usr/local"])):
             raise InputError(f"{place}: in the lab, {path} belongs to the system. Name another.")
     folders = {MODULES, *(places if site.is_shared else settings.shared)}
+    folders |= {path for path in mounts if site.filesystems[path].is_shared}
     return sorted(path for path in folders if not _within(path, folders - {path}))
 
 

@@ -21,6 +21,8 @@ _PACKAGES = {
     "curl": "bin/curl",
     "zsh": "bin/zsh",
     "sudo": "bin/sudo",
+    "acl": "bin/setfacl",
+    "quota": "sbin/setquota",
     "lmod": "share/lmod/lmod/libexec/lmod",
     "munge": "sbin/munged",
     "slurm-client": "bin/sbatch",

@@ -5,11 +5,21 @@ set -eu
 mount -n --bind . .
 cd "$PWD"
 mount -n --all --no-canonicalize --fstab .boot/fstab
+# The quota tools look at a filesystem's device.
+quotas=$(cat .boot/quotas 2>/dev/null || :)
+for path in $quotas; do
+    device=$(findmnt -nvo SOURCE -M "$PWD$path" | tail -n 1)
+    touch ".$device"
+    mount -n --bind "$device" ".$device"
+done
 pivot_root . .boot/old
 cd /
 umount -n -l /.boot/old
 umount -n /.boot/local
 hostname "$1"
+for path in $quotas; do
+    [ -e "$path/aquota.user" ] || quotacheck -cugm "$path"
+done
 
 rm -f /.boot/orders /run/sshd.pid
 mkfifo -m 600 /.boot/orders

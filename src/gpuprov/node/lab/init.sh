@@ -11,6 +11,10 @@ mount -n -t overlay -o "ro,lowerdir=$layers:/usr" overlay usr || {
 # Without root, a remount fails if it would clear any of these flags.
 mount -n --bind -o ro,nosuid,nodev,noexec /sys/devices/system/cpu cpu
 [ ! -d /usr/local/cuda ] || mount -n --bind -o ro,nosuid,nodev /usr/local/cuda cuda
+[ ! -s fstab ] || mount -n --all --fstab fstab || {
+    echo "Quotas in the lab need loop devices." >&2
+    exit 1
+}
 
 run_node() {
     cd "nodes/$1"
