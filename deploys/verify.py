@@ -1,0 +1,3 @@
+from gpuprov.deploys import verify
+
+verify()
