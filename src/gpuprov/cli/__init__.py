@@ -15,6 +15,7 @@ _COMMANDS = {
     "check": "Tell whether each env will run on each class.",
     "inspect": "Show which GPUs, CPUs and glibc a binary, wheel or env needs.",
     "verify": "Check GPU health, and run each env on each class.",
+    "discover": "Write a site file from real nodes, or add nodes to one.",
     "env": "List, compare, roll back and remove generations.",
     "lab": "Rehearse a site on this machine.",
 }

@@ -1,0 +1,162 @@
+"""`gpuprov discover`."""
+
+from gpuprov import fleet  # First, because it patches what the others import.
+
+# isort: split
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gpuprov.cli.extend import extend, read_nodes
+from gpuprov.cli.reporting import file_option, write
+from gpuprov.connectors.shell import RemoteError
+from gpuprov.discovery.ansible import Hosts, read_inventory
+from gpuprov.discovery.classes import sort_nodes
+from gpuprov.discovery.found import LAYOUT, SECTIONS, Found
+from gpuprov.discovery.sites import scheduler_keys, site_from
+from gpuprov.discovery.writing import site_text
+from gpuprov.errors import GpuprovError, InputError, did_you_mean
+from gpuprov.facts.observe import observe
+from gpuprov.probe.parts import Parts, first_line
+from gpuprov.probe.slurm import SlurmNode, nodes_section, parse_nodes
+from gpuprov.report.folding import natural_order
+from gpuprov.report.text import printable
+from gpuprov.site import load_site
+from gpuprov.site.locate import site_file
+from gpuprov.site.model import SCHEMA
+from gpuprov.site.nodes import expand, fold
+from gpuprov.site.yamlfile import parse_yaml
+
+_PATH = click.Path(path_type=Path)
+
+
+@click.command("discover")
+@click.argument("ranges", metavar="[NODES]...", nargs=-1)
+@click.option("--into", type=_PATH, metavar="SITE", help="Add NODES to this site's file.")
+@click.option("--dry", is_flag=True, help="With --into: show the edit, and do not make it.")
+@click.option("--login", metavar="HOST", help="The login node, whose Slurm lists the GPU nodes.")
+@click.option("--partition", help="Take this partition's nodes, with or without GPUs.")
+@click.option("--ansible", type=_PATH, metavar="FILE", help="An inventory, in INI or YAML.")
+@click.option("--via", type=click.Choice(["openssh", "paramiko", "slurm"]), help="connection.via")
+@click.option("--hostname", metavar="PATTERN", help="What ssh calls a node, as {node}.cluster.")
+@click.option("--name", help="The site's name.")
+@click.option("--root", metavar="PATH", help="The site's root. By default gpuprov in your home.")
+@file_option("--output", "Write the site to this new file, rather than to stdout.")
+def command(ranges: tuple[str, ...], into: Path | None, dry: bool, **options: Any) -> None:
+    """Write a site file from real nodes, or add nodes to one.
+
+    \b
+    gpuprov discover --login HOST             every GPU node that its Slurm has
+    gpuprov discover 'gpu[01-08]'             these nodes
+    gpuprov discover --ansible hosts.ini      an inventory's hosts
+    gpuprov discover --into SITE 'gpu[30-31]' a new node type
+    """
+    try:
+        nodes = expand(ranges)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    if not into:
+        if dry:
+            raise click.UsageError("--dry goes with --into")
+        raise SystemExit(_new_site(nodes, **options))
+    if given := [f"--{name}" for name, value in options.items() if value]:
+        raise click.UsageError(f"{given[0]} is for a new site, and does not go with --into")
+    if not nodes:
+        raise click.UsageError("name the nodes to add, as in: --into SITE 'gpu[30-31]'")
+    raise SystemExit(extend(load_site(site_file(into)), nodes, dry))
+
+
+def _new_site(
+    nodes: Sequence[str],
+    login: str | None,
+    partition: str | None,
+    ansible: Path | None,
+    via: str | None,
+    hostname: str | None,
+    name: str | None,
+    root: str | None,
+    output: Path | None,
+) -> int:
+    if output and output.exists():
+        raise InputError(f"{output} exists. Add nodes to it with --into, or name another file.")
+    hosts = read_inventory(ansible) if ansible else Hosts()
+    login, nodes = login or fold(hosts.login), nodes or hosts.compute
+    if not login and (partition or not nodes):
+        raise click.UsageError(
+            "name a --login node" + ("" if partition else ", NODES or --ansible")
+        )
+    keys: dict[str, Any] = {
+        "schema": SCHEMA,
+        "name": name
+        or re.sub(r"([-_]?login.*)?(\..*)?$", "", login.partition("[")[0])
+        or "cluster",
+        "root": root or "/unknown",
+        "scheduler": None,
+        "connection": {k: v for k, v in {"via": via, "hostname": hostname}.items() if v},
+        "login": {"nodes": login} if login else None,
+        "storage": {"nodes": fold(hosts.storage)} if hosts.storage else None,
+    }
+    slurm, home = _ask_login(keys) if login else ({}, "")
+    nodes = _chosen(nodes, slurm, partition, login)
+    keys["scheduler"] = {"kind": "slurm"} if slurm else None
+    with fleet.connect(site_from(keys | {"compute": {"new": {"nodes": nodes}}}), ["new"]) as reach:
+        found = list(read_nodes(reach, lambda _: SECTIONS).values())
+    if slurm:
+        keys["scheduler"] = scheduler_keys(found) | ({"partition": partition} if partition else {})
+    groups = sort_nodes(found, {}, slurm, (keys["scheduler"] or {}).get("partition"))
+    notes = list(_left_out(found, hosts))
+    if not groups:
+        raise GpuprovError("No node could be read.", *map(printable, notes))
+    if not root:
+        homes = (Parts(each.state.reading(LAYOUT))["home"] for each in found if each.state)
+        keys["root"] = f"{home or next(homes, '')}/gpuprov"
+        notes.append("The root is a guess. Choose a folder with room for the envs.")
+    text = site_text(keys, groups, notes)
+    site_from(parse_yaml(Path("site.yaml"), text).data)
+    write(output, text) if output else click.echo(text, nl=False)
+    for note in [*notes, *(note for group in groups for note in group.notes)]:
+        click.echo(printable(note), err=True)
+    return 3 if any(each.unread for each in found) else 0
+
+
+def _ask_login(keys: dict[str, Any]) -> tuple[dict[str, SlurmNode], str]:
+    """Slurm's nodes, if there is a Slurm, and the home folder."""
+    site = site_from(keys | {"scheduler": {"kind": "slurm"}, "compute": {"new": keys["login"]}})
+    login, section = site.login_nodes[0], nodes_section()
+    with fleet.connect(site) as reach:
+        try:
+            readings = observe(reach.shell(login).host, [section, LAYOUT])
+        except RemoteError as error:
+            raise GpuprovError(f"{login}: {error}") from None
+    reading = readings[section.name]
+    if reading.status not in ("ok", "absent"):
+        said = first_line(reading.text.strip().rpartition("\n")[2]) or "it did not answer"
+        raise GpuprovError(f"{login}: Slurm could not list its nodes: {printable(said)}")
+    return parse_nodes(reading), Parts(readings[LAYOUT.name])["home"]
+
+
+def _chosen(
+    nodes: Sequence[str], slurm: dict[str, SlurmNode], partition: str | None, login: str
+) -> list[str]:
+    if not slurm and (partition or not nodes):
+        raise InputError(f"{login} has no scontrol on the PATH of an ssh command. Name the NODES.")
+    if partition:
+        members = [name for name in nodes or slurm if name in slurm]
+        nodes = [name for name in members if partition in slurm[name].partitions]
+        if not nodes:
+            hint = did_you_mean(partition, {p for node in slurm.values() for p in node.partitions})
+            raise InputError(f'--partition: "{partition}" has none of the nodes.{hint}')
+    with_gpus = [name for name, node in slurm.items() if node.gpus]
+    return sorted(nodes or with_gpus or slurm, key=natural_order)
+
+
+def _left_out(found: Sequence[Found], hosts: Hosts) -> Iterator[str]:
+    missing = [each for each in found if each.unread and not each.slurm]
+    for reason in dict.fromkeys(each.unread for each in missing):
+        yield f"{fold(e.name for e in missing if e.unread == reason)}: left out: {reason}"
+    if hosts.sets_routes:
+        yield "The inventory's addresses, ports and users are not used. Put them in ~/.ssh/config."

@@ -1,0 +1,158 @@
+"""`gpuprov discover --into`: new nodes for a site that exists."""
+
+import difflib
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from gpuprov.connectors.shell import RemoteError
+from gpuprov.discovery.classes import Group, completed, sort_nodes
+from gpuprov.discovery.editing import edited
+from gpuprov.discovery.effects import Effect, effects_on
+from gpuprov.discovery.found import SECTIONS, Found, found
+from gpuprov.discovery.names import gpu_word
+from gpuprov.discovery.sites import with_groups, with_unsorted
+from gpuprov.discovery.slurm_conf import gres_conf, slurm_conf
+from gpuprov.envs.profiles import section_for
+from gpuprov.errors import GpuprovError, InputError
+from gpuprov.facts.observe import observe
+from gpuprov.fleet import Fleet, Unreached, connect
+from gpuprov.hardware.target import Target
+from gpuprov.node.atomic import replacing
+from gpuprov.probe.frame import Section
+from gpuprov.probe.installed import Installed, installed_section, parse_installed
+from gpuprov.probe.profiles import LoadedProfile, parse_profile
+from gpuprov.probe.state import NodeState
+from gpuprov.report.text import printable
+from gpuprov.site import Site
+from gpuprov.site.nodes import NodeClass, fold
+from gpuprov.site.yamlfile import parse_yaml, read_text
+
+_COLOURS = {"+": "green", "-": "red", "cannot work": "red", "unknown": "magenta"}
+
+
+def read_nodes(fleet: Fleet, sections: Callable[[str], Sequence[Section]]) -> dict[str, Found]:
+    return {
+        node: found(
+            node,
+            answer.reason if isinstance(answer, Unreached) else NodeState(answer),
+            fleet.slurm_nodes().get(node),
+        )
+        for node, answer in fleet.probe(sections).items()
+    }
+
+
+def extend(site: Site, nodes: Sequence[str], dry: bool) -> int:
+    """Returns the exit status. Nodes that are listed already are reported on, and not moved."""
+    new = [node for node in nodes if node not in site.class_of]
+    peers = [node for spec in site.compute.values() if _is_vague(spec) for node in spec.nodes]
+    with connect(with_unsorted(site, new), [*nodes, *peers]) as fleet:
+        seen = read_nodes(fleet, lambda _: SECTIONS)
+        groups = _sorted(site, [seen[node] for node in new], seen, fleet)
+        before = read_text(site.path)
+        after = edited(site.path, before, groups) if groups else before
+        grown = with_groups(site, groups, parse_yaml(site.path, after))
+        placed = [seen[node] for node in nodes if node in grown.class_of]
+        if not placed:
+            raise GpuprovError(*(f"{node}: {printable(seen[node].unread)}" for node in nodes))
+        effects = list(_effects(grown, placed, seen, fleet))
+    if groups and not dry:
+        _replace(site.path, before, after)
+    _section("Nodes", _placements(site, grown, [seen[node] for node in nodes]))
+    _section(f"{'Would edit' if dry else 'Edited'} {site.path}", _diff(before, after))
+    _section("Envs", (click.style(printable(str(e)), fg=_COLOURS.get(e.verdict)) for e in effects))
+    if site.scheduler:
+        _section("slurm.conf", iter(slurm_conf(grown, placed)))
+        _section("gres.conf", iter(gres_conf(grown, placed)))
+    verdicts = {effect.verdict for effect in effects}
+    unsure = "unknown" in verdicts or any(seen[node].unread for node in nodes)
+    return 1 if "cannot work" in verdicts else 3 if unsure else 0
+
+
+def _is_vague(spec: NodeClass) -> bool:
+    """Its nodes must be asked what it is."""
+    return not (spec.cpu and spec.glibc and spec.gpu and spec.gpu.code_arch and spec.driver)
+
+
+def _sorted(site: Site, new: list[Found], seen: Mapping[str, Found], fleet: Fleet) -> list[Group]:
+    existing = {
+        name: completed(
+            spec, next((seen[n] for n in spec.nodes if n in seen and seen[n].state), None)
+        )
+        for name, spec in site.compute.items()
+    }
+    partition = site.scheduler.partition if site.scheduler else None
+    groups = sort_nodes(new, existing, fleet.slurm_nodes(), partition)
+    for group in groups:
+        unknown_to_slurm = site.scheduler and not any(member.slurm for member in group.members)
+        if unknown_to_slurm and group.spec and (gpu := group.spec.gpu):
+            typed = gpu.model_copy(update={"type": gpu_word(gpu)})
+            group.spec = group.spec.model_copy(update={"gpu": typed})
+    return groups
+
+
+def _effects(
+    site: Site, placed: Sequence[Found], seen: Mapping[str, Found], fleet: Fleet
+) -> Iterator[Effect]:
+    def observer(nodes: Sequence[str]) -> list[Target]:
+        return [state.target for node in nodes if node in seen and (state := seen[node].state)]
+
+    for name in dict.fromkeys(site.class_of[node.name] for node in placed):
+        arch = site.arch_of(name)
+        witness = next((n.name for n in placed if site.class_of[n.name] == name and n.state), None)
+        wanted = {env.profile for env in site.envs_on(arch).values() if env.profile}
+        sections = {profile: section_for(site, profile, arch) for profile in wanted}
+        root = installed_section(site.root)
+        installed = Installed(problem="none of these nodes could be asked")
+        profiles: dict[str, LoadedProfile] = {}
+        if witness:
+            with suppress(RemoteError):
+                readings = observe(fleet.shell(witness).host, [root, *sections.values()])
+                installed = parse_installed(readings[root.name])
+                profiles = {p: parse_profile(readings[s.name]) for p, s in sections.items()}
+        yield from effects_on(site, name, observer, installed, profiles)
+
+
+def _placements(before: Site, after: Site, nodes: Sequence[Found]) -> Iterator[str]:
+    alike: dict[str, list[str]] = {}
+    for node in nodes:
+        name = after.class_of.get(node.name)
+        if name is None:
+            text = "left out"
+        elif node.name in before.class_of:
+            text = f"already in class {name}"
+        elif name in before.compute:
+            text = f"added to class {name}"
+        else:
+            age = "" if after.arch_of(name) in before.archs else "new "
+            text = f"new class {name}, of the {age}arch {after.arch_of(name)}"
+        unread = f" (not read: {node.unread})" if node.unread else ""
+        alike.setdefault(text + unread, []).append(node.name)
+    return (printable(f"{fold(names)}: {text}") for text, names in alike.items())
+
+
+def _diff(before: str, after: str) -> Iterator[str]:
+    lines = list(difflib.unified_diff(before.splitlines(), after.splitlines(), n=2, lineterm=""))
+    return (click.style(line, fg=_COLOURS.get(line[0])) for line in lines[2:])
+
+
+def _section(title: str, lines: Iterator[str]) -> None:
+    if body := list(lines):
+        click.echo("\n".join([click.style(f"{title}:", bold=True), *body, ""]))
+
+
+def _replace(path: Path, before: str, after: str) -> None:
+    """Through any link, and with the file's own mode and line ends."""
+    if read_text(path) != before:
+        raise GpuprovError(f"{path} changed while the nodes were being read. Try again.")
+    path = path.resolve()
+    try:
+        with replacing(path) as draft:
+            newline = "\r\n" if b"\r" in path.read_bytes() else "\n"
+            draft.write_text(after, encoding="utf-8", newline=newline)
+            shutil.copymode(path, draft)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}") from None

@@ -1,0 +1,158 @@
+"""Sorting nodes into classes: those that a site has, or new ones."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from gpuprov.checks.findings import Finding
+from gpuprov.checks.hardware import check_hardware
+from gpuprov.discovery.found import Found
+from gpuprov.discovery.names import cpu_word, first_free, gpu_word
+from gpuprov.probe.slurm import SlurmNode
+from gpuprov.site.consistency import RESERVED_GROUPS
+from gpuprov.site.nodes import NodeClass, fold
+
+
+@dataclass
+class Group:
+    """Nodes that belong in one class."""
+
+    members: list[Found]
+    name: str = ""
+    spec: NodeClass | None = None
+    """The new class. None where the nodes join one that the site has."""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def nodes(self) -> tuple[str, ...]:
+        return tuple(member.name for member in self.members)
+
+
+def completed(spec: NodeClass, peer: Found | None) -> NodeClass:
+    """A class, with what it leaves unsaid taken from one of its nodes."""
+    if peer is None:
+        return spec
+    gpu = spec.gpu or peer.gpu
+    if spec.gpu and peer.gpu:
+        gpu = peer.gpu.model_copy(update=spec.gpu.model_dump(exclude_none=True))
+    return spec.model_copy(update={"cpu": spec.cpu or peer.cpu, "gpu": gpu})
+
+
+def sort_nodes(
+    nodes: Sequence[Found],
+    existing: Mapping[str, NodeClass],
+    slurm: Mapping[str, SlurmNode],
+    partition: str | None,
+) -> list[Group]:
+    """`existing` classes are `completed`. A node that nothing is known of is in no group."""
+    members: defaultdict[Hashable, list[Found]] = defaultdict(list)
+    like: defaultdict[Hashable, set[Hashable]] = defaultdict(set)
+    for name, spec in existing.items():
+        for node in filter(slurm.__contains__, spec.nodes):
+            like[_in_slurm(slurm[node])].add(name)
+    for each in (each for each in nodes if each.state):
+        fitting = (name for name, spec in existing.items() if _fits(each, name, spec))
+        key: Hashable = next(fitting, None) or (each.cpu, each.gpu)
+        members[key].append(each)
+        if each.slurm:
+            like[_in_slurm(each.slurm)].add(key)
+    for each in nodes:
+        if each.slurm and not each.state:
+            keys = like[_in_slurm(each.slurm)]
+            members[next(iter(keys)) if len(keys) == 1 else _in_slurm(each.slurm)].append(each)
+    groups = [Group(found, key if isinstance(key, str) else "") for key, found in members.items()]
+    for group in groups:
+        group.notes += _unread_notes(group.members)
+    _describe([group for group in groups if not group.name], existing, partition)
+    return groups
+
+
+def main_partition(nodes: Sequence[Found]) -> str | None:
+    counts = Counter(name for each in nodes if each.slurm for name in each.slurm.partitions)
+    return counts.most_common(1)[0][0] if counts else None
+
+
+def _in_slurm(node: SlurmNode) -> Hashable:
+    return frozenset(node.features), node.gpus, node.cpus
+
+
+def _fits(node: Found, name: str, spec: NodeClass) -> bool:
+    """By the deploy's own comparison, so that the node passes it."""
+    assert node.state
+    if not spec.cpu or bool(spec.gpu) != bool(node.gpu):
+        return False
+    if spec.gpu and node.gpu and node.slurm and spec.gpu.type not in (None, node.gpu.type):
+        return False
+    outcomes = check_hardware(node.name, name, spec, node.state)
+    return not any(isinstance(o, Finding) and not o.check.endswith(".driver") for o in outcomes)
+
+
+def _unread_notes(members: Sequence[Found]) -> Iterator[str]:
+    for reason in dict.fromkeys(each.unread for each in members if each.unread):
+        nodes = fold(each.name for each in members if each.unread == reason)
+        yield f"{nodes}: not read, and classed from what Slurm says: {reason}"
+
+
+def _describe(new: list[Group], existing: Mapping[str, NodeClass], partition: str | None) -> None:
+    archs = _archs(new, existing)
+    words = [gpu_word(gpu).lower() if (gpu := g.members[0].gpu) else "cpu" for g in new]
+    repeats = Counter([*words, *(gpu_word(s.gpu).lower() for s in existing.values() if s.gpu)])
+    taken = {*RESERVED_GROUPS, *existing, *(s.arch or "" for s in existing.values()), *archs}
+    for group, word, arch in zip(new, words, archs, strict=True):
+        first = group.members[0]
+        long = f"{word}-{arch.removesuffix('-cpu')}"
+        counted = [f"{long}-x{first.gpu.count}"] if first.gpu else []
+        choices = [*([word] if repeats[word] == 1 else []), long, *counted]
+        group.name = first_free(choices, taken)
+        taken.add(group.name)
+        shared = all(partition in each.slurm.partitions for each in group.members if each.slurm)
+        group.spec = NodeClass.model_construct(
+            nodes=group.nodes,
+            arch=arch,
+            cpu=first.cpu,
+            gpu=first.gpu,
+            driver=_agreed(group, "driver"),
+            glibc=_agreed(group, "glibc"),
+            partition=None if shared else main_partition(group.members),
+        )
+        if not first.state:
+            group.notes.append("Declare its cpu, glibc and driver, or deploy when a node is up.")
+
+
+def _archs(new: Sequence[Group], existing: Mapping[str, NodeClass]) -> list[str]:
+    """One for each CPU and GPU vendor. A class that was not read cannot hold up another's."""
+    known: dict[Hashable, str] = {}
+    for spec in existing.values():
+        # An arch that bears its class's name can hold no other class.
+        if spec.cpu and spec.arch and spec.arch not in existing:
+            known.setdefault((spec.cpu, spec.gpu.vendor if spec.gpu else None), spec.arch)
+    taken = {*RESERVED_GROUPS, *existing, *(spec.arch for spec in existing.values())}
+    archs = {}
+    for index, group in sorted(enumerate(new), key=lambda pair: _rank(pair[1].members[0])):
+        first = group.members[0]
+        key = (first.cpu, first.vendor) if first.state else index
+        if key not in known:
+            model = first.state.cpu.model if first.state else None
+            word = cpu_word(first.cpu, model) if first.cpu else "unknown"
+            kind = (first.vendor or "cpu") if first.state else "unread"
+            known[key] = first_free([word, f"{word}-{kind}"], taken)
+            taken.add(known[key])
+        archs[index] = known[key]
+    return [archs[index] for index in range(len(new))]
+
+
+def _rank(node: Found) -> tuple[bool, bool]:
+    """Who is first to get a CPU's plain name."""
+    return not node.state, not node.gpu
+
+
+def _agreed(group: Group, key: str) -> str | None:
+    """The deploy fails a node that is not as declared, so only what all share is declared."""
+    nodes = defaultdict(list)
+    for member in group.members:
+        if value := getattr(member, key):
+            nodes[value].append(member.name)
+    if len(nodes) > 1:
+        sides = ", ".join(f"{value} on {fold(names)}" for value, names in nodes.items())
+        group.notes.append(f"No {key} is declared, as they differ: {sides}")
+    return next(iter(nodes)) if len(nodes) == 1 else None

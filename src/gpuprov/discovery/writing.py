@@ -1,0 +1,69 @@
+"""Classes and whole sites as YAML, laid out as a person would."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from gpuprov.discovery.classes import Group
+from gpuprov.report.text import printable
+from gpuprov.site.nodes import fold
+
+_PLAIN = re.compile(r"[\w/][\w./ -]*(?<! )", re.ASCII)
+_PLAIN_IN_BLOCK = re.compile(r"\w[\w.,\[\]-]*", re.ASCII)
+# Other YAML readers would make a number of the first, and drop the zero of 2.30.
+_NOT_TEXT = re.compile(r"\d+\.\d+|(?i:null)")
+
+
+def scalar(value: object, in_block: bool = False) -> str:
+    text = str(value)
+    plain = _PLAIN.fullmatch(text) or (in_block and _PLAIN_IN_BLOCK.fullmatch(text))
+    return text if plain and not _NOT_TEXT.fullmatch(text) else json.dumps(text)
+
+
+def inline(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{k}: {inline(v)}" for k, v in value.items() if v) + "}"
+    return scalar(value)
+
+
+def comments(notes: Iterable[str]) -> list[str]:
+    return [f"# {printable(note)}" for note in notes]
+
+
+def class_keys(group: Group) -> dict[str, Any]:
+    spec = group.spec
+    assert spec
+    keys = {
+        "nodes": fold(spec.nodes),
+        "arch": spec.arch,
+        "cpu": spec.cpu,
+        "gpu": spec.gpu.model_dump(exclude_none=True) if spec.gpu else None,
+        "driver": spec.driver,
+        "glibc": spec.glibc,
+        "partition": spec.partition,
+    }
+    return {key: value for key, value in keys.items() if value}
+
+
+def class_lines(group: Group, step: str = "  ") -> list[str]:
+    body = [
+        f"{key}: {inline(value) if key == 'gpu' else scalar(value, in_block=True)}"
+        for key, value in class_keys(group).items()
+    ]
+    return [f"{group.name}:", *(step + line for line in [*comments(group.notes), *body])]
+
+
+def site_text(keys: Mapping[str, Any], groups: Sequence[Group], notes: Iterable[str]) -> str:
+    """`keys` are those that come before `compute`."""
+    lines = [
+        *comments(["Written by gpuprov discover.", *notes]),
+        *(f"{key}: {inline(value)}" for key, value in keys.items() if value),
+        "",
+        "compute:",
+        *(f"  {line}" for group in groups for line in class_lines(group)),
+        "",
+        "# envs:",
+        "#   train: {file: environment.yml}",
+    ]
+    return "\n".join(lines) + "\n"
