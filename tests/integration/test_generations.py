@@ -146,11 +146,15 @@ def test_a_cancelled_job_leaves_the_published_env(lab):
     assert version_now(lab) == "2.1.0"
 
 
-def test_after_the_controller_is_killed_the_next_run_finds_its_job(lab):
+def test_after_the_controller_is_killed_or_interrupted_the_next_run_finds_its_job(lab):
     jobs = len(build_jobs(lab))
     killed = deploy_up_to_the_gate(lab)
     killed.send_signal(signal.SIGKILL)
     killed.wait()
+    interrupted = lab.popen("pyinfra", "-y", lab.inventory, "deploys/gpu_env.py")
+    assert any("running as job" in line for line in interrupted.stdout)
+    interrupted.send_signal(signal.SIGINT)
+    assert "ml_rome is still running as job" in interrupted.communicate()[0]
     assert version_now(lab) == "2.1.0"
     again = lab.popen("pyinfra", "-y", lab.inventory, "deploys/gpu_env.py")
     assert any("joining the build" in line for line in again.stdout)
@@ -169,7 +173,10 @@ def test_gc_spares_what_a_job_may_be_using(lab):
     assert lab.path(f"{ROOT}/generations/ml_rome/1/bin/python3.11").exists()
     lab.host("head", "labuser").check_output("touch stop")
     eventually(lambda: not lab.slurm("squeue", "--noheader").strip())
+    admin, cached = lab.host("head"), f"{ROOT}/cache/files/*/iniconfig*"
+    admin.check_output(f"touch -d '2 days ago' {ROOT}/cache/files/* {ROOT}/cache/unpacked/*")
     assert "ml_rome 1: removed" in env_command(lab, "gc")
+    assert admin.check_output(f"basename -a {cached}") == "iniconfig-2.1.0-py3-none-any.whl"
     kept = json.loads(env_command(lab, "list", "--json"))["generations"]
     assert [entry["current"] for entry in kept] == [False, True]
     assert not lab.path(f"{ROOT}/generations/ml_rome/1").exists()

@@ -25,7 +25,8 @@ files.directory(path=f"/tmp/{{host.get_fact(Cpu)['microarch']}}")
 
 def test_hosts_that_share_a_root_do_the_work_once(make_lab):
     lab = make_lab(
-        "shared_root: true\ncompute: {a: {nodes: 'gpu[1-2]', cpu: zen2, gpu: {model: A100, count: 2}}}",
+        "shared_root: true\n"
+        "compute: {a: {nodes: 'gpu[1-2]', cpu: zen2, gpu: {model: A100, count: 2}}}",
         files={"env.yaml": TINY_ENV, "deploy.py": DEPLOY},
         lab="modules: {GCC/12: {}}",
         warm=True,

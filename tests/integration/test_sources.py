@@ -19,7 +19,8 @@ targets = [f"-gencode=arch=compute_{n},code=sm_{n}" for n in os.environ["CUDAARC
 subprocess.run(["nvcc", "-shared", "-Xcompiler=-fPIC", "--cudart=none", "-c", "kernel.cu",
                 "-o", "kernel.o", *targets], check=True)
 subprocess.run(["cc", "-shared", "kernel.o", "-o", "kernels/kernel.so"], check=True)
-open("kernels/flags.txt", "w").write(os.environ["CFLAGS"] + "|" + os.environ["TORCH_CUDA_ARCH_LIST"])
+flags = os.environ["CFLAGS"] + "|" + os.environ["TORCH_CUDA_ARCH_LIST"]
+open("kernels/flags.txt", "w").write(flags)
 Distribution.has_ext_modules = lambda self: True
 setup(name="kernels", version="1", packages=["kernels"], package_data={"": ["*.so", "*.txt"]})
 """

@@ -9,17 +9,22 @@ from gpuprov.errors import GpuprovError
 
 # Each is `command` in the module of that name.
 _COMMANDS = {
+    "init": "Write a site folder that deploys as it stands.",
     "validate": "Read a site and its env files, contacting nothing.",
     "facts": "Show what the nodes are.",
     "lock": "Solve and pin the envs.",
     "check": "Tell whether each env will run on each class.",
     "inspect": "Show which GPUs, CPUs and glibc a binary, wheel or env needs.",
     "verify": "Check GPU health, and run each env on each class.",
+    "health": "Check the GPUs of this machine alone, for Slurm or NHC.",
     "discover": "Write a site file from real nodes, or add nodes to one.",
+    "drift": "Show how nodes differ from the site file, their peers and the past.",
     "env": "List, compare, roll back and remove generations.",
+    "guide": "Print the site's guide for its users.",
+    "schema": "Print the site file's JSON Schema, for editors.",
     "lab": "Rehearse a site on this machine.",
 }
-_WITHOUT_NODES = {"validate", "check", "inspect", "lab"}
+_WITHOUT_NODES = {"init", "schema", "validate", "check", "inspect", "health", "lab"}
 
 
 class _LazyGroup(click.Group):

@@ -123,6 +123,9 @@ def gc(site: Site, env: str | None, dry: bool, days: float | None) -> None:
                 except GpuprovError as error:
                     outcome, status = f"not removed: {error}", 1
                 click.echo(f"{published.title} {generation['number']}: {outcome}")
+        for toolbox in [] if dry else {p.node: p.toolbox for p in envs}.values():
+            if swept := toolbox.call("sweep", lock="cache"):
+                click.echo(f"Dropped {swept} cached files and packages that no generation needs.")
     raise SystemExit(status)
 
 

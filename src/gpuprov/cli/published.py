@@ -32,7 +32,7 @@ class Published:
         return self.toolbox.call(command, env=self.label, **request)
 
     def change(self, command: str, **request: Any) -> Any:
-        return self.toolbox.call(command, lock=self.label, env=self.label, **request)
+        return self.toolbox.call(command, lock=f"env-{self.label}", env=self.label, **request)
 
 
 def published_envs(fleet: Fleet, wanted: str | None) -> list[Published]:

@@ -1,5 +1,7 @@
 """Starting one build, and telling the admin how it goes."""
 
+import atexit
+import sys
 import time
 from dataclasses import asdict
 from typing import Any
@@ -22,6 +24,7 @@ class Progress:
         self.request = request
         self.plan = plan
         self.began = time.monotonic()
+        self.detail = "starting"
 
     def see_through(self) -> None:
         while (start := self._start())["state"] == "busy":
@@ -32,7 +35,13 @@ class Progress:
             return
         if start["state"] == "joined":
             self._say("joining the build that is under way")
-        status = self._await(start["number"])
+        atexit.register(self._say_what_goes_on)  # pyinfra's answer to Ctrl-C is to exit at once
+        try:
+            status = self._await(start["number"])
+        except GpuprovError:
+            atexit.unregister(self._say_what_goes_on)
+            raise
+        atexit.unregister(self._say_what_goes_on)
         if status["state"] == "failed":
             tail = [f"  | {line}" for line in status["tail"]]
             raise GpuprovError(status["reason"], *tail, f"The whole log is {status['log']}")
@@ -49,7 +58,7 @@ class Progress:
             )
 
     def _start(self) -> Any:
-        return self.toolbox.call("start", lock=self.request.label, plan=asdict(self.plan))
+        return self.toolbox.call("start", lock=f"env-{self.request.label}", plan=asdict(self.plan))
 
     def _await(self, number: int) -> Any:
         scheduler = self.request.site.scheduler
@@ -66,11 +75,19 @@ class Progress:
             entered = entered if status["state"] == known.get("state") else now
             if status != known or now - said > _REMINDER_SECONDS:
                 said = now
-                self._say(status["detail"])
+                self.detail = status["detail"]
+                self._say(self.detail)
             if now - entered > patience.get(status["state"], float("inf")):
                 raise GpuprovError(
                     f"gave up waiting: {status['detail']}. The next deploy rejoins it."
                 )
+
+    def _say_what_goes_on(self) -> None:
+        print(
+            f"{self.request.label} is still {self.detail}. It will publish itself if it passes, "
+            "and the next deploy rejoins it.",
+            file=sys.stderr,
+        )
 
     def _say(self, message: str) -> None:
         taken = divmod(round(time.monotonic() - self.began), 60)

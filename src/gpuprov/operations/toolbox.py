@@ -77,7 +77,7 @@ class Toolbox:
 
     def call(self, command: str, lock: str | None = None, **request: Any) -> Any:
         """Run one of the agent's commands, holding a lock if one is named."""
-        lines = [root_script(self.site, "lock"), f"take_lock env-{lock}" if lock else ""]
+        lines = [root_script(self.site, "lock"), f"take_lock {lock}" if lock else ""]
         if self.site.scheduler and self.site.scheduler.path:
             lines.append(f'PATH={shlex.quote(self.site.scheduler.path)}:"$PATH"')
         text = json.dumps({"root": self.site.root, **request})

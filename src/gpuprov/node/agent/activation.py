@@ -12,7 +12,7 @@ _SHELL_STATE = re.compile(r"_ModuleTable.*|__(LMOD|MODULES)_.*|_LMFILES_|LOADEDM
 def write_activate_script(shop: Workshop, modules: Environment) -> None:
     """`modules` is the environment that the profile gives."""
     plan = shop.plan
-    variables = {"CONDA_DEFAULT_ENV": plan.paths.label, **plan.contents.variables}
+    variables = {"CONDA_DEFAULT_ENV": str(shop.prefix), **plan.contents.variables}
     scripts = sorted(shop.prefix.glob("etc/conda/activate.d/*.sh"))
     lines = [
         node.script("activation/enter.sh", gpuprov_prefix=shop.prefix),

@@ -100,7 +100,8 @@ def _link_conda_packages(shop: Workshop) -> None:
         packages="\n".join(plan.contents.packages),
     )
     path = plan.paths.build(shop.number) / "link.sh"
-    path.write_text(f"{script}\nmamba create {shop.prefix}\n")
+    by_conda = node.script("install/conda-link.sh", conda=plan.conda, prefix=shop.prefix)
+    path.write_text(f"{script}\n{by_conda if plan.conda else f'mamba create {shop.prefix}'}\n")
     shop.run("linking the conda packages", ["sh", path], shop.bare)
 
 

@@ -26,7 +26,7 @@ def start(plan: Plan) -> Record:
     paths, generations = plan.paths, Generations(plan.paths)
     last = max(numbered(paths.builds) + numbered(paths.folder), default=0)
     # Asked before the link is read: a build that ends in between has published by then.
-    if last and status(paths, last)["state"] in ("queued", "running", "unknown"):
+    if last and is_under_way(paths, last):
         same = records.read(paths.build(last) / "plan.json").get("spec") == plan.spec
         return {"state": "joined" if same else "busy", "number": last}
     published = generations.record(generations.current)
@@ -42,6 +42,10 @@ def start(plan: Plan) -> Record:
             remove_tree(paths.prefix(unfinished or 0))
     _launch(plan, last + 1)
     return {"state": "started", "number": last + 1}
+
+
+def is_under_way(paths: EnvPaths, number: int) -> bool:
+    return status(paths, number)["state"] not in ("published", "failed")
 
 
 def status(paths: EnvPaths, number: int) -> Record:

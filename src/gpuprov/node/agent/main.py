@@ -13,6 +13,7 @@ from gpuprov.node.agent import AgentError, launch, slurm
 from gpuprov.node.agent.generations import Generations
 from gpuprov.node.agent.plan import Plan
 from gpuprov.node.agent.records import Record
+from gpuprov.node.agent.sweep import sweep
 from gpuprov.node.layout import EnvPaths
 
 
@@ -39,6 +40,7 @@ _COMMANDS: dict[str, Callable[[Record], Any]] = {
     "rollback": lambda r: _env(r).roll_back(r["number"]),
     "release": lambda r: _env(r).release(),
     "remove": lambda r: _env(r).remove(r["number"]),
+    "sweep": lambda r: sweep(Path(r["root"])),
     "oldest-job": lambda _: slurm.oldest_submission(),
 }
 

@@ -71,6 +71,8 @@ class Plan:
     waived: dict[str, str]
     job: Job | None
     unpacked: str = ""
+    conda: str = ""
+    """A conda that installs the packages in place of micromamba."""
 
     @property
     def paths(self) -> EnvPaths:
