@@ -163,3 +163,13 @@ def test_the_operations_work_in_any_deploy_and_keep_to_their_label(lab, tmp_path
     ]
     assert root.file("/home/labuser/.ssh/cluster_user_sshd.pub").user == "labuser"
     assert "labadmin2 is not covered" in said
+
+
+@needs_root
+def test_a_home_that_cannot_be_written_fails_the_deploy_but_holds_up_nobody(lab):
+    lab.host("head", "mallory").check_output("rm .ssh && mkdir -m 500 .ssh")
+    edit_site(lab, users={"mallory": {"keys": key("mallory")}, "cleo": {}})
+    said = deploy(lab, "user_sshd", fails=True)
+    assert "could not make mallory's sshd host key" in said
+    assert said.index("Confirm users' keys") < said.index("some users' keys are not as listed")
+    assert not logs_in(lab, "cleo")

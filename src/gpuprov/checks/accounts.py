@@ -58,4 +58,12 @@ def wanted_keys(site: Site, node: str, present: Present = None) -> WantedKeys | 
 
 
 def _mounts(site: Site, node: str) -> dict[str, Section]:
-    return {path: mount_section(path) for path in site.filesystems if mounts_it(site, path, node)}
+    """By each filesystem's path: the mount that must be there before a home in it is written."""
+    mounts = {}
+    for path, filesystem in site.filesystems.items():
+        server = filesystem.server
+        if server and server.node == node and server.path in (None, path):
+            mounts[path] = mount_section(server.mount or path)
+        elif mounts_it(site, path, node):
+            mounts[path] = mount_section(path)
+    return mounts

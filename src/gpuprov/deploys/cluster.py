@@ -8,7 +8,7 @@ from pyinfra.context import ctx_host
 
 from gpuprov.connectors import skip_reason
 from gpuprov.connectors.shell import RemoteError
-from gpuprov.deploys.people import KEYS, MOUNTS, ROOT_MOUNT, STORAGE, SYSTEM, used
+from gpuprov.deploys.people import KEYS, KEYS_VERDICT, MOUNTS, ROOT_MOUNT, STORAGE, SYSTEM, used
 from gpuprov.deploys.stages import COMPUTE, LOGIN, SOFTWARE, Stage
 from gpuprov.facts.observe import observe
 from gpuprov.inventory import site_of
@@ -18,12 +18,13 @@ from gpuprov.operations.step import Commands, failing_alone
 
 def gpu_env() -> None:
     """Everything. The nodes' own checks come last, so that a faulty node stops no build."""
-    apply(*used(SYSTEM, KEYS, STORAGE), *LOGIN, *SOFTWARE, *used(MOUNTS), *COMPUTE)
+    first, last = used(SYSTEM, KEYS, STORAGE), used(KEYS_VERDICT)
+    apply(*first, *LOGIN, *SOFTWARE, *used(MOUNTS), *COMPUTE, *last)
 
 
 def login() -> None:
     """Accounts, keys, conda, profiles and commands: all that needs no build."""
-    apply(*used(SYSTEM, KEYS, ROOT_MOUNT), *LOGIN)
+    apply(*used(SYSTEM, KEYS, ROOT_MOUNT), *LOGIN, *used(KEYS_VERDICT))
 
 
 def compute() -> None:
@@ -33,7 +34,7 @@ def compute() -> None:
 
 def user_sshd() -> None:
     """Users' authorized keys and sshd host keys, with the accounts that they belong to."""
-    apply(*used(SYSTEM, KEYS))
+    apply(*used(SYSTEM, KEYS, KEYS_VERDICT))
 
 
 def storage() -> None:

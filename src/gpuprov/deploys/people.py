@@ -13,7 +13,7 @@ from gpuprov.checks.system import WantedSystem, check_system
 from gpuprov.deploys.stages import Stage
 from gpuprov.inventory import site_of
 from gpuprov.operations import keys
-from gpuprov.operations.mending import mend
+from gpuprov.operations.mending import Deferred, deferred_failure, mend
 from gpuprov.operations.scope import Scope
 from gpuprov.operations.step import Commands, Failure
 from gpuprov.operations.storage import filesystem_steps
@@ -60,7 +60,12 @@ def _key_steps(scope: Scope) -> Commands:
         compare = partial(
             accounts.key_outcomes, site, host.name, present=present, key_file=key_file
         )
-        yield from mend(host, _key_sections(scope), compare, keys.library(wanted), wanted.sudo)
+        steps = mend(host, _key_sections(scope), compare, keys.library(wanted), wanted.sudo)
+        yield from map(Deferred, steps)
+
+
+def _key_verdict(scope: Scope) -> Commands:
+    yield from deferred_failure(scope.host, "some users' keys are not as listed: see above")
 
 
 def _filesystems(scope: Scope) -> list[WantedFilesystem]:
@@ -118,6 +123,8 @@ SYSTEM = Stage(
     _system_sections,
 )
 KEYS = Stage("Install users' keys", lambda s: bool(_key_sections(s)), _key_steps, _key_sections)
+KEYS_VERDICT = Stage("Confirm users' keys", KEYS.applies, _key_verdict)
+"""Comes last in a deploy with KEYS, so that one user's full home holds up no build."""
 STORAGE = _storage_stage("Set up work folders and quotas", _written)
 ROOT_MOUNT = _storage_stage("Verify the root's mount", _under_root)
 MOUNTS = _storage_stage("Verify mounts", _unwritten)
@@ -127,4 +134,5 @@ def used(*stages: Stage) -> list[Stage]:
     """Those that the site has any use for. The answer is the same on every host."""
     site = site_of(ctx_host.get())
     has_accounts = site.users or site.groups or site.accounts.keys or site.system != System()
-    return [s for s in stages if (has_accounts if s in (SYSTEM, KEYS) else site.filesystems)]
+    on_accounts = (SYSTEM, KEYS, KEYS_VERDICT)
+    return [s for s in stages if (has_accounts if s in on_accounts else site.filesystems)]

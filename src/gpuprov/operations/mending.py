@@ -3,7 +3,10 @@
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from pyinfra.api.arguments import ConnectorArguments
+from pyinfra.api.command import PyinfraCommand
 from pyinfra.api.host import Host
+from pyinfra.api.state import State
 
 from gpuprov.checks.findings import Finding, Outcome, Unchecked
 from gpuprov.checks.remedy import Remedy, trouble
@@ -56,3 +59,24 @@ def mend(
         yield Step("\n".join(r.action for r in remedies), apply, [*sections, *also_changes])
     if failures:
         yield Failure("\n".join(failures))
+
+
+class Deferred(PyinfraCommand):
+    """If its command fails, the host goes on, and fails when it reaches `deferred_failure`."""
+
+    def __init__(self, command: PyinfraCommand) -> None:
+        super().__init__()
+        self.command = command
+
+    def __repr__(self) -> str:
+        return repr(self.command)
+
+    def execute(self, state: State, host: Host, connector_arguments: ConnectorArguments) -> bool:
+        if not self.command.execute(state, host, connector_arguments):
+            host.connector_data["gpuprov_deferred_failure"] = True
+        return True
+
+
+def deferred_failure(host: Host, message: str) -> Commands:
+    if host.connector_data.pop("gpuprov_deferred_failure", False):
+        yield Failure(message)

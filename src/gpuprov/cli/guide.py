@@ -1,0 +1,61 @@
+"""`gpuprov guide`."""
+
+import click
+
+from gpuprov import fleet
+from gpuprov.cli.arguments import site_argument
+from gpuprov.envs.profiles import profiles_on, section_for
+from gpuprov.probe.frame import Section
+from gpuprov.probe.profiles import parse_profile
+from gpuprov.probe.state import HARDWARE, NodeState
+from gpuprov.report.guide import Seen, render
+from gpuprov.report.text import printable
+from gpuprov.site import Site
+
+_TRIES_PER_CLASS = 3
+
+
+@click.command("guide")
+@site_argument
+@click.option("--live", is_flag=True, help="Ask the nodes for module versions and hardware.")
+def command(site: Site, live: bool) -> None:
+    """Print the site's guide for its users, in Markdown.
+
+    Without --live it contacts nothing. With it, it exits 3 if something could not be read.
+    """
+    seen = _ask_nodes(site) if live else None
+    click.echo(render(site, seen), nl=False)
+    if seen and (gaps := _gaps(site, seen)):
+        click.echo("\n".join(map(printable, gaps)), err=True)
+        raise SystemExit(3)
+
+
+def _ask_nodes(site: Site) -> Seen:
+    """One node of each class speaks for it."""
+
+    def profiles(node: str) -> dict[tuple[str, str], Section]:
+        arch = site.arch_of(site.class_of[node])
+        return {(name, arch): section_for(site, name, arch) for name in profiles_on(site, arch)}
+
+    seen = Seen()
+    with fleet.connect(site) as nodes:
+        awake = {
+            name: [node for node in spec.nodes if not nodes.skip_reason(node)]
+            for name, spec in site.compute.items()
+        }
+        for turn in range(_TRIES_PER_CLASS):
+            left = (names[turn:] for name, names in awake.items() if name not in seen.hardware)
+            asked = [names[0] for names in left if names]
+            answers = nodes.probe(lambda node: [*HARDWARE, *profiles(node).values()], nodes=asked)
+            for node, answer in answers.items():
+                if not isinstance(answer, fleet.Unreached):
+                    seen.hardware[site.class_of[node]] = NodeState(answer)
+                    for key, section in profiles(node).items():
+                        seen.profiles.setdefault(key, parse_profile(answer[section.name]))
+    return seen
+
+
+def _gaps(site: Site, seen: Seen) -> list[str]:
+    silent = [f"no node of class {n} answered" for n in site.compute if n not in seen.hardware]
+    loads = seen.profiles.items()
+    return silent + [f"profile {n} on {arch}: {p.problem}" for (n, arch), p in loads if p.problem]
