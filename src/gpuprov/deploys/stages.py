@@ -10,6 +10,7 @@ from gpuprov.operations import profiles
 from gpuprov.operations.conda import conda_steps
 from gpuprov.operations.envs import env_steps
 from gpuprov.operations.gpus import hardware_failures
+from gpuprov.operations.programs import program_sections, program_steps
 from gpuprov.operations.root import file_steps, root_steps
 from gpuprov.operations.scope import Scope
 from gpuprov.operations.step import Commands, Failure
@@ -96,6 +97,7 @@ def _sees_root(scope: Scope) -> bool:
 LOGIN = (
     Stage("Set up the root", _installs, root_steps, _root_sections),
     Stage("Install conda", _installs, conda_steps),
+    Stage("Install the commands' programs", _installs, program_steps, program_sections),
     Stage("Install profiles and commands", _installs, _command_steps),
 )
 SOFTWARE = (Stage("Build envs", _installs, _env_steps, _env_sections),)

@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from gpuprov import node
+from gpuprov.envs.commands import command_texts, own_folder_function
 from gpuprov.envs.profiles import profile_function, runtime
 from gpuprov.errors import redact
 from gpuprov.site import Site
@@ -32,7 +33,11 @@ Files = dict[str, File]
 def root_files(site: Site, archs: list[str]) -> Files:
     """All but conda's own. `archs` are those whose nodes see this root."""
     envs = [name for name in site.envs if any(name in site.envs_on(arch) for arch in archs)]
-    return profile_files(site, archs) | activation_files(site, archs, envs)
+    commands = {
+        path: File(text, "755" if text.startswith("#!") else "644")
+        for path, text in command_texts(site, next(iter(envs), "")).items()
+    }
+    return profile_files(site, archs) | activation_files(site, archs, envs) | commands
 
 
 def condarc(site: Site) -> Files:
@@ -76,7 +81,9 @@ def activation_files(site: Site, archs: list[str], envs: list[str]) -> Files:
     )
     node_arch = node.script("activation/node_arch.sh", root=site.root, archs=" ".join(archs))
     files = {
-        "bin/activate_gpu_env": _file("#!/bin/bash", _NOTICE, activate, mode="755"),
+        "bin/activate_gpu_env": _file(
+            "#!/bin/bash", _NOTICE, own_folder_function(site), activate, mode="755"
+        ),
         "libexec/node_arch": _file(
             "#!/bin/sh", _NOTICE, *_listed(site, archs), node_arch, mode="755"
         ),

@@ -30,6 +30,7 @@ class Build:
     tampered: int | None
     """The published generation, if it has been changed since it was sealed."""
     judge_by_tables: bool
+    conda: str = ""
 
 
 def refuse_incompatible(scope: Scope, request: EnvRequest) -> None:
@@ -107,4 +108,4 @@ class _Preparation:
         if not plan.job and witness and witness is not shell.host:
             toolbox = Toolbox(Shell(witness, shell.arguments), request.site)
         toolbox.install_agent()
-        return replace(plan, unpacked=self.unpacked[packages]), toolbox
+        return replace(plan, unpacked=self.unpacked[packages], conda=build.conda), toolbox

@@ -1,6 +1,7 @@
 """The root folder, and the small files in it."""
 
 import base64
+import shlex
 
 from gpuprov import node
 from gpuprov.checks.installed import check_files, check_root
@@ -47,7 +48,7 @@ def file_steps(scope: Scope, wanted: Files) -> Commands:
     def write(shell: Shell) -> None:
         files = {finding.check: wanted[finding.check] for finding in findings}
         calls = [
-            f"put {path} {file.mode} {base64.b64encode(file.text.encode()).decode()}"
+            f"put {shlex.quote(path)} {file.mode} {base64.b64encode(file.text.encode()).decode()}"
             for path, file in files.items()
         ]
         shell.run("\n".join([root_script(site, "put"), *calls]))

@@ -1,38 +1,66 @@
 # shellcheck shell=bash disable=SC2154,SC2317
-# Given: gpuprov_root, gpuprov_default_env.
+# Given: gpuprov_root, gpuprov_default_env, and gpuprov_find_own, which sets `own`.
 
 gpuprov_usage() {
     echo "usage: source activate_gpu_env [NAME]"
     echo "Enters the env NAME, as built for this node's architecture, in bash or zsh."
+    echo "An env of your own, from setup_env.sh, comes before the site's."
     echo "NAME defaults to \$CLUSTER_GPU_ENV, or else to $gpuprov_default_env."
 }
 
 # With no arguments of its own, a sourced file sees those of the script that sources it.
 gpuprov_arguments_are_inherited() {
+    local own
     if [ -n "${BASH_VERSION-}" ]; then
         [ "${BASH_ARGV[0]-}" = "${BASH_SOURCE[0]}" ]
     else
         case $(tr '\0' ' ' </proc/$$/cmdline) in
-            *" $* ") [ -z "$(find "$gpuprov_root/envs" -maxdepth 1 -name "${1}_*")" ] ;;
+            *" $* ")
+                gpuprov_find_own
+                [ -z "$(find "$gpuprov_root/envs" "$own/envs" -maxdepth 1 -name "${1}_*" 2>/dev/null)" ]
+                ;;
             *) return 1 ;;
         esac
     fi
 }
 
+# gpuprov_add_layer LINK NAME. layer.sh gives the layer's folder, and the generation and the
+# Python that it was made for.
+gpuprov_add_layer() {
+    local folder base library cure="Make it again with: setup_env.sh --add --env $2"
+    # shellcheck disable=SC1091
+    . "$1/layer.sh"
+    if [ ! -d "$GPUPROV_GENERATION/lib/$library/site-packages" ]; then
+        echo "activate_gpu_env: your layer is left out, as $2 no longer has $library. $cure" >&2
+        return 0
+    fi
+    [ "$base" = "$GPUPROV_GENERATION" ] ||
+        echo "activate_gpu_env: your layer is in use, but $2 has changed under it. $cure" >&2
+    export GPUPROV_LAYER="$folder" PYTHONUSERBASE="$folder" PATH="$folder/bin:$PATH"
+    unset PYTHONNOUSERSITE
+}
+
 gpuprov_activate() {
-    local name=${1:-${CLUSTER_GPU_ENV:-$gpuprov_default_env}} arch link
+    local name=${1:-${CLUSTER_GPU_ENV:-$gpuprov_default_env}} arch link own layer
     case $name in -h | --help) gpuprov_usage && return ;; esac
     arch=$("$gpuprov_root/libexec/node_arch") || return
-    link=$gpuprov_root/envs/${name}_$arch
+    gpuprov_find_own
+    link=$own/envs/${name}_$arch layer=$own/layers/${name}_$arch
+    [ -r "$link/.gpuprov/activate.sh" ] || link=$gpuprov_root/envs/${name}_$arch
     if [ ! -r "$link/.gpuprov/activate.sh" ]; then
         # shellcheck disable=SC2012
         echo "activate_gpu_env: $(uname -n) is a $arch node, and ${name}_$arch is not built." \
-            "Built for it: $(ls "$gpuprov_root/envs" | sed -n "s/_$arch\$//p" | xargs | grep . || echo nothing)." >&2
+            "Built for it: $(ls "$gpuprov_root/envs" "$own/envs" 2>/dev/null | sed -n "s/_$arch\$//p" | sort -u | xargs | grep . || echo nothing)." >&2
         return 1
+    fi
+    if [ -n "${GPUPROV_LAYER-}" ]; then
+        PATH=${PATH//"$GPUPROV_LAYER/bin:"/}
+        unset GPUPROV_LAYER PYTHONUSERBASE
     fi
     # That file names its generation by its own path, so a job outlives a change of the link.
     # shellcheck disable=SC1091
-    . "$link/.gpuprov/activate.sh"
+    . "$link/.gpuprov/activate.sh" || return
+    [ ! -r "$layer/layer.sh" ] || gpuprov_add_layer "$layer" "$name"
 }
 
 if [ -z "${ZSH_VERSION-}" ] && [ "${BASH_SOURCE:-$0}" = "$0" ]; then

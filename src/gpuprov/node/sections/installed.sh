@@ -17,13 +17,18 @@ elif [ -d conda ]; then
 fi
 
 set --
-for file in bin/* libexec/* modulefiles/* profiles/* conda/.condarc; do
+for file in bin/* modulefiles/* profiles/* conda/.condarc tools/*/.gpuprov tool/*/*/.gpuprov; do
     [ -f "$file" ] && set -- "$@" "$file"
 done
 if [ $# -gt 0 ]; then
     sha256sum "$@" | sed 's/^/sha256 /'
     stat -c 'mode %a %n' "$@"
 fi
+for folder in libexec tool/bin tool/site; do
+    [ -d "$folder" ] || continue
+    find "$folder" -type f -exec sha256sum {} + | sed 's/^/sha256 /'
+    find "$folder" -type f -exec stat -c 'mode %a %n' {} +
+done
 
 for env in envs/*; do
     record=$env/.gpuprov/generation.json

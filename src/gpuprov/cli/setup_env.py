@@ -1,0 +1,44 @@
+"""The half of setup_env.sh that runs in ROOT/tool. The other has checked the arguments."""
+
+from gpuprov.fleet import Fleet  # isort: skip (first, as it patches the standard library)
+
+import logging
+from pathlib import Path
+
+import click
+from pyinfra import logger
+
+from gpuprov.envs.personal import personal_site
+from gpuprov.errors import GpuprovError
+from gpuprov.operations.personal import build_own
+from gpuprov.site import load_site
+from gpuprov.site.nodes import LOCAL
+
+
+class _WithoutHost(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return click.unstyle(record.getMessage()).removeprefix(f"[{LOCAL}] ")
+
+
+@click.command()
+@click.argument("root")
+@click.argument("folder")
+@click.argument("arch")
+@click.argument("name")
+@click.argument("file")
+@click.argument("installer")
+def main(root: str, folder: str, arch: str, name: str, file: str, installer: str) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_WithoutHost())
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        site = load_site(f"{root}/tool/site/site.yaml")
+        own = personal_site(site, Path(folder), name, arch, Path(file) if file else None)
+        click.echo(f"Building {name}_{arch} in {folder}, from {own.envs[name].file}")
+        build_own(Fleet(own, ()).shell(LOCAL), site, own, arch, with_conda=installer == "conda")
+    except (GpuprovError, OSError) as error:
+        click.echo(f"setup_env.sh: {error}", err=True)
+        raise SystemExit(getattr(error, "exit_status", 1)) from None
+    click.echo(f"Enter it with: source activate_gpu_env {name}")
+    click.echo(f"Submit in it with: CLUSTER_GPU_ENV={name} submit_gpu_job SCRIPT")

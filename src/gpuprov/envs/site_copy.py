@@ -1,0 +1,61 @@
+"""A copy of the site that all of a cluster's users may read."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from gpuprov.errors import redact
+from gpuprov.site import Site
+from gpuprov.site.yamlfile import read_text
+
+_CONTROLLERS_OWN: dict[str, Any] = {
+    "locks": True,
+    "cache": True,
+    "connection": {"ssh_config", "on_login"},
+    "accounts": {"keys"},
+    "users": {"__all__": {"keys"}},
+}
+_INCLUDE = re.compile(
+    r"""^[\s"'-]*?(?:-r|-c|--requirement|--constraint)[ =]*(?:file:)?([^\s"']+)""", re.MULTILINE
+)
+
+
+def site_copy(site: Site) -> dict[str, str]:
+    """Texts by path: site.yaml, with any overlay applied, and the env files with their includes."""
+    folder = site.path.parent
+    data = site.model_dump(by_alias=True, exclude_unset=True, exclude=_CONTROLLERS_OWN)
+    texts = {"site.yaml": yaml.safe_dump(_plain(data, folder), sort_keys=False)}
+    variants = [part for env in site.envs.values() for part in (env, *env.arch.values())]
+    waiting = [variant.file for variant in variants if variant.file]
+    for path in waiting:
+        if (name := _name(path, folder)) not in texts and path.is_file():
+            texts[name] = read_text(path)
+            waiting.extend(_includes(path, texts[name]))
+    return {name: without_secrets(text) for name, text in texts.items()}
+
+
+def _plain(value: Any, folder: Path) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item, folder) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item, folder) for item in value]
+    return _name(value, folder) if isinstance(value, Path) else value
+
+
+def _name(path: Path, folder: Path) -> str:
+    """Files from above the site's folder keep their places relative to each other."""
+    parts = Path(os.path.relpath(path, folder)).parts
+    return "/".join("above" if part == ".." else part for part in parts)
+
+
+def _includes(path: Path, text: str) -> Iterator[Path]:
+    return (path.parent / name for name in _INCLUDE.findall(text))
+
+
+def without_secrets(text: str) -> str:
+    """The URLs stay usable by someone whose own credentials are in ~/.netrc."""
+    return redact(text).replace("://***@", "://").replace("/t/***/", "/")

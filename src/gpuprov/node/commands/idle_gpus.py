@@ -1,0 +1,117 @@
+"""Finding GPUs that nobody uses, and claiming them, where there is no scheduler."""
+
+import fcntl
+import os
+import re
+import subprocess
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpuprov.node.commands import CommandError, RefusalError
+
+# A desktop or the driver itself takes a little of each.
+_IDLE_MEMORY_SHARE = 0.05
+_IDLE_PERCENT = 10
+
+
+@dataclass(frozen=True)
+class Gpu:
+    index: int
+    name: str
+    is_idle: bool
+    variable: str = "CUDA_VISIBLE_DEVICES"
+
+
+def survey() -> list[Gpu]:
+    if os.path.exists("/dev/kfd") and not os.path.exists("/dev/nvidiactl"):
+        return amd_gpus(Path("/sys/class"))
+    gpus = _nvidia_smi("--query-gpu=index,uuid,memory.used,memory.total,utilization.gpu,name")
+    return nvidia_gpus(gpus, _nvidia_smi("--query-compute-apps=gpu_uuid"))
+
+
+def nvidia_gpus(listing: str, in_use: str) -> list[Gpu]:
+    """A GPU whose memory cannot be read is not taken for idle."""
+    gpus = []
+    for row in (line.split(", ", 5) for line in listing.splitlines() if line.count(", ") >= 5):
+        index, uuid, used, total, percent, name = row
+        quiet = used.isdigit() and total.isdigit() and _is_quiet(int(used), int(total), percent)
+        gpus.append(Gpu(int(index), name, quiet and uuid not in in_use))
+    return gpus
+
+
+def amd_gpus(classes: Path) -> list[Gpu]:
+    gpus: list[Gpu] = []
+    nodes = classes.glob("kfd/kfd/topology/nodes/*/properties")
+    for path in sorted(nodes, key=lambda path: int(path.parent.name)):
+        properties = {k: int(v) for k, v in re.findall(r"(\w+) (\d+)", path.read_text())}
+        if not (version := properties.get("gfx_target_version")):
+            continue
+        device, quiet = classes / f"drm/renderD{properties['drm_render_minor']}/device", False
+        with suppress(OSError, ValueError):
+            used, total = (
+                int((device / f"mem_info_vram_{x}").read_text()) for x in ("used", "total")
+            )
+            quiet = _is_quiet(used, total, (device / "gpu_busy_percent").read_text().strip())
+        name = f"AMD gfx{version // 10000}{version // 100 % 100:x}{version % 100:x}"
+        gpus.append(Gpu(len(gpus), name, quiet, "ROCR_VISIBLE_DEVICES"))
+    return gpus
+
+
+def claim(gpus: list[Gpu], count: int, gpu_type: str | None, folder: Path) -> dict[Gpu, int]:
+    """Each with a locked descriptor. A claim ends with the last process that holds it open."""
+    names = ", ".join(sorted({gpu.name for gpu in gpus})) or "none"
+    kind = (gpu_type or "").lower().replace(" ", "")
+    suitable = [gpu for gpu in gpus if kind in gpu.name.lower().replace(" ", "")]
+    if gpu_type and not suitable:
+        raise RefusalError(f'there is no GPU type "{gpu_type}" on this machine. It has: {names}.')
+    if count > len(suitable):
+        raise RefusalError(
+            f"this machine cannot meet --n_gpus {count}. The most is {len(suitable)}."
+        )
+    claimed: dict[Gpu, int] = {}
+    for gpu in suitable:
+        path = folder / f".{os.uname().nodename}.gpu{gpu.index}"
+        if gpu.is_idle and len(claimed) < count and (descriptor := _lock(path)) is not None:
+            claimed[gpu] = descriptor
+    if len(claimed) < count:
+        for descriptor in claimed.values():
+            os.close(descriptor)
+        raise CommandError(
+            f"{count} GPU(s) are needed, and {len(claimed)} of {len(suitable)} are idle. Try later."
+        )
+    return claimed
+
+
+def _lock(path: Path) -> int | None:
+    umask = os.umask(0)
+    try:
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)
+    except FileExistsError:  # in a sticky folder, O_CREAT is refused on another user's file
+        descriptor = os.open(path, os.O_RDWR | os.O_NOFOLLOW)
+    finally:
+        os.umask(umask)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    return descriptor
+
+
+def _is_quiet(used: int, total: int, percent: str) -> bool:
+    is_working = percent.isdigit() and int(percent) > _IDLE_PERCENT
+    return used <= total * _IDLE_MEMORY_SHARE and not is_working
+
+
+def _nvidia_smi(query: str) -> str:
+    command = ["nvidia-smi", query, "--format=csv,noheader,nounits"]
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+    except FileNotFoundError:
+        raise RefusalError("this machine has no GPU driver. Use --n_gpus 0.") from None
+    except subprocess.TimeoutExpired:
+        raise CommandError("nvidia-smi does not answer. Tell the admin.") from None
+    if done.returncode:
+        raise CommandError(f"nvidia-smi failed: {(done.stdout + done.stderr).strip()}")
+    return done.stdout

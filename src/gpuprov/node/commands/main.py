@@ -1,0 +1,25 @@
+"""python ROOT/libexec COMMAND [ARGUMENT...]"""
+
+import importlib
+import io
+import sys
+from pathlib import Path
+
+from gpuprov.node.commands import CommandError
+from gpuprov.node.commands.settings import Settings
+
+MODULES = {"submit_gpu_job": "submit", "gpu_sshd": "sshd", "setup_env.sh": "setup_env"}
+
+
+def main() -> None:
+    folder, name, *arguments = sys.argv
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="surrogateescape", line_buffering=True)
+    try:
+        command = importlib.import_module(f"{__package__}.{MODULES[name]}")
+        sys.exit(command.main(Settings.read(Path(folder, "site.json")), arguments))
+    except (CommandError, OSError) as error:
+        print(f"{name}: {error}", file=sys.stderr)
+        sys.exit(getattr(error, "status", 1))
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,68 @@
+"""What the commands know of the site, from ROOT/libexec/site.json."""
+
+import grp
+import json
+import os
+import pwd
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from gpuprov.node.commands import CommandError
+from gpuprov.node.layout import FORMAT
+
+
+@dataclass(frozen=True)
+class Scheduler:
+    account: str | None
+    gpu_request: str
+    path: str | None
+    partitions: list[str]
+    """An empty name stands for Slurm's default."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    root: str
+    login: str | None
+    scheduler: Scheduler | None
+    archs: dict[str, list[str]]
+    """The nodes of each."""
+    default_env: str
+    personal_envs: str
+    tool: bool
+    network: dict[str, str]
+    """Variables for pip: the index, proxy and CA."""
+    jobs: dict[str, Any]
+    sshd: dict[str, Any]
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            data = json.loads(path.read_bytes())
+            if data.pop("format") == FORMAT:
+                scheduler = data["scheduler"] and Scheduler(**data["scheduler"])
+                return cls(**data | {"scheduler": scheduler})
+        except (ValueError, KeyError, TypeError):
+            pass
+        raise CommandError(f"{path} does not suit this command. Ask the admin to deploy again.")
+
+    @property
+    def personal(self) -> Path:
+        return user_folder(self.personal_envs)
+
+
+def user_name() -> str:
+    return pwd.getpwuid(os.getuid()).pw_name
+
+
+def user_folder(pattern: str) -> Path:
+    if "{group}" in pattern:
+        pattern = pattern.replace("{group}", grp.getgrgid(os.getgid()).gr_name)
+    return Path(pattern.replace("{user}", user_name())).expanduser().absolute()
+
+
+def submissions() -> Path:
+    folder = Path.home() / ".gpu_submissions"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    return folder

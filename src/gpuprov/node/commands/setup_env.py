@@ -1,0 +1,94 @@
+"""setup_env.sh: layers are made here, and whole envs by the gpuprov in ROOT/tool."""
+
+import argparse
+import os
+import re
+from collections.abc import Sequence
+
+from gpuprov.node.commands import RefusalError, envs, layers
+from gpuprov.node.commands.settings import Settings
+from gpuprov.node.layout import FORMAT
+
+_USAGE = """setup_env.sh ARCH [PREFIX] [ENV.YAML] [mamba|conda]
+       setup_env.sh (--add | --remove) [PACKAGE...] [--env NAME]"""
+_ABOUT = """\
+Builds an env of your own, PREFIX_ARCH, in {folder},
+where `source activate_gpu_env PREFIX` looks first. It gets the site's modules, and is built and
+tried on a node of that architecture.
+
+  ARCH         {archs}
+  PREFIX       by default {default}
+  ENV.YAML     by default base-env.yaml in this folder, or else the site's file for that env
+  mamba|conda  which program installs the solved packages (default mamba). They are the same.
+
+For just a few more pip packages, a layer over an env is smaller and quicker:"""
+
+
+def main(settings: Settings, arguments: Sequence[str]) -> int:
+    parser = _parser(settings)
+    given = parser.parse_args(arguments)
+    name = given.env or envs.env_name(settings)
+    is_layer = given.add is not None or given.remove is not None
+    if bool(given.words) == is_layer or (given.env and not is_layer):
+        parser.error("give either ARCH, or --add or --remove")
+    if not is_layer:
+        command = [f"{settings.root}/tool/bin/setup_env", *_build_arguments(settings, given.words)]
+        _claim_folder(settings)
+        os.execv(command[0], command)
+    _claim_folder(settings)
+    return layers.change(settings, name, given.add or [], given.remove)
+
+
+def _parser(settings: Settings) -> argparse.ArgumentParser:
+    facts = {"archs": ", ".join(settings.archs), "default": settings.default_env or "cluster_gpu"}
+    parser = argparse.ArgumentParser(
+        prog="setup_env.sh",
+        usage=_USAGE,
+        description=_ABOUT.format(folder=settings.personal, **facts),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
+    packages = {"nargs": "*", "metavar": "PACKAGE"}
+    for option, text in (
+        ("--add", "add these to your layer; with none, make it again for today's env"),
+        ("--remove", "take these out of it; with none, remove the layer"),
+    ):
+        parser.add_argument(option, help=text, **packages)  # type: ignore[arg-type]
+    parser.add_argument("--env", metavar="NAME", help="the env under it (default $CLUSTER_GPU_ENV)")
+    return parser
+
+
+def _build_arguments(settings: Settings, words: list[str]) -> list[str]:
+    arch, *rest = words
+    installer = rest.pop() if rest and rest[-1] in ("mamba", "conda") else "mamba"
+    if rest and rest[0].endswith((".yaml", ".yml")):
+        rest.insert(0, "")
+    if len(rest) > 2:
+        raise RefusalError(f'the last argument is mamba or conda, not "{rest[-1]}"')
+    prefix, file = [*rest, "", ""][:2]
+    prefix = prefix or settings.default_env or "cluster_gpu"
+    if arch not in settings.archs:
+        raise RefusalError(f'there is no architecture "{arch}", only {", ".join(settings.archs)}')
+    if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", prefix, re.ASCII):
+        raise RefusalError(f"{prefix!r} cannot name an env. Use letters, digits and . _ -")
+    if not settings.tool:
+        raise RefusalError(
+            "whole envs need `tool: true` in the site file. Ask the admin, or use --add."
+        )
+    if not settings.scheduler and (here := envs.local_arch(settings)) != arch:
+        raise RefusalError(f"this is a {here} machine. Run this on {settings.archs[arch][0]}.")
+    return ["--", settings.root, str(settings.personal), arch, prefix, file, installer]
+
+
+def _claim_folder(settings: Settings) -> None:
+    """It is laid out as a site's root is."""
+    folder = settings.personal
+    if (folder / ".gpuprov").exists():
+        return
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise RefusalError(f"cannot make {folder}: {error.strerror}. Ask the admin.") from None
+    if any(folder.iterdir()):
+        raise RefusalError(f"{folder} is for your envs, but holds other files. Move them away.")
+    (folder / ".gpuprov").write_text(f"{FORMAT}\n")

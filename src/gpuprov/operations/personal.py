@@ -1,0 +1,49 @@
+"""Building a user's own env from the login node, by the deploy's own code."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pyinfra.api.host import Host
+
+from gpuprov.connectors.shell import Shell
+from gpuprov.envs import personal
+from gpuprov.envs.locking import make_lock, request_for, valid_lock
+from gpuprov.envs.planning import Planner
+from gpuprov.errors import GpuprovError
+from gpuprov.node.agent import records
+from gpuprov.node.layout import FORMAT, EnvPaths
+from gpuprov.operations.builds import Build, refuse_incompatible, run_builds
+from gpuprov.operations.root import root_script
+from gpuprov.operations.scope import Scope
+from gpuprov.site import Site
+
+
+class _UsersScope(Scope):
+    """A user reaches no other node, except by a job."""
+
+    def hosts(self, nodes: Sequence[str]) -> list[Host]:
+        return [] if self.site.scheduler else [self.host]
+
+    def witness(self, arch: str) -> Host | None:
+        return None
+
+
+def build_own(shell: Shell, site: Site, own: Site, arch: str, with_conda: bool) -> None:
+    """`own` is the `personal_site` of `site`."""
+    [name], scope = own.envs, _UsersScope(own, shell.host)
+    conda = f"{site.conda.prefix or f'{site.root}/conda'}/bin/conda" if with_conda else ""
+    if conda and not Path(conda).exists():
+        raise GpuprovError(f"there is no {conda}. Leave out the last argument.")
+    shell.run(root_script(own, "claim", group="", format=FORMAT))
+    model = EnvPaths(Path(site.root), f"{personal.model_for(site, name, arch)}_{arch}")
+    personal.start_from(model, own, name, arch)
+    request = request_for(own, name, arch, scope.hardware)
+    if not (lock := valid_lock(request)):
+        shell.host.log(f"{request.label}: solving")
+        lock = make_lock(request)
+    refuse_incompatible(scope, request)
+    personal.borrow(site, own, Planner(request, lock).artifacts)
+    # Once the site's env has followed a change of its modules, so does this one.
+    stamp = records.read(model.link / ".gpuprov" / "generation.json").get("module_stamp")
+    nodes = list(site.nodes_of(arch))
+    run_builds(shell, scope, [Build(request, "asked for", nodes, stamp, None, False, conda)], [])
