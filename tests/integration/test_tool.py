@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.integration.users import as_user, log_of, wheel
+from tests.integration.users import as_user, has_users, log_of, wheel
 from tests.integration.warm_root import ROOT, TINY_ENV
 
 pytestmark = pytest.mark.slow
@@ -33,6 +33,8 @@ OWN = "/shared/people/labuser"
 @pytest.fixture(scope="module")
 def lab(make_module_lab):
     lab = make_module_lab(SITE, files={"base-env.yaml": TINY_ENV}, lab=LAB, warm=True)
+    if not has_users(lab):
+        pytest.skip("a lab started without root has one account, and these tests need three")
     planned = lab.deploy("--dry")
     assert f"would install gpuprov in {ROOT}/tool/code/" in planned.stderr
     assert not lab.path(f"{ROOT}/tool").exists()

@@ -146,6 +146,9 @@ def test_a_layer_adds_to_a_sealed_env_and_outlives_its_generation(lab, run):
         ". activate_gpu_env other; . activate_gpu_env main; python -c 'import extra'"
     )
     assert "No module named 'extra'" in switched.stderr
+    assert on_node("GPUPROV_PERSONAL=0; source activate_gpu_env other && extra").rc == 127
+    in_zsh = on_node("zsh -c 'source activate_gpu_env other && extra && . activate_gpu_env; extra'")
+    assert (in_zsh.stdout.endswith("other_rome/1\n"), in_zsh.rc) == (True, 127)
 
     text = lab.site_file.read_text()
     lab.site_file.write_text(text.replace("other: {", "other: {imports: json, "))

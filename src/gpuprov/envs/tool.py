@@ -20,6 +20,9 @@ from gpuprov.site import Site
 PYTHON = "3.12"
 """That of `bootstrap.TOOLS`."""
 
+# Only a wheel has the starter, the example sites of `gpuprov init`.
+_LEFT_OUT = re.compile(r"^starter/|(^|/)(__pycache__/|\.)")
+
 
 def code_folder(root: str) -> str:
     return f"{root}/tool/code/{_code_key()}"
@@ -73,7 +76,7 @@ def _code_files() -> dict[str, bytes]:
     files = {
         str(path.relative_to(package.parent)): path.read_bytes()
         for path in sorted(package.rglob("*"))
-        if path.is_file() and "__pycache__" not in path.parts and not path.name.startswith(".")
+        if path.is_file() and not _LEFT_OUT.search(str(path.relative_to(package)))
     }
     texts = {"__main__.py": node.source("commands/tool_main.py.txt"), **dict(_metadata())}
     return files | {name: text.encode() for name, text in texts.items()}

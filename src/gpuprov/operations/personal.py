@@ -34,6 +34,8 @@ def build_own(shell: Shell, site: Site, own: Site, arch: str, with_conda: bool) 
     conda = f"{site.conda.prefix or f'{site.root}/conda'}/bin/conda" if with_conda else ""
     if conda and not Path(conda).exists():
         raise GpuprovError(f"there is no {conda}. Leave out the last argument.")
+    # Made first, since a site's own is writable by all.
+    Path(own.root, "cache", "users").mkdir(parents=True, exist_ok=True)
     shell.run(root_script(own, "claim", group="", format=FORMAT))
     model = EnvPaths(Path(site.root), f"{personal.model_for(site, name, arch)}_{arch}")
     personal.start_from(model, own, name, arch)

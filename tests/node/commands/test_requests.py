@@ -29,22 +29,8 @@ def placed(line, way="gres", excluded=(), partitions=("", "long")):
 
 
 def test_options_stand_anywhere_in_either_spelling():
-    request = parse(
-        [
-            "--n-gpus=2",
-            "run.py",
-            "array",
-            "--lr",
-            "1",
-            "--gpu_type",
-            "A100",
-            "-h",
-            "--wait",
-            "--",
-            "--qos",
-            "--",
-        ]
-    )
+    line = "--n-gpus=2 run.py array --lr 1 --gpu_type A100 -h --wait -- --qos --"
+    request = parse(line.split())
     assert request.command == ["run.py", "array", "--lr", "1", "-h", "--qos", "--"]
     assert request.given == {"n_gpus": "2", "gpu_type": "A100", "wait": ""}
 

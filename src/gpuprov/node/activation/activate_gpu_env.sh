@@ -4,7 +4,7 @@
 gpuprov_usage() {
     echo "usage: source activate_gpu_env [NAME]"
     echo "Enters the env NAME, as built for this node's architecture, in bash or zsh."
-    echo "An env of your own, from setup_env.sh, comes before the site's."
+    echo "An env of your own, from setup_env.sh, comes before the site's, unless GPUPROV_PERSONAL=0."
     echo "NAME defaults to \$CLUSTER_GPU_ENV, or else to $gpuprov_default_env."
 }
 
@@ -44,7 +44,8 @@ gpuprov_activate() {
     local name=${1:-${CLUSTER_GPU_ENV:-$gpuprov_default_env}} arch link own layer
     case $name in -h | --help) gpuprov_usage && return ;; esac
     arch=$("$gpuprov_root/libexec/node_arch") || return
-    gpuprov_find_own
+    own=/dev/null
+    [ "${GPUPROV_PERSONAL-}" = 0 ] || gpuprov_find_own
     link=$own/envs/${name}_$arch layer=$own/layers/${name}_$arch
     [ -r "$link/.gpuprov/activate.sh" ] || link=$gpuprov_root/envs/${name}_$arch
     if [ ! -r "$link/.gpuprov/activate.sh" ]; then

@@ -13,9 +13,13 @@ def env_name(settings: Settings) -> str:
     return os.environ.get("CLUSTER_GPU_ENV") or settings.default_env
 
 
+def _uses_personal() -> bool:
+    return os.environ.get("GPUPROV_PERSONAL") != "0"
+
+
 def generation(settings: Settings, name: str, arch: str) -> Path | None:
     """The user's own, or else the site's."""
-    for root in (settings.personal, Path(settings.root)):
+    for root in [*([settings.personal] if _uses_personal() else []), Path(settings.root)]:
         link = root / "envs" / f"{name}_{arch}"
         if os.access(link / ".gpuprov" / "activate.sh", os.R_OK):
             return Path(os.path.normpath(link.parent / link.readlink()))
@@ -36,7 +40,11 @@ def layer_problem(settings: Settings, name: str, arch: str) -> str | None:
     """A layer is of no use to another version of Python."""
     prefix = generation(settings, name, arch)
     for library in layer_link(settings, name, arch).glob("lib/python*"):
-        if prefix and not (prefix / "lib" / library.name / "site-packages").is_dir():
+        if (
+            prefix
+            and _uses_personal()
+            and not (prefix / "lib" / library.name / "site-packages").is_dir()
+        ):
             return (
                 f"your layer over {name}_{arch} is for {library.name}, which the env has left. "
                 f"Make it again with: setup_env.sh --add --env {name}"

@@ -48,7 +48,8 @@ echo "node:   $(uname -n)${SLURM_JOB_ID:+, job $SLURM_JOB_ID}"
 # Where a site builds no env, the job runs in the submitter's.
 if [ -n "$job_env" ]; then
     . "$job_root/bin/activate_gpu_env" "$job_env" || stop "The env $job_env could not be entered."
-    echo "env:    $CONDA_DEFAULT_ENV, generation ${GPUPROV_GENERATION##*/}, in $GPUPROV_GENERATION"
+    generations=${GPUPROV_GENERATION%/*}
+    echo "env:    ${generations##*/}, generation ${GPUPROV_GENERATION##*/}, in $GPUPROV_GENERATION"
     [ -z "${GPUPROV_LAYER-}" ] || echo "layer:  $GPUPROV_LAYER"
 else
     GPU_PY=$(command -v python3)

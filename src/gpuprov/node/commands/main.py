@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import signal
 import sys
 from pathlib import Path
 
@@ -13,6 +14,7 @@ MODULES = {"submit_gpu_job": "submit", "gpu_sshd": "sshd", "setup_env.sh": "setu
 
 def main() -> None:
     folder, name, *arguments = sys.argv
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # or whatever is exec'd would ignore it too
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="surrogateescape", line_buffering=True)
     try:

@@ -3,7 +3,7 @@
 # Given: root, name, on_gpu, and the text of each probe, as torch_probe and so on.
 
 cd / || exit
-export CLUSTER_GPU_ENV=$name PYTHONDONTWRITEBYTECODE=1
+export CLUSTER_GPU_ENV=$name PYTHONDONTWRITEBYTECODE=1 GPUPROV_PERSONAL=0
 # shellcheck disable=SC1091
 . "$root/bin/activate_gpu_env" || exit
 probes=$(python -c 'from importlib.util import find_spec
