@@ -1,7 +1,8 @@
+import os
 import re
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from textwrap import dedent
 
@@ -11,6 +12,17 @@ from gpuprov.site import load_site
 from tests.toolchains import cuobjdump, nvcc  # noqa: F401
 
 CHECKOUT = Path(__file__).parent.parent
+
+_MEMORY_DISK = "/dev/shm"
+_MEMORY_NEEDED = 12 << 30
+
+
+def pytest_configure():
+    """Labs make and delete some 100,000 files each, which goes several times faster in memory."""
+    with suppress(OSError):
+        disk = os.statvfs(_MEMORY_DISK)
+        if disk.f_bavail * disk.f_frsize > _MEMORY_NEEDED and not disk.f_flag & os.ST_NOEXEC:
+            os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", _MEMORY_DISK)
 
 
 @pytest.fixture(scope="session")

@@ -27,7 +27,7 @@ def refused(lab, *arguments, **options):
     """The output of a deploy that must fail, and cleanly."""
     result = lab.deploy(*arguments, **options)
     assert result.returncode == 1, result.stderr
-    assert "Traceback" not in result.stderr, result.stderr
+    assert "\nTraceback" not in result.stderr, result.stderr
     return result.stderr
 
 

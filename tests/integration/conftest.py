@@ -176,7 +176,7 @@ def _labs(tmp_path_factory):
             handle = LabHandle(top)
             stack.callback(handle.close)
             handle.lab.up(tied=True)
-            return warm_root.warm(handle, make) if warm else handle
+            return warm_root.warm(handle, make, top.parent) if warm else handle
 
         yield make
 

@@ -14,9 +14,14 @@ CONSTRUCT = """
 name: Miniconda3
 version: "1"
 installer_type: sh
-channels: [conda-forge]
-specs: [python 3.12.*, conda]
-condarc: {channels: [the-installers-own]}
+channels:
+  - conda-forge
+specs:
+  - python 3.12.*
+  - conda
+condarc:
+  channels:
+    - the-installers-own
 """
 NODES = "compute: {plain: {nodes: gpu1}}\n"
 CONDA = f"{ROOT}/conda/bin/conda"

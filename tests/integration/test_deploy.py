@@ -18,7 +18,7 @@ ROOT = "/g/mylab/gpuprov"
 SHORT = """
 site:
   probe_timeout: 120
-  envs: {cluster_gpu: {file: short.yaml, from_module: []}}
+  envs: {cluster_gpu: {file: short.yaml, from_module: [], module_builds: {torch: }, imports: []}}
 """
 ARCH_OF = {
     "gpu4": "haswell",

@@ -55,6 +55,7 @@ def attack(lab, host, root, label, module, names, upgrades):
     )
     host.check_output(
         f"find {prefix} -type d -exec chmod u+w {{}} + && "
+        f"chmod u+w {prefix}/conda-meta/history && "
         f"rm -f {prefix}/conda-meta/frozen {prefix}/lib/python3.11/EXTERNALLY-MANAGED"
     )
     before = tree_digest(host, module)
@@ -116,8 +117,8 @@ def test_the_package_comes_from_the_module_and_nothing_else_does(lab, enter):
 
 def test_a_change_to_the_module_makes_the_env_out_of_date(lab):
     assert "ml_rome (" not in deployed(lab, "--dry")
-    with lab.path("/easybuild/rome/modules/Engine/1.0").open("a") as modulefile:
-        modulefile.write("# reinstalled\n")
+    with next(lab.path("/easybuild/rome/modules/Engine").glob("1.0*")).open("a") as modulefile:
+        modulefile.write("\n")
     assert "build ml_rome (built with Engine/1.0, since changed" in deployed(lab, "--dry")
 
 

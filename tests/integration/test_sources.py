@@ -144,8 +144,9 @@ def test_a_build_for_too_few_gpus_is_not_published(lab):
 def test_a_failed_compile_leaves_the_published_env_and_the_next_run_completes(lab):
     before = generation(lab, "ml_rome")
     write_site(lab, site(kernels="files: {kernel.cu: '#error for ${TORCH_CUDA_ARCH_LIST}'}"))
-    assert "compiling kernels failed" in refused(lab)
-    assert "#error for 7.5;8.0;8.6" in last_log(lab)
+    output = refused(lab)
+    assert "compiling kernels failed" in output
+    assert "error: #error for 7.5;8.0;8.6" in output
     assert generation(lab, "ml_rome") == before
     write_site(lab, site().replace("links:", "imports: [kernels, mine]\n    links:"))
     deployed(lab)

@@ -20,9 +20,11 @@ _SITE = """
 """
 
 
-def warm(lab, make_lab):
+def warm(lab, make_lab, scratch):
     """Seed a lab whose root is ROOT, on every node that has a root of its own."""
-    template = _template(make_lab)
+    template = scratch / "warm-root"  # on the lab's filesystem, for hard links
+    if not template.exists():
+        _copy("-a", _template(make_lab), template)
     site = lab.site
     assert site.root == ROOT
     for node in site.nodes[:1] if site.is_shared else site.class_of:

@@ -1,6 +1,7 @@
 """Starting a build, or finding the one that is under way, and following it."""
 
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -70,7 +71,7 @@ def status(paths: EnvPaths, number: int) -> Record:
         "state": "failed",
         "reason": result.get("error") or ending or "the build was killed",
         "log": str(log),
-        "tail": log.read_text(errors="replace").splitlines()[-_LOG_LINES:] if log.exists() else [],
+        "tail": _excerpt(log) if log.exists() else [],
     }
 
 
@@ -85,6 +86,13 @@ def watch(paths: EnvPaths, number: int, known: Record) -> Record:
         while time.monotonic() < next_query and not (paths.build(number) / "result.json").exists():
             time.sleep(0.1)
     return now
+
+
+def _excerpt(log: Path) -> list[str]:
+    """Its end, and before that the compiler's own errors, which a traceback pushes far up."""
+    lines = [line[:300] for line in log.read_text(errors="replace").splitlines()]
+    errors = [line for line in lines[:-_LOG_LINES] if re.search(r"\b(error|fatal) *:", line)]
+    return [*errors[:5], *(["..."] if errors else []), *lines[-_LOG_LINES:]]
 
 
 def _launch(plan: Plan, number: int) -> None:
