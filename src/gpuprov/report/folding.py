@@ -45,8 +45,10 @@ def _merged(outcomes: Iterable[_Outcome]) -> list[_Outcome]:
     nodes: dict[_Outcome, set[str]] = {}
     for outcome in outcomes:
         nodes.setdefault(replace(outcome, nodes=()), set()).update(outcome.nodes)
+    in_order = sorted(set().union(*nodes.values()), key=natural_order)
+    position = {node: index for index, node in enumerate(in_order)}
     merged = [
-        replace(outcome, nodes=tuple(sorted(names, key=natural_order)))
+        replace(outcome, nodes=tuple(sorted(names, key=position.__getitem__)))
         for outcome, names in nodes.items()
     ]
-    return sorted(merged, key=lambda o: (o.check, [natural_order(node) for node in o.nodes[:1]]))
+    return sorted(merged, key=lambda o: (o.check, [position[node] for node in o.nodes[:1]]))

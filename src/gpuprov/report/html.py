@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import jinja2
+from markupsafe import Markup
 
 from gpuprov.checks.compatibility import Result, check_site
 from gpuprov.checks.findings import Report
@@ -35,7 +36,7 @@ def render(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"fold": fold, "sentence": sentence, "column": grid.column_of}
+    templates.filters |= {"fold": _wrappable, "sentence": sentence, "column": grid.column_of}
     matrix, matrix_problem = _matrix(site, targets)
     return templates.get_template("page.html").render(
         site=site,
@@ -55,9 +56,14 @@ def render(
     )
 
 
+def _wrappable(nodes: Sequence[str]) -> Markup:
+    """A long range wraps at its commas, and not inside a number."""
+    return Markup(",<wbr>").join(fold(nodes).split(","))
+
+
 def _groups(rows: Sequence[grid.Row]) -> dict[str, list[tuple[str, str]]]:
     """Each class's nodes in order, with their worst states."""
-    groups = defaultdict(list)
+    groups: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
     for row in rows:
         state = row.state
         groups[row.group] += [(node, state) for node in row.nodes]

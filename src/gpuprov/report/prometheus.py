@@ -57,7 +57,8 @@ def _findings(report: Report) -> Iterator[tuple[str, ...]]:
 
 
 def _statuses(report: Report) -> dict[tuple[str, ...], int]:
-    statuses = {node: 0 for outcome in (*report.passed, *report.findings) for node in outcome.nodes}
+    statuses = {node: 0 for passed in report.passed for node in passed.nodes}
+    statuses |= {node: 0 for finding in report.findings for node in finding.nodes}
     statuses |= {node: 3 for unchecked in report.unchecked for node in unchecked.nodes}
     statuses |= {node: 1 for f in report.findings if f.severity != "info" for node in f.nodes}
     return {(node,): status for node, status in statuses.items()}

@@ -1,0 +1,107 @@
+"""From a snapshot to a report."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import date
+from functools import cached_property
+
+from gpuprov.checks.drift.accepting import with_accepted
+from gpuprov.checks.drift.alike import Alike, group_alike
+from gpuprov.checks.drift.declared import check_declared
+from gpuprov.checks.drift.past import check_past
+from gpuprov.checks.drift.peers import Voters, check_peers
+from gpuprov.checks.drift.snapshot import Readings, Snapshot
+from gpuprov.checks.drift.software import Software
+from gpuprov.checks.drift.traits import Traits, root_traits
+from gpuprov.checks.findings import Finding, Outcome, Passed, Report, Unchecked
+from gpuprov.envs.targets import class_target
+from gpuprov.hardware.target import Target
+from gpuprov.probe.installed import parse_installed
+from gpuprov.site import Site
+
+
+class Drift:
+    def __init__(self, site: Site, snapshot: Snapshot) -> None:
+        self.site, self.snapshot = site, snapshot
+        self._groups = group_alike(site, snapshot)
+        self._group_of = {node: alike for alike in self._groups for node in alike.nodes}
+
+    def report(self, nodes: Sequence[str], since: Snapshot | None = None) -> Report:
+        """For some of the site's nodes. A shared root concerns them whichever node read it."""
+        report, wanted = Report(), set(nodes)
+        earlier = Drift(self.site, since) if since else None
+        for node in nodes:
+            if node not in self.snapshot.answers:
+                reason = self.snapshot.unreached.get(node, "it is not in the snapshot")
+                report.add(Unchecked((node,), "node", reason))
+        for outcome in self._nodes(earlier):
+            if kept := tuple(node for node in outcome.nodes if node in wanted):
+                report.add(replace(outcome, nodes=kept))
+        readers = [node for node in self._readers if self.site.is_shared or node in wanted]
+        report.add(*self._roots(readers, earlier))
+        today = date.fromtimestamp(self.snapshot.taken)
+        report.findings = list(with_accepted(self.site, report.findings, today))
+        return report
+
+    @cached_property
+    def targets(self) -> dict[str, Target]:
+        """Each class as declared, and for the rest as seen."""
+        return {name: class_target(spec, self._seen) for name, spec in self.site.compute.items()}
+
+    def _nodes(self, earlier: "Drift | None") -> Iterator[Outcome]:
+        site = self.site
+        roots = (alike.state.readings.get("root") for alike in self._groups)
+        root_exists = any(reading and reading.status == "ok" for reading in roots)
+        declared_mounts = {f"mount {path}" for path in site.filesystems}
+        voters = defaultdict(list)
+        for alike in self._groups:
+            outcomes = list(check_declared(site, self.snapshot, alike, root_exists))
+            yield from (replace(outcome, nodes=alike.nodes) for outcome in outcomes)
+            if alike.class_name:
+                at_odds = {outcome.check for outcome in outcomes if isinstance(outcome, Finding)}
+                abstain = at_odds | declared_mounts
+                voters[alike.class_name].append(Voters(alike.nodes, alike.traits, abstain))
+        for class_name, members in voters.items():
+            yield from check_peers(class_name, members)
+        if earlier:
+            yield from check_past(self._traits(), earlier._traits(), earlier.snapshot.taken)
+
+    def _roots(self, readers: Sequence[str], earlier: "Drift | None") -> Iterator[Outcome]:
+        site, answers = self.site, self.snapshot.answers
+        software = Software(site, self._seen, self.snapshot.deep)
+        for node in readers:
+            yield from software.outcomes(node, answers[node], self._witnesses(node))
+            if earlier:
+                now, then = self._root_traits(node), earlier._root_traits(node)
+                changes = check_past(now, then, earlier.snapshot.taken)
+                yield from (change for change in changes if not isinstance(change, Passed))
+
+    @cached_property
+    def _readers(self) -> list[str]:
+        """One node for each root."""
+        site, answers = self.site, self.snapshot.answers
+        readers = [node for node in site.nodes if "installed" in answers.get(node, ())]
+        return readers[:1] if site.is_shared else [n for n in readers if n in site.class_of]
+
+    def _witnesses(self, reader: str) -> dict[str, Readings]:
+        site, answers = self.site, self.snapshot.answers
+        if not site.is_shared:
+            return {site.arch_of(site.class_of[reader]): answers[reader]}
+        return {
+            arch: next((answers[node] for node in site.nodes_of(arch) if node in answers), {})
+            for arch in site.archs
+        }
+
+    def _seen(self, nodes: Sequence[str]) -> list[Target]:
+        groups: list[Alike] = [self._group_of[node] for node in nodes if node in self._group_of]
+        return list(dict.fromkeys(alike.state.target for alike in groups))
+
+    def _traits(self) -> dict[str, Traits]:
+        return {node: alike.traits for node, alike in self._group_of.items()}
+
+    def _root_traits(self, node: str) -> dict[str, Traits]:
+        """Of the root that a node sees, if it was read."""
+        reader = self._readers[0] if self.site.is_shared and self._readers else node
+        reading = self.snapshot.answers.get(reader, {}).get("installed")
+        return {node: root_traits(parse_installed(reading))} if reading else {}

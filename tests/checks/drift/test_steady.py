@@ -1,0 +1,42 @@
+from dataclasses import replace
+
+from gpuprov.checks.drift.steady import steady
+from gpuprov.probe.state import NodeState
+from tests.checks.drift.readings import node, parts
+from tests.probe.machine import HASWELL
+
+
+def steadied(readings):
+    return {name: steady(name, reading) for name, reading in readings.items()}
+
+
+def hardware(readings):
+    state = NodeState(readings)
+    return state.cpu, state.os, replace(state.nvidia, conditions=())
+
+
+def busy(number):
+    gpu = {"uuid": f"GPU-{number}", "processes/process_info/process_name": f"train{number}"}
+    meminfo = f"MemTotal:  104858{number} kB\nMemFree:   {number} kB\nHugePages_Free:   {number}"
+    system = parts({"cpuinfo": f"cpu MHz\t\t: {number}.0\n{HASWELL}", "/proc/meminfo": meminfo})
+    mounts = f"n:/a /a nfs4 rw,clientaddr=10.0.0.{number} 0 0\nt /run/user/{number} tmpfs rw 0 0\n"
+    scratch = {"mount /scratch": parts({"type": "xfs", "usage": f"4096 99 {number} 1 9 9"})}
+    return node(gpus=[gpu], system=system, **scratch) | {"mounts": node(mounts=mounts)["mounts"]}
+
+
+def test_like_nodes_read_alike_and_say_what_they_said():
+    assert steadied(busy(1)) == steadied(busy(2))
+    assert hardware(steadied(busy(1))) == hardware(busy(1))
+    assert "train" not in str(steadied(busy(1)))
+
+
+def test_real_output_means_the_same(captures):
+    logs = [path.read_text() for path in (captures / "nvidia-xml").iterdir()]
+    cpus = [path.read_text() for path in (captures / "cpuinfo").iterdir()]
+    assert logs
+    assert cpus
+    for readings in (
+        *({"nvidia": parts({"nvidia-smi": log, "nvidia-smi exit": 0})} for log in logs),
+        *({"system": parts({"cpuinfo": text, "uname": "Linux 5 x86_64"})} for text in cpus),
+    ):
+        assert hardware(steadied(readings)) == hardware(readings)
