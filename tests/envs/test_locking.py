@@ -1,6 +1,7 @@
 """`gpuprov lock`, with the real solvers, against channels and wheels made here."""
 
 import json
+import shutil
 import subprocess
 import sys
 
@@ -153,3 +154,26 @@ def test_a_token_reaches_no_lock_and_no_message(project, serve):
     failed = project.run("numpy, absent", channels=f"['{url}/nowhere']")
     assert failed.returncode == 1
     assert "s3cret" not in failed.stderr
+
+
+def test_a_wheel_may_replace_the_setuptools_that_nobody_asked_conda_for(project):
+    project.publish({"setuptools 84.0 0": ["python"], "pip 26.0 0": ["python", "setuptools"]})
+    make_wheel(project.folder / "wheels", "tool", "1", ["setuptools<82"])
+    make_wheel(project.folder / "wheels", "setuptools", "81.0")
+    assert "setuptools<82" in project.error("setuptools", "tool")
+    project.lock("python", "tool")
+    assert project.pins["setuptools"] == "81.0 pip"
+
+
+def test_a_source_comes_from_the_index_with_the_build_requirements_that_it_omits(project):
+    wheels = project.folder / "wheels"
+    for name in ("tool", "cython", "setuptools", "wheel"):
+        make_wheel(wheels, name, "1")
+    project.site(env="sources: {tool: {sdist: 1, requires: cython}}")
+    assert "no source archive of tool 1" in project.error("python", "wheel")
+    (project.folder / "tool-1").mkdir()
+    shutil.make_archive(wheels / "tool-1", "gztar", project.folder, "tool-1")
+    project.lock("python", "wheel")
+    [source] = json.loads(project.text)["sources"]
+    assert source["archive"]["file"] == "tool-1.tar.gz"
+    assert {tool["name"] for tool in source["build_requires"]} == {"cython", "setuptools"}

@@ -13,7 +13,9 @@ from gpuprov.envs.downloads import file_name
 from gpuprov.envs.lock import Lock, PinnedSource, PipPackage
 from gpuprov.envs.pip_files import PipFiles, local_path
 from gpuprov.envs.request import EnvRequest
+from gpuprov.envs.solve_conda import UnsolvableError
 from gpuprov.envs.solve_pip import Entry
+from gpuprov.envs.spec import conda_name
 from gpuprov.errors import redact
 from gpuprov.site.envs import Source
 
@@ -34,6 +36,16 @@ class PipLayer:
         self.earlier_sources = {s.name: s for s in self._kept(earlier.sources if earlier else ())}
 
     def pin(self, from_conda: dict[str, str]) -> tuple[list[PipPackage], list[PinnedSource]]:
+        try:
+            return self._pin(from_conda)
+        except UnsolvableError as error:
+            # Conda adds the newest setuptools for pip's sake, and torch's wheels want an older one.
+            asked_for = "setuptools" in map(conda_name, self.request.spec.conda)
+            if asked_for or "setuptools" not in str(error):
+                raise
+            return self._pin({n: v for n, v in from_conda.items() if n != "setuptools"})
+
+    def _pin(self, from_conda: dict[str, str]) -> tuple[list[PipPackage], list[PinnedSource]]:
         spec = self.request.spec
         archives = [source.archive for source in self.earlier_sources.values() if source.archive]
         entries = self.solver.solve(
@@ -115,14 +127,24 @@ class PipLayer:
             return pin.model_copy(update={"git": git, "ref": source.ref, "commit": commit})
         if source.path:
             return pin.model_copy(update={"path": self.request.relative(source.path)})
+        if source.sdist:
+            return pin.model_copy(update={"archive": self._sdist(name, source.sdist)})
         url = source.archive or source.wheel or ""
         known = {p.url: p.sha256 for p in (*self.earlier_wheels, earlier.archive) if p}
         package = self._file(name, url, source.sha256 or known.get(redact(url)))
         return package if source.wheel else pin.model_copy(update={"archive": package})
 
+    def _sdist(self, name: str, version: str) -> PipPackage:
+        [entry] = self.solver.solve([f"{name}=={version}"], flags=["--no-deps"])
+        if "sdist" not in entry:
+            raise UnsolvableError(f"the pip index has no source archive of {name} {version}")
+        return self._package(entry | {"wheels": []})
+
     def _with_build_tools(self, source: PinnedSource, installed: dict[str, str]) -> PinnedSource:
         """Builds run offline in the env, with whatever else they require set beside it."""
         requires = source_trees.build_requirements(self.files.tree(source), source.subdirectory)
+        if declared := self.request.sources.get(source.name):
+            requires = [*requires, *declared.requires]
         earlier = self.earlier_sources.get(source.name)
         entries = self.solver.solve(
             requires,

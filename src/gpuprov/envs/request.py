@@ -15,7 +15,8 @@ from gpuprov.hardware.target import Target
 from gpuprov.site import Site
 from gpuprov.site.envs import Env, Source
 
-_ORIGIN_KEYS = {"git", "ref", "archive", "wheel", "sha256", "path", "subdirectory"}
+_ORIGIN_KEYS = {"git", "ref", "archive", "wheel", "sha256", "path", "sdist", "subdirectory"}
+_SOLVED_KEYS = {*_ORIGIN_KEYS, "requires"}
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class EnvRequest:
         origins = [
             f"{name} {key} {self.relative(value) if isinstance(value, Path) else value}"
             for name, source in self.sources.items()
-            for key, value in sorted(source.model_dump(include=_ORIGIN_KEYS).items())
+            for key, value in sorted(source.model_dump(include=_SOLVED_KEYS).items())
         ]
         pip = [*sorted(spec.pip), *spec.pip_options, *spec.pip_constraints]
         pip = [

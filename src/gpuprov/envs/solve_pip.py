@@ -131,7 +131,8 @@ class PipSolver:
             done = subprocess.run(command, cwd=work, capture_output=True, text=True, check=False)
         if done.returncode:
             stub = rf"{re.escape(work.as_uri())}/\S+?-(\S+?)-py3-none-any\.whl"
-            raise UnsolvableError(re.sub(stub, r"conda's \1", done.stderr.strip()))
+            said = re.sub(r"warning: Requirements file `\w+\.in` does not.*\n", "", done.stderr)
+            raise UnsolvableError(re.sub(stub, r"conda's \1", said.strip()))
         return done.stdout
 
 

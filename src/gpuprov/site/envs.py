@@ -26,6 +26,7 @@ InnerPath = Annotated[
 ]
 Import = Annotated[str, shaped(r"[A-Za-z_][\w.]*", "the name of a Python module")]
 GitUrl = Annotated[str, shaped(r"[\w/]\S*", "a git URL")]
+Release = Annotated[str, shaped(r"\d[\w.!+]*", "a version, such as 4.1.1")]
 
 
 class Source(Model):
@@ -37,9 +38,13 @@ class Source(Model):
     wheel: Url | None = None
     sha256: Sha256 | None = None
     path: LocalPath | None = None
+    sdist: Release | None = None
+    """The version whose source archive is taken from the pip index."""
     subdirectory: InnerPath | None = None
     enabled: bool = True
     gpu: bool = False
+    requires: Many[Line] = ()
+    """Build requirements beyond those in its pyproject.toml."""
     modules: Many[Word] = ()
     variables: dict[Variable, Line] = {}
     settings: dict[Line, Many[Line]] = {}
@@ -49,8 +54,8 @@ class Source(Model):
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
-        if sum(map(bool, (self.git, self.archive, self.wheel, self.path))) != 1:
-            raise ValueError("a source has exactly one of: git, archive, wheel, path")
+        if sum(map(bool, (self.git, self.archive, self.wheel, self.path, self.sdist))) != 1:
+            raise ValueError("a source has exactly one of: git, archive, wheel, path, sdist")
         if self.ref and not self.git:
             raise ValueError('"ref" goes with "git"')
         if self.sha256 and not (self.archive or self.wheel):
