@@ -16,7 +16,7 @@ from gpuprov.cli.reporting import file_option, write
 from gpuprov.connectors.shell import RemoteError
 from gpuprov.discovery.ansible import Hosts, read_inventory
 from gpuprov.discovery.classes import sort_nodes
-from gpuprov.discovery.found import LAYOUT, SECTIONS, Found
+from gpuprov.discovery.found import LAYOUT, Found
 from gpuprov.discovery.sites import scheduler_keys, site_from
 from gpuprov.discovery.writing import site_text
 from gpuprov.errors import GpuprovError, InputError, did_you_mean
@@ -91,9 +91,7 @@ def _new_site(
         )
     keys: dict[str, Any] = {
         "schema": SCHEMA,
-        "name": name
-        or re.sub(r"([-_]?login.*)?(\..*)?$", "", login.partition("[")[0])
-        or "cluster",
+        "name": name or re.split(r"[-_]?login|[.,\[]", login)[0] or "cluster",
         "root": root or "/unknown",
         "scheduler": None,
         "connection": {k: v for k, v in {"via": via, "hostname": hostname}.items() if v},
@@ -103,8 +101,8 @@ def _new_site(
     slurm, home = _ask_login(keys) if login else ({}, "")
     nodes = _chosen(nodes, slurm, partition, login)
     keys["scheduler"] = {"kind": "slurm"} if slurm else None
-    with fleet.connect(site_from(keys | {"compute": {"new": {"nodes": nodes}}}), ["new"]) as reach:
-        found = list(read_nodes(reach, lambda _: SECTIONS).values())
+    with fleet.connect(site_from(keys | {"compute": {"new": {"nodes": nodes}}})) as reach:
+        found = list(read_nodes(reach, nodes).values())
     if slurm:
         keys["scheduler"] = scheduler_keys(found) | ({"partition": partition} if partition else {})
     groups = sort_nodes(found, {}, slurm, (keys["scheduler"] or {}).get("partition"))

@@ -2,7 +2,7 @@
 
 import difflib
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,10 +22,10 @@ from gpuprov.facts.observe import observe
 from gpuprov.fleet import Fleet, Unreached, connect
 from gpuprov.hardware.target import Target
 from gpuprov.node.atomic import replacing
-from gpuprov.probe.frame import Section
 from gpuprov.probe.installed import Installed, installed_section, parse_installed
 from gpuprov.probe.profiles import LoadedProfile, parse_profile
 from gpuprov.probe.state import NodeState
+from gpuprov.report.progress import progress
 from gpuprov.report.text import printable
 from gpuprov.site import Site
 from gpuprov.site.nodes import NodeClass, fold
@@ -34,14 +34,16 @@ from gpuprov.site.yamlfile import parse_yaml, read_text
 _COLOURS = {"+": "green", "-": "red", "cannot work": "red", "unknown": "magenta"}
 
 
-def read_nodes(fleet: Fleet, sections: Callable[[str], Sequence[Section]]) -> dict[str, Found]:
+def read_nodes(fleet: Fleet, nodes: Sequence[str]) -> dict[str, Found]:
+    with progress("Reading nodes", len(nodes)) as advance:
+        answers = fleet.probe(lambda _: SECTIONS, advance, nodes)
     return {
         node: found(
             node,
             answer.reason if isinstance(answer, Unreached) else NodeState(answer),
             fleet.slurm_nodes().get(node),
         )
-        for node, answer in fleet.probe(sections).items()
+        for node, answer in answers.items()
     }
 
 
@@ -49,8 +51,8 @@ def extend(site: Site, nodes: Sequence[str], dry: bool) -> int:
     """Returns the exit status. Nodes that are listed already are reported on, and not moved."""
     new = [node for node in nodes if node not in site.class_of]
     peers = [node for spec in site.compute.values() if _is_vague(spec) for node in spec.nodes]
-    with connect(with_unsorted(site, new), [*nodes, *peers]) as fleet:
-        seen = read_nodes(fleet, lambda _: SECTIONS)
+    with connect(with_unsorted(site, new)) as fleet:
+        seen = read_nodes(fleet, list(dict.fromkeys([*nodes, *peers])))
         groups = _sorted(site, [seen[node] for node in new], seen, fleet)
         before = read_text(site.path)
         after = edited(site.path, before, groups) if groups else before
@@ -65,8 +67,8 @@ def extend(site: Site, nodes: Sequence[str], dry: bool) -> int:
     _section(f"{'Would edit' if dry else 'Edited'} {site.path}", _diff(before, after))
     _section("Envs", (click.style(printable(str(e)), fg=_COLOURS.get(e.verdict)) for e in effects))
     if site.scheduler:
-        _section("slurm.conf", iter(slurm_conf(grown, placed)))
-        _section("gres.conf", iter(gres_conf(grown, placed)))
+        _section("slurm.conf", slurm_conf(grown, placed))
+        _section("gres.conf", gres_conf(grown, placed))
     verdicts = {effect.verdict for effect in effects}
     unsure = "unknown" in verdicts or any(seen[node].unread for node in nodes)
     return 1 if "cannot work" in verdicts else 3 if unsure else 0
@@ -101,19 +103,29 @@ def _effects(
         return [state.target for node in nodes if node in seen and (state := seen[node].state)]
 
     for name in dict.fromkeys(site.class_of[node.name] for node in placed):
-        arch = site.arch_of(name)
         witness = next((n.name for n in placed if site.class_of[n.name] == name and n.state), None)
-        wanted = {env.profile for env in site.envs_on(arch).values() if env.profile}
-        sections = {profile: section_for(site, profile, arch) for profile in wanted}
-        root = installed_section(site.root)
-        installed = Installed(problem="none of these nodes could be asked")
-        profiles: dict[str, LoadedProfile] = {}
-        if witness:
-            with suppress(RemoteError):
-                readings = observe(fleet.shell(witness).host, [root, *sections.values()])
-                installed = parse_installed(readings[root.name])
-                profiles = {p: parse_profile(readings[s.name]) for p, s in sections.items()}
-        yield from effects_on(site, name, observer, installed, profiles)
+        profiles = _profiles(site, site.arch_of(name), witness, fleet) if witness else {}
+        yield from effects_on(site, name, observer, _installed(site, witness, fleet), profiles)
+
+
+def _profiles(site: Site, arch: str, node: str, fleet: Fleet) -> dict[str, LoadedProfile]:
+    names = {env.profile for env in site.envs_on(arch).values() if env.profile}
+    sections = {name: section_for(site, name, arch) for name in names}
+    with suppress(RemoteError):
+        readings = observe(fleet.shell(node).host, sections.values())
+        return {name: parse_profile(readings[s.name]) for name, s in sections.items()}
+    return {}
+
+
+def _installed(site: Site, witness: str | None, fleet: Fleet) -> Installed:
+    """The login node's view tells a root that is yet to be made from one that is not mounted."""
+    section, views = installed_section(site.root), []
+    for node in filter(None, [witness, *(site.login_nodes[:1] if site.is_shared else ())]):
+        with suppress(RemoteError):
+            views.append(parse_installed(observe(fleet.shell(node).host, [section])[section.name]))
+    if len(views) == 2 and views[1].format and not views[0].format:
+        return Installed(problem=f"{witness} does not see it. Is it mounted there?")
+    return views[0] if views else Installed(problem="no node could be asked")
 
 
 def _placements(before: Site, after: Site, nodes: Sequence[Found]) -> Iterator[str]:
@@ -139,7 +151,7 @@ def _diff(before: str, after: str) -> Iterator[str]:
     return (click.style(line, fg=_COLOURS.get(line[0])) for line in lines[2:])
 
 
-def _section(title: str, lines: Iterator[str]) -> None:
+def _section(title: str, lines: Iterable[str]) -> None:
     if body := list(lines):
         click.echo("\n".join([click.style(f"{title}:", bold=True), *body, ""]))
 

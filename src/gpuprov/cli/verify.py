@@ -5,6 +5,7 @@ from gpuprov import fleet  # First, because it patches what the others import.
 # isort: split
 
 from collections.abc import Collection, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 
 import click
@@ -21,6 +22,7 @@ from gpuprov.envs.targets import class_target
 from gpuprov.errors import InputError
 from gpuprov.operations.computation import run_as_jobs, run_directly, trials_for, uses_jobs
 from gpuprov.probe.state import NodeState
+from gpuprov.report.progress import progress
 from gpuprov.site import Site
 
 _AT_ONCE = 64
@@ -53,10 +55,9 @@ def command(
         raise click.UsageError("--every-node is about the computation, which --health-only omits")
     report = Report()
     with fleet.connect(site, limit or ["compute"]) as nodes:
-        nodes.nodes = tuple(node for node in nodes.nodes if node in site.class_of)
-        if not nodes.nodes:
+        if not (chosen := [node for node in nodes.nodes if node in site.class_of]):
             raise InputError(f"--limit: {', '.join(limit)} holds no compute node")
-        states = _read_health(nodes, report)
+        states = _read_health(nodes, chosen, report)
         if not health_only:
             faulty = {node for error in errors_among(report.findings) for node in error.nodes}
             seconds = wait or site.connection.queue_wait
@@ -68,9 +69,11 @@ def command(
     raise SystemExit(emit(site, report, as_json, html, prometheus, targets=targets))
 
 
-def _read_health(nodes: fleet.Fleet, report: Report) -> dict[str, NodeState]:
+def _read_health(nodes: fleet.Fleet, chosen: list[str], report: Report) -> dict[str, NodeState]:
     site, states = nodes.site, {}
-    for node, answer in nodes.probe(lambda _: HEALTH).items():
+    with progress("Reading nodes", len(chosen)) as advance:
+        answers = nodes.probe(lambda _: HEALTH, advance, chosen)
+    for node, answer in answers.items():
         if isinstance(answer, fleet.Unreached):
             report.add(Unchecked((node,), "node", answer.reason))
             continue
@@ -94,21 +97,11 @@ def _compute(
         if members := tuple(node for node in spec.nodes if node in chosen):
             yield from not_run(site, name, members)
             trials += trials_for(site, name, members, states, every_node)
-
-    def directly(trial: Trial) -> list[Outcome]:
-        node = min(trial.nodes, key=lambda node: (node not in states, node in faulty))
-        if node not in states:
-            return trial.unchecked("no node answered")
-        try:
-            return run_directly(site, trial, node, nodes.shell(node))
-        except RemoteError as error:
-            return trial.unchecked(str(error), [node])
-
     if not uses_jobs(site):
-        for outcomes in Pool(_AT_ONCE).map(directly, trials):
+        for outcomes in Pool(_AT_ONCE).map(partial(_directly, nodes, states, faulty), trials):
             yield from outcomes
     elif trials:
-        submitter = next(iter([*site.login_nodes, *states]), nodes.nodes[0])
+        submitter = next(iter([*site.login_nodes, *states]), trials[0].nodes[0])
         try:
             shell = nodes.shell(submitter)
         except RemoteError as error:
@@ -116,3 +109,15 @@ def _compute(
                 yield from trial.unchecked(f"no job can be submitted from {submitter}: {error}")
         else:
             yield from run_as_jobs(site, trials, shell, wait, faulty)
+
+
+def _directly(
+    nodes: fleet.Fleet, reached: Collection[str], faulty: Collection[str], trial: Trial
+) -> list[Outcome]:
+    node = min(trial.nodes, key=lambda node: (node not in reached, node in faulty))
+    if node not in reached:
+        return trial.unchecked("no node answered")
+    try:
+        return run_directly(nodes.site, trial, node, nodes.shell(node))
+    except RemoteError as error:
+        return trial.unchecked(str(error), [node])

@@ -68,21 +68,23 @@ def _classes_served(scope: Scope, every_node: bool) -> dict[str, tuple[str, ...]
     """The nodes that this host computes for: all, if it submits the jobs, or else itself."""
     site, host = scope.site, scope.host
     if uses_jobs(site):
-        state = host.state
-        chosen = {
-            name for name, each in state.inventory.hosts.items() if state.is_host_in_limit(each)
-        }
-        chosen = chosen & site.class_of.keys() or set(site.class_of)  # A login node stands for all.
-        members = {
-            name: tuple(node for node in spec.nodes if node in chosen)
-            for name, spec in site.compute.items()
-        }
-        return {name: nodes for name, nodes in members.items() if nodes and scope.installs}
+        return _within_limit(scope) if scope.installs else {}
     if not (name := site.class_of.get(host.name)):
         return {}
     peers = (peer for node in site.compute[name].nodes for peer in scope.hosts([node]))
     serves = every_node or not site.is_shared or next(peers) is host
     return {name: (host.name,)} if serves else {}
+
+
+def _within_limit(scope: Scope) -> dict[str, tuple[str, ...]]:
+    """The nodes of each class that --limit leaves in the run. A login node alone stands for all."""
+    site, state = scope.site, scope.host.state
+    chosen = {n for n in site.class_of if state.is_host_in_limit(state.inventory.hosts[n])}
+    members = {
+        name: tuple(node for node in spec.nodes if node in chosen or not chosen)
+        for name, spec in site.compute.items()
+    }
+    return {name: nodes for name, nodes in members.items() if nodes}
 
 
 def _health(scope: Scope, host: Host) -> list[Outcome]:

@@ -39,11 +39,12 @@ def read_inventory(path: Path) -> Hosts:
         except ValueError as error:
             raise InputError(f"{place}: {error}") from None
     hosts = Hosts(sets_routes=bool(_ROUTES.search(text)))
-    for host, names in groups.items():
-        if any(map(_LOGIN.search, names)):
+    for host, its_groups in groups.items():
+        if any(map(_LOGIN.search, its_groups)):
             hosts.login.append(host)
         else:
-            (hosts.storage if any(map(_STORAGE.search, names)) else hosts.compute).append(host)
+            stores = any(map(_STORAGE.search, its_groups))
+            (hosts.storage if stores else hosts.compute).append(host)
     if not hosts.compute:
         raise InputError(f"{path}: it lists no host outside login and storage groups")
     return hosts

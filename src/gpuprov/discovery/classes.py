@@ -126,7 +126,7 @@ def _archs(new: Sequence[Group], existing: Mapping[str, NodeClass]) -> list[str]
         # An arch that bears its class's name can hold no other class.
         if spec.cpu and spec.arch and spec.arch not in existing:
             known.setdefault((spec.cpu, spec.gpu.vendor if spec.gpu else None), spec.arch)
-    taken = {*RESERVED_GROUPS, *existing, *(spec.arch for spec in existing.values())}
+    taken = {*RESERVED_GROUPS, *existing, *(spec.arch or "" for spec in existing.values())}
     archs = {}
     for index, group in sorted(enumerate(new), key=lambda pair: _rank(pair[1].members[0])):
         first = group.members[0]

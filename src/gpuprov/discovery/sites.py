@@ -52,7 +52,8 @@ def scheduler_keys(nodes: Sequence[Found]) -> dict[str, str | None]:
 
 def _with_classes(site: Site, classes: Mapping[str, NodeClass], document: Document) -> Site:
     """Not `model_copy`, which would keep what the site has cached about its nodes."""
-    keys = {name: getattr(site, name) for name in Site.model_fields} | {"compute": classes}
+    keys = {name: getattr(site, name) for name in Site.model_fields}
+    keys["compute"] = classes
     return Site.model_construct(**keys).read_from(document)
 
 

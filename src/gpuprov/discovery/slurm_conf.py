@@ -45,7 +45,8 @@ def _node(site: Site, node: Found, state: NodeState) -> Iterator[str]:
     gpu_type = _type(site, node)
     by_feature = gpu_type and site.scheduler and site.scheduler.gpu_request == "feature"
     features = [site.arch_of(site.class_of[node.name]), f"gpu={gpu_type}" if by_feature else ""]
-    yield f"Features={','.join(filter(None, features))}"
+    features = [*(node.slurm.features if node.slurm else ()), *features]
+    yield f"Features={','.join(dict.fromkeys(filter(None, features)))}"
     if node.gpu:
         count = sum(1 if gpu.mig is None else len(gpu.mig) for gpu in state.stack().gpus)
         typed = gpu_type and not _has_mig(state)

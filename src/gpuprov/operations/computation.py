@@ -88,8 +88,6 @@ def _run_job(
     site: Site, trial: Trial, shell: Shell, wait: int, slurm: Mapping[str, SlurmNode]
 ) -> list[Outcome]:
     assert site.scheduler
-    if not any(slurm[name].gpus for name in trial.nodes) and not site.compute[trial.class_name].gpu:
-        trial = replace(trial, has_gpus=False)  # No job can have one.
     variables = {
         "path": site.scheduler.path or "",
         "options": shlex.join([f"--immediate={wait}", *_options(site, trial, slurm)]),
