@@ -81,6 +81,7 @@ def _tool(site: Site) -> dict[str, str]:
         **{f"tool/site/{name}": text for name, text in site_copy(site).items()},
         "tool/bin/gpuprov": launcher("gpuprov.cli"),
         "tool/bin/setup_env": launcher("gpuprov.cli.setup_env"),
+        "bin/gpu_health": f"#!/bin/sh\n{_NOTICE}\n{node.script('gpu_health.sh', root=site.root)}",
     }
 
 
