@@ -16,7 +16,7 @@ pivot_root . .boot/old
 cd /
 umount -n -l /.boot/old
 umount -n /.boot/local
-hostname "$1"
+hostname "$(echo "$1" | tr _ -)" # An ssh alias may hold a _, which no hostname can.
 for path in $quotas; do
     [ -e "$path/aquota.user" ] || quotacheck -cugm "$path"
 done
