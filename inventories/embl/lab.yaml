@@ -4,6 +4,8 @@ schema: 1
 site:
   waive: {compatibility: the lab's PyTorch module is a CPU build}
 
+shared: [/g/mylab/users, /scratch]
+
 modules:
   GCC/12.3.0: {}
   PyTorch/2.13.0:

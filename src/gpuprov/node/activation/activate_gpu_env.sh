@@ -41,7 +41,7 @@ gpuprov_add_layer() {
 }
 
 gpuprov_activate() {
-    local name=${1:-${CLUSTER_GPU_ENV:-$gpuprov_default_env}} arch link own layer
+    local name=${1:-${CLUSTER_GPU_ENV:-$gpuprov_default_env}} arch link own layer entry
     case $name in -h | --help) gpuprov_usage && return ;; esac
     arch=$("$gpuprov_root/libexec/node_arch") || return
     own=/dev/null
@@ -55,7 +55,8 @@ gpuprov_activate() {
         return 1
     fi
     if [ -n "${GPUPROV_LAYER-}" ]; then
-        PATH=${PATH//"$GPUPROV_LAYER/bin:"/}
+        entry=$GPUPROV_LAYER/bin:
+        PATH=${PATH//"$entry"/}
         unset GPUPROV_LAYER PYTHONUSERBASE
     fi
     # That file names its generation by its own path, so a job outlives a change of the link.

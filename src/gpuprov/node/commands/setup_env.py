@@ -19,7 +19,7 @@ tried on a node of that architecture.
   ARCH         {archs}
   PREFIX       by default {default}
   ENV.YAML     by default base-env.yaml in this folder, or else the site's file for that env
-  mamba|conda  which program installs the solved packages (default mamba). They are the same.
+  mamba|conda  which program installs the packages (default mamba); the solver is the same
 
 For just a few more pip packages, a layer over an env is smaller and quicker:"""
 
