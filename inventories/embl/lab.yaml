@@ -4,7 +4,7 @@ schema: 1
 site:
   waive: {compatibility: the lab's PyTorch module is a CPU build}
 
-shared: [/g/mylab/users, /scratch]
+shared: [/g/mylab-users, /scratch]
 
 modules:
   GCC/12.3.0: {}

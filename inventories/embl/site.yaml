@@ -26,7 +26,7 @@ jobs:
 
 # For setup_env.sh: gpuprov itself on the cluster, and where each user's envs land.
 tool: true
-personal_envs: /g/mylab/users/{user}/gpuprov
+personal_envs: /g/mylab-users/{user}/gpuprov
 
 conda: {distribution: conda-forge}
 
