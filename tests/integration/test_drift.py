@@ -98,7 +98,9 @@ def clean(lab):
         node.check_output("touch /run/before")
     report = drift(lab, "--deep", "--save", lab.folder / "clean.json")
     everywhere = "/etc /tmp /var /opt /usr/local /run /dev/shm /root /home /shared /easybuild"
-    find = f"find {everywhere} /scratch /projects -cnewer /run/before"
+    # Other labs change the link counts of the files that this one's root shares with them.
+    changed = "-newer /run/before -o -links 1 -cnewer /run/before"
+    find = f"find {everywhere} /scratch /projects {changed}"
     report.written = [line for node in nodes for line in node.run(find).stdout.splitlines()]
     return report
 
@@ -160,7 +162,7 @@ def test_straight_after_a_deploy_there_is_nothing_to_find(clean):
     passed = where(clean.passed)
     assert passed["node"] == ["cpu1", "gpu1", "gpu2", "gpu3", "gpu4", "gpu5", "head"]
     assert passed["hashes wheeled_plain"] == passed["keys of ann"] == ["head"]
-    assert passed["peers.vbios"] == passed["slurm.gres"] == passed["profile gcc"][1:]
+    assert passed["peers.vbios"] == passed["profile gcc"] == passed["node"][1:-1]
 
 
 def test_nothing_is_written_on_any_node(clean):
@@ -185,6 +187,7 @@ def test_an_unreachable_node_is_not_green_and_another_takes_over_its_part(lab, c
     assert unchecked == [("node", ["gpu1"]), ("node", ["gpu5"])]
     assert "powered off" in report.unchecked[1]["reason"]
     assert where(report.passed)["env compiled_rome"] == ["gpu2"]
+    assert "env bare_plain" not in where(report.passed)
 
 
 @pytest.mark.slow

@@ -38,8 +38,7 @@ class Drift:
         for outcome in self._nodes(earlier):
             if kept := tuple(node for node in outcome.nodes if node in wanted):
                 report.add(replace(outcome, nodes=kept))
-        readers = [node for node in self._readers if self.site.is_shared or node in wanted]
-        report.add(*self._roots(readers, earlier))
+        report.add(*self._roots(wanted, earlier))
         today = date.fromtimestamp(self.snapshot.taken)
         report.findings = list(with_accepted(self.site, report.findings, today))
         return report
@@ -67,11 +66,13 @@ class Drift:
         if earlier:
             yield from check_past(self._traits(), earlier._traits(), earlier.snapshot.taken)
 
-    def _roots(self, readers: Sequence[str], earlier: "Drift | None") -> Iterator[Outcome]:
+    def _roots(self, wanted: set[str], earlier: "Drift | None") -> Iterator[Outcome]:
         site, answers = self.site, self.snapshot.answers
         software = Software(site, self._seen, self.snapshot.deep)
-        for node in readers:
-            yield from software.outcomes(node, answers[node], self._witnesses(node))
+        for node in self._readers:
+            if not site.is_shared and node not in wanted:
+                continue
+            yield from software.outcomes(node, answers[node], self._witnesses(node, wanted))
             if earlier:
                 now, then = self._root_traits(node), earlier._root_traits(node)
                 changes = check_past(now, then, earlier.snapshot.taken)
@@ -84,13 +85,15 @@ class Drift:
         readers = [node for node in site.nodes if "installed" in answers.get(node, ())]
         return readers[:1] if site.is_shared else [n for n in readers if n in site.class_of]
 
-    def _witnesses(self, reader: str) -> dict[str, Readings]:
+    def _witnesses(self, reader: str, wanted: set[str]) -> dict[str, Readings]:
+        """For the architectures of the wanted nodes. A login node alone stands for all."""
         site, answers = self.site, self.snapshot.answers
         if not site.is_shared:
             return {site.arch_of(site.class_of[reader]): answers[reader]}
+        archs = [arch for arch in site.archs if not wanted.isdisjoint(site.nodes_of(arch))]
         return {
             arch: next((answers[node] for node in site.nodes_of(arch) if node in answers), {})
-            for arch in site.archs
+            for arch in archs or site.archs
         }
 
     def _seen(self, nodes: Sequence[str]) -> list[Target]:

@@ -37,15 +37,16 @@ class Software:
     def outcomes(
         self, node: str, readings: Readings, witnesses: Mapping[str, Readings]
     ) -> Iterator[Outcome]:
-        """`witnesses` has each architecture of this root, with the readings of one of its nodes."""
+        """`witnesses` has each architecture to judge, with the readings of one of its nodes."""
         site, installed = self.site, parse_installed(readings["installed"])
         finding = check_root(node, site, installed)
         yield finding or Passed((node,), "root")
         if finding and (installed.format is None or not finding.mendable):
             return
         yield self._conda(node, readings, installed)
+        archs = tuple(site.archs if site.is_shared else witnesses)
         programs = check_programs(node, site, installed, NodeState(readings).cpu.microarch)
-        files = [*programs, *check_files(node, self._files(tuple(witnesses)), installed)]
+        files = [*programs, *check_files(node, self._files(archs), installed)]
         yield from (replace(finding, check=f"file {finding.check}") for finding in files)
         if not files:
             yield Passed((node,), "file")
