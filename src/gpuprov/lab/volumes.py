@@ -50,12 +50,13 @@ def install_volumes(disks: Disks, site: Site, say: Callable[[str], None]) -> Non
         disk = disks.folder.disk(node)
         with (disk / ".boot/fstab").open("a") as fstab:
             fstab.writelines(_mounts(disks, site, node))
-        with_quotas = [
-            f"{path}\n"
+        images = [
+            f"{path} {'manager' if manages(site, path, node) else 'client'}\n"
             for path, filesystem in site.filesystems.items()
-            if _is_image(disks, filesystem) and manages(site, path, node)
+            if _is_image(disks, filesystem)
+            and (filesystem.is_shared or mounts_it(site, path, node))
         ]
-        write(disk / ".boot/quotas", "".join(with_quotas))
+        write(disk / ".boot/images", "".join(images))
         if any(filesystem.type == "lustre" for filesystem in site.filesystems.values()):
             write(disk / "usr/local/bin/lfs", source("lab/lfs.sh"), 0o755)
 

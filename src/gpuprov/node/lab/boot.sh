@@ -6,20 +6,24 @@ mount -n --bind . .
 cd "$PWD"
 mount -n --all --no-canonicalize --fstab .boot/fstab
 # The quota tools look at a filesystem's device.
-quotas=$(cat .boot/quotas 2>/dev/null || :)
-for path in $quotas; do
+touch .boot/images
+while read -r path _; do
     device=$(findmnt -nvo SOURCE -M "$PWD$path" | tail -n 1)
     touch ".$device"
     mount -n --bind "$device" ".$device"
-done
+done <.boot/images
 pivot_root . .boot/old
 cd /
 umount -n -l /.boot/old
 umount -n /.boot/local
 hostname "$(echo "$1" | tr _ -)" # An ssh alias may hold a _, which no hostname can.
-for path in $quotas; do
-    [ -e "$path/aquota.user" ] || quotacheck -cugm "$path"
-done
+while read -r path role; do
+    if [ "$role" = manager ] && [ ! -e "$path/aquota.user" ]; then
+        quotacheck -cugm "$path"
+        # With no kernel or rquotad to ask, a user's quota command reads these.
+        chmod 644 "$path/aquota.user" "$path/aquota.group"
+    fi
+done </.boot/images
 
 rm -f /.boot/orders /run/sshd.pid
 mkfifo -m 600 /.boot/orders
