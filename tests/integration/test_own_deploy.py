@@ -1,26 +1,15 @@
 """gpuprov's operations and facts beside pyinfra's own, with a plain list of hosts."""
 
 import json
+import re
 
+from tests.conftest import CHECKOUT
 from tests.integration.building import output_in_env
 from tests.integration.warm_root import ROOT, TINY_ENV
 
-DEPLOY = f"""
-from pyinfra import host
-from pyinfra.operations import files
-
-from gpuprov.facts.cpu import Cpu
-from gpuprov.operations import conda, envs, gpus, profiles
-
-ROOT = "{ROOT}"
-
-gpus.verified(model="A100", count=2)
-conda.installed(root=ROOT)
-profiles.installed(root=ROOT, profile="gcc", modules=["GCC"])
-envs.built(root=ROOT, env="train", file="env.yaml", arch="rome", modules=["GCC"])
-envs.activation(root=ROOT, envs=["train"], archs={{"rome": "gpu[1-2]"}})
-files.directory(path=f"/tmp/{{host.get_fact(Cpu)['microarch']}}")
-"""
+[DEPLOY] = re.findall(
+    r"```python\n(.*?)```", (CHECKOUT / "docs/operations.md").read_text(), re.DOTALL
+)
 
 
 def test_hosts_that_share_a_root_do_the_work_once(make_lab):

@@ -92,6 +92,7 @@ def test_every_error_is_reported_at_once_with_its_line(make_site):
         ("compute: {a: {nodes: n1}}\nenvs: {e: {file: f, profile: p}}", 'no profile "p"'),
         ("compute: {rome: {nodes: n1}}\nenvs: {e: {file: f, only: roma}}", 'Did you mean "rome"'),
         ("compute: {a: {nodes: n1}}\nname: again", '"name" is already set on line 2'),
+        ("compute:\xa0a\nlogin: b", "a no-break space"),
         ("compute:\n\ta: {nodes: n1}", "a tab"),
         ("compute: {a: {nodes: '-oProxyCommand=x'}}", "not a node name"),
         ("compute: {a: {nodes: 'n[1-99999]x[1-99999]'}}", "more than the limit"),

@@ -63,6 +63,8 @@ def parse_yaml(path: Path, text: str) -> Document:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cause = "a tab. Indent with spaces." if "'\\t'" in str(error.problem) else error.problem
+        if "\xa0" in "".join(text.split("\n")[max(0, line - 2) : line]):
+            cause = "a no-break space, as pasted from a web page. Type an ordinary one."
         raise InputError(f"{path}:{line}: not valid YAML: {cause}") from None
     except yaml.YAMLError as error:
         raise InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from None
