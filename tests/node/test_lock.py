@@ -50,3 +50,9 @@ def test_a_live_holder_is_waited_for(start):
         waiter.wait(1)
     holder.stdin.close()
     assert (holder.wait(300), waiter.wait(300)) == (0, 0)
+
+
+def test_a_lock_from_before_a_reboot_is_taken_at_once_though_its_pid_is_in_use(start, tmp_path):
+    holder = f"{os.uname().nodename}:{os.getuid()}:{os.getpid()}:0"
+    (tmp_path / "state/it.lock").symlink_to(holder)
+    assert start("true").wait(300) == 0

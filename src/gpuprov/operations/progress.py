@@ -42,6 +42,10 @@ class Progress:
             atexit.unregister(self._say_what_goes_on)
             raise
         atexit.unregister(self._say_what_goes_on)
+        if status.get("killed") and start["state"] == "joined":
+            self._say(f"{status['reason']}, so it is built again")
+            self.see_through()
+            return
         if status["state"] == "failed":
             tail = [f"  | {line}" for line in status["tail"]]
             raise GpuprovError(status["reason"], *tail, f"The whole log is {status['log']}")

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import hashlib
 import importlib.util
+import marshal
 import multiprocessing
 import os
 import py_compile
@@ -16,6 +17,8 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+
+_HEADER_BYTES = 16
 
 
 def sources_without_bytecode(top: str) -> Iterator[str]:
@@ -37,8 +40,18 @@ def provide(source: str, cache: str) -> None:
             os.link(cached, target)
         except OSError:
             py_compile.compile(source, target, doraise=True)
+            _remove_if_cut_short(target)
             os.makedirs(os.path.dirname(cached), exist_ok=True)
             os.link(target, cached)
+
+
+def _remove_if_cut_short(target: str) -> None:
+    """On a full disk, Python before 3.12.8 keeps what fitted, and can then never import it."""
+    with open(target, "rb") as file:
+        try:
+            marshal.loads(file.read()[_HEADER_BYTES:])
+        except (EOFError, ValueError):
+            os.unlink(target)
 
 
 def main(top: str, cache: str, processes: str) -> None:

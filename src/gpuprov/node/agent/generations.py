@@ -27,6 +27,9 @@ class Generations:
     def finished(self) -> list[int]:
         return [n for n in numbered(self.paths.folder) if self.paths.record(n).exists()]
 
+    def unfinished(self) -> set[int]:
+        return {n for n in numbered(self.paths.folder) if n != self.current} - {*self.finished()}
+
     def publish(self, number: int) -> None:
         """The history comes first, so that no generation is ever retired without a date."""
         change = {"from": self.current, "to": number, "at": time.time(), "by": getpass.getuser()}

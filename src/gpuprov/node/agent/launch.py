@@ -20,6 +20,7 @@ HEARTBEAT_SECONDS = 5
 _SILENT_SECONDS = 90
 _LONGEST_WATCH_SECONDS = 30
 _LOG_LINES = 25
+_FULL_BYTES = 64 << 20
 
 
 def start(plan: Plan) -> Record:
@@ -38,9 +39,9 @@ def start(plan: Plan) -> Record:
         and (paths.link / "bin" / "python").exists()
     ):
         return {"state": "current", "number": generations.current}
-    for unfinished in set(numbered(paths.folder)) - {*generations.finished(), generations.current}:
+    for unfinished in generations.unfinished():
         with suppress(OSError):
-            remove_tree(paths.prefix(unfinished or 0))
+            remove_tree(paths.prefix(unfinished))
     _launch(plan, last + 1)
     return {"state": "started", "number": last + 1}
 
@@ -69,7 +70,8 @@ def status(paths: EnvPaths, number: int) -> Record:
     log = folder / "log"
     return {
         "state": "failed",
-        "reason": result.get("error") or ending or "the build was killed",
+        "reason": (result.get("error") or ending or "the build was killed") + _if_full(paths.root),
+        "killed": not result,
         "log": str(log),
         "tail": _excerpt(log) if log.exists() else [],
     }
@@ -86,6 +88,13 @@ def watch(paths: EnvPaths, number: int, known: Record) -> Record:
         while time.monotonic() < next_query and not (paths.build(number) / "result.json").exists():
             time.sleep(0.1)
     return now
+
+
+def _if_full(root: Path) -> str:
+    """A build that fills the disk cannot write down why it failed."""
+    disk = os.statvfs(root)
+    is_full = disk.f_bavail * disk.f_frsize < _FULL_BYTES or (disk.f_files and disk.f_favail < 100)
+    return f". {root} is full: free some space, for example with `gpuprov env gc`." * bool(is_full)
 
 
 def _excerpt(log: Path) -> list[str]:

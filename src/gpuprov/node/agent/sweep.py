@@ -18,13 +18,18 @@ _GRACE_SECONDS = 86400
 def sweep(root: Path) -> int | None:
     """How many things went; None while a build is under way. The caller holds the cache's lock."""
     needed: set[str] = set()
+    removed = 0
     for paths in (EnvPaths(root, folder.name) for folder in (root / "generations").iterdir()):
+        unfinished = Generations(paths).unfinished()  # read first, to miss a build that starts now
         if any(launch.is_under_way(paths, number) for number in numbered(paths.builds)[-1:]):
             return None
+        for number in unfinished & Generations(paths).unfinished():
+            with suppress(OSError):
+                remove_tree(paths.prefix(number))
+                removed += 1
         for number in Generations(paths).finished():
             with suppress(FileNotFoundError):
                 needed.update(_digests(paths.build(number) / "plan.json"))
-    removed = 0
     for path in list(_unneeded(root / "cache", needed)):
         with suppress(OSError):  # another admin's
             if time.time() - path.stat().st_mtime > _GRACE_SECONDS:

@@ -8,5 +8,5 @@ accept() {
         echo "${3##*/} has the sha256 ${actual%% *}, not $2. It was not used." >&2
         return 1
     fi
-    mkdir -p "$files/${3%/*}" && chmod 555 "$1" && mv -f "$1" "$files/$3"
+    mkdir -p "$files/${3%/*}" && chmod 555 "$1" && sync "$1" && mv -f "$1" "$files/$3"
 }

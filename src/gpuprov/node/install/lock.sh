@@ -6,7 +6,7 @@ stale_after=${GPUPROV_LOCK_STALE_SECONDS:-60}
 # take_lock NAME: held until this shell exits.
 take_lock() {
     lock=$root/state/$1.lock
-    me=$(uname -n):$(id -u):$$:$(date +%s)
+    me=$(uname -n):$(id -u):$$:$(started $$)
     seen='' since=$(date +%s)
     until ln -sT "$me" "$lock" 2>/dev/null; do
         [ -w "$root/state" ] || fail "$root/state is not writable for $(id -un)"
@@ -34,9 +34,14 @@ holds_lock() {
     [ "$(readlink "$lock")" = "$me" ]
 }
 
+# With its id, this tells a process from the one that has that id after a reboot.
+started() {
+    sed 's/.*) //' "/proc/$1/stat" 2>/dev/null | cut -d ' ' -f 20
+}
+
 died_here() {
     rest=${1#"$(uname -n):$(id -u):"}
-    [ "$rest" != "$1" ] && [ ! -e "/proc/${rest%%:*}" ]
+    [ "$rest" != "$1" ] && [ "$(started "${rest%%:*}")" != "${rest#*:}" ]
 }
 
 # Of several waiters, one alone may remove the lock, or the second would remove the first's.
@@ -44,6 +49,8 @@ break_lock() {
     if mkdir "$lock.$1" 2>/dev/null; then
         [ "$(readlink "$lock")" != "$1" ] || rm -f "$lock"
         rmdir "$lock.$1"
+    elif [ "$2" -gt $((3 * stale_after + 10)) ]; then
+        fail "cannot take over $lock. Is the disk full?"
     elif [ "$2" -gt $((2 * stale_after)) ]; then
         rmdir "$lock.$1" 2>/dev/null || :
     fi

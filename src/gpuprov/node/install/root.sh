@@ -15,4 +15,4 @@ case $(stat -L -c %A "$root" 2>/dev/null || :) in
 esac
 
 files=$root/cache/files
-unique=$(uname -n).$$
+unique=$(uname -n).$$.$(date +%s) # Process ids come round again after a reboot.

@@ -7,5 +7,7 @@ if [ ! -e "$tools/.gpuprov" ]; then
     unpack
     # Copies, so that no edit to an env reaches them.
     mamba create "$tools" --always-copy
-    : >"$tools/.gpuprov"
+    # On a full disk micromamba cuts files short in silence. It is this write that then fails.
+    echo whole >"$tools/.gpuprov.draft" || fail "cannot write to $tools. Is the disk full?"
+    mv "$tools/.gpuprov.draft" "$tools/.gpuprov"
 fi

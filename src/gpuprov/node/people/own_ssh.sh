@@ -4,6 +4,7 @@
 
 set -eu
 umask 077
+trap 'exit 1' HUP INT PIPE TERM # so that drafts are removed
 authorized=$HOME/.ssh/authorized_keys
 host_key=$HOME/.ssh/cluster_user_sshd
 export mark
@@ -61,6 +62,7 @@ keys() {
             for (i = 1; i <= n; i++)
                 if (split(line[i], word) > 1 && !(word[2] in there)) print line[i], ENVIRON["mark"]
         }' "$old" >"$draft"
+    sync "$draft"
     mv -f "$draft" "$target"
 }
 
@@ -69,9 +71,11 @@ host_key() {
     draft=$(mktemp -d "$host_key.XXXXXX")
     trap 'rm -rf "$draft"' EXIT
     ssh-keygen -q -t ed25519 -N '' -C cluster_user_sshd -f "$draft/key"
+    # The public half comes first, since the private one is what shows this to be done.
+    is_there "$host_key" || ln -fT "$draft/key.pub" "$host_key.pub"
     # A link, unlike a rename, never replaces a key that has appeared meanwhile.
     if ln -T "$draft/key" "$host_key"; then
-        mv -fT "$draft/key.pub" "$host_key.pub"
+        ln -fT "$draft/key.pub" "$host_key.pub"
     else
         is_there "$host_key"
     fi

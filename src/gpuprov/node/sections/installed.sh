@@ -3,9 +3,13 @@
 
 [ -d "$root" ] || exit 127
 cd "$root" || exit
-if [ ! -e .gpuprov ]; then
-    [ -z "$(find . -mindepth 1 -maxdepth 1 ! -name lost+found | head -n 1)" ] && exit 127
-    [ -e .gpuprov ] || { echo foreign && exit; }
+is_claimed() { [ -f .gpuprov ] && [ -s .gpuprov ]; }
+if ! is_claimed; then
+    # An empty marker is what a full disk leaves.
+    others=$(find . -mindepth 1 -maxdepth 1 ! -name lost+found \
+        ! \( -name .gpuprov -type f -size 0 \) | head -n 1)
+    [ -n "$others" ] || exit 127
+    is_claimed || { echo foreign && exit; }
 fi
 echo "format $(cat .gpuprov)"
 [ -d cache/users ] && stat -c 'folders %G %a' cache/unpacked
