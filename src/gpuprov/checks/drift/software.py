@@ -47,7 +47,7 @@ class Software:
         archs = tuple(site.archs if site.is_shared else witnesses)
         programs = check_programs(node, site, installed, NodeState(readings).cpu.microarch)
         files = [*programs, *check_files(node, self._files(archs), installed)]
-        yield from (replace(finding, check=f"file {finding.check}") for finding in files)
+        yield from (replace(finding, check=_file_check(finding.check)) for finding in files)
         if not files:
             yield Passed((node,), "file")
         for arch, witness in witnesses.items():
@@ -142,6 +142,11 @@ class Software:
             if result.verdict == "fails":
                 return f"The deploy would refuse it, as on {class_name} it {result}"
         return None
+
+
+def _file_check(path: str) -> str:
+    """gpuprov's own files count as one, since an upgrade changes dozens."""
+    return "file libexec/*" if path.startswith("libexec/") else f"file {path}"
 
 
 def _obstacle(profile: LoadedProfile | None) -> str | None:
