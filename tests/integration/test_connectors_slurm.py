@@ -99,6 +99,31 @@ def test_a_busy_node_is_unchecked_and_fails_nothing(lab):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("work", ["gpus.verified()", "apply(*COMPUTE)"])
+def test_a_node_that_turns_busy_after_connecting_is_skipped(lab, work):
+    code = f"""
+        from pyinfra import inventory
+        from gpuprov.connectors.shell import Shell
+        from gpuprov.deploys.cluster import COMPUTE, apply
+        from gpuprov.operations import gpus
+
+        Shell(inventory.get_host("head")).run(
+            "sbatch -o /dev/null -J rival -w gpu2 --gres=gpu:1 --wrap 'sleep 600';"
+            "until squeue -h -n rival -t RUNNING | grep -q .; do sleep 1; done"
+        )
+        {work}
+    """
+    try:
+        done = deploy(lab, code, connecting(lab, via="slurm", queue_wait=2), "--limit=gpu2")
+    finally:
+        lab.slurm("scancel", "--name=rival")
+        eventually(lambda: not lab.slurm("squeue", "--noheader"))
+    assert done.returncode == 0, done.stderr
+    assert "[gpu2] Connected" in done.stderr
+    assert done.stderr.count("[gpu2] Skipped: busy") == 1
+
+
+@pytest.mark.slow
 def test_a_run_whose_nodes_are_all_skipped_succeeds(lab):
     lab.slurm("scontrol", "update", "NodeName=gpu1", "State=DRAIN", "Reason=new fans")
     try:

@@ -13,7 +13,7 @@ from gpuprov.deploys.stages import COMPUTE, LOGIN, SOFTWARE, Stage
 from gpuprov.facts.observe import observe
 from gpuprov.inventory import site_of
 from gpuprov.operations.scope import Scope
-from gpuprov.operations.step import Commands, failing_alone
+from gpuprov.operations.step import Commands, failing_alone, warn_once
 
 
 def gpu_env() -> None:
@@ -44,12 +44,13 @@ def storage() -> None:
 
 def apply(*stages: Stage) -> None:
     host = ctx_host.get()
-    if skip_reason(host):
-        return
     scope = Scope(site_of(host), host)
     active = {stage: stage.applies(scope) for stage in stages}
     with suppress(RemoteError):  # The first operation to need an answer reports it.
         observe(host, [s for stage in stages if active[stage] for s in stage.sections(scope)])
+    if reason := skip_reason(host):  # It may have turned busy since it connected.
+        warn_once(host, f"Skipped: {reason}")
+        return
     for stage in stages:
         _run(name=stage.name, steps=stage.steps if active[stage] else None, scope=scope)
 

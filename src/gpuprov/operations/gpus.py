@@ -10,7 +10,7 @@ from gpuprov.checks.findings import Finding, Unchecked
 from gpuprov.checks.hardware import check_hardware
 from gpuprov.connectors.shell import RemoteError
 from gpuprov.facts.observe import observe
-from gpuprov.operations.step import Failure
+from gpuprov.operations.step import Failure, failure_unless_skipped
 from gpuprov.probe.state import HARDWARE, NodeState
 from gpuprov.report.text import sentence
 from gpuprov.site.nodes import NodeClass
@@ -57,7 +57,7 @@ def hardware_failures(class_name: str | None, spec: NodeClass) -> Iterator[Failu
     try:
         state = NodeState(observe(host, HARDWARE))
     except RemoteError as error:
-        yield Failure(f"the node could not be probed: {error}")
+        yield from failure_unless_skipped(f"the node could not be probed: {error}")
         return
     errors = []
     for outcome in check_hardware(host.name, class_name, spec, state):

@@ -11,6 +11,7 @@ from pyinfra.api.host import Host
 from pyinfra.api.state import State
 from pyinfra.context import ctx_host
 
+from gpuprov.connectors import skip_reason
 from gpuprov.connectors.shell import Shell
 from gpuprov.errors import GpuprovError
 from gpuprov.facts.observe import forget
@@ -75,9 +76,18 @@ def failing_alone(body: Callable[P, Commands]) -> Callable[P, Commands]:
         try:
             yield from body(*args, **kwargs)
         except GpuprovError as error:
-            yield Failure(str(error))
+            yield from failure_unless_skipped(str(error))
 
     return guarded
+
+
+def failure_unless_skipped(message: str) -> Generator[Failure, None, None]:
+    """A node that Slurm reaches may turn busy after it has connected, which is no fault."""
+    host = ctx_host.get()
+    if reason := skip_reason(host):
+        warn_once(host, f"Skipped: {reason}")
+    else:
+        yield Failure(message)
 
 
 def warn_once(host: Host, message: str) -> None:
