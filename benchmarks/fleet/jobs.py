@@ -1,0 +1,68 @@
+"""Commands to time, each with a check of its output, so that one that fails never looks fast."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import astuple, dataclass, field
+from pathlib import Path
+
+CHECKOUT = Path(__file__).parents[2]
+_ENOUGH_SECONDS = 20
+"""A job that has had this long is not run again."""
+
+Output = subprocess.CompletedProcess[str]
+
+
+@dataclass(frozen=True)
+class Cost:
+    wall: float
+    cpu: float
+    memory: float
+    """In megabytes."""
+
+
+@dataclass(frozen=True)
+class Job:
+    command: Sequence[str | Path]
+    did_its_work: Callable[[Output], bool]
+    status: int = 0
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+    def run(self) -> tuple[Cost, Output]:
+        with tempfile.NamedTemporaryFile("r") as record:
+            measure = [sys.executable, "-I", Path(__file__).with_name("measure.py"), record.name]
+            output = subprocess.run(
+                [*measure, *self.command],
+                env=os.environ | self.variables,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+            )
+            if output.returncode != self.status or not self.did_its_work(output):
+                last_words = f"{output.stdout[-2000:]}\n{output.stderr[-2000:]}"
+                command = " ".join(map(str, self.command))
+                raise SystemExit(f"{last_words}\nThis did not do its work: {command}")
+            return Cost(**json.load(record)), output
+
+
+@dataclass
+class Runs:
+    costs: list[Cost] = field(default_factory=list)
+
+    @property
+    def median(self) -> Cost:
+        return Cost(*map(statistics.median, zip(*map(astuple, self.costs), strict=True)))
+
+
+def in_turn(jobs: Mapping[str, Job], rounds: int) -> dict[str, Runs]:
+    """Interleaved, so that a change in the machine's load falls on all alike."""
+    runs = {name: Runs() for name in jobs}
+    for _ in range(rounds):
+        for name, job in jobs.items():
+            if sum(cost.wall for cost in runs[name].costs) < _ENOUGH_SECONDS:
+                runs[name].costs.append(job.run()[0])
+    return runs
