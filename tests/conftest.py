@@ -1,5 +1,4 @@
 import os
-import re
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
@@ -53,11 +52,16 @@ def serve():
     """Serve a folder on loopback, and give its URL."""
     with ExitStack() as stack:
 
-        def start(folder):
-            command = [sys.executable, "-um", "http.server", "-b", "127.0.0.1", "-d", folder, "0"]
+        def start(folder, login=None):
+            command = [
+                sys.executable,
+                CHECKOUT / "tests/file_server.py",
+                folder,
+                *filter(None, [login]),
+            ]
             server = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
             stack.enter_context(server)
             stack.callback(server.kill)
-            return re.search(r"http://127\.0\.0\.1:\d+", server.stdout.readline().decode())[0]
+            return server.stdout.readline().decode().strip()
 
         yield start

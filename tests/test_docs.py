@@ -34,7 +34,7 @@ def site_examples():
 
 @pytest.mark.parametrize("text", list(site_examples()))
 def test_an_example_is_valid(tmp_path, text):
-    has_nodes = "compute:" in text
+    has_nodes = "compute" in yaml.safe_load(text)
     (tmp_path / "site.yaml").write_text(re.sub("compute: .*", "", BASE) if has_nodes else BASE)
     (tmp_path / "example.yaml").write_text(text.replace("SHA256_OF_THE_INSTALLER", "0" * 64))
     assert load_site(tmp_path / "site.yaml", tmp_path / "example.yaml").nodes

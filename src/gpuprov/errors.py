@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable
 
 _URL_SECRETS = (
-    re.compile(r"(?<=://)[^/\s@]+(?=@)"),
+    re.compile(r"(?<=://)[^/\s]+(?=@)"),
     re.compile(r"(?<=/t/)[\w-]{8,}(?=/)"),
-    re.compile(r"(?:(?<=[?&]token=)|(?<=_token=))[^&\s]+"),
+    re.compile(r"(?i)(?:(?<=token=)|(?<=signature=)|(?<=[?&]sig=))[^&\s]+"),
 )
 
 

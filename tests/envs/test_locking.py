@@ -147,7 +147,7 @@ def test_a_cpu_wheel_is_never_taken_silently(project):
 
 
 def test_a_token_reaches_no_lock_and_no_message(project, serve):
-    url = serve(project.folder / "mirror").replace("://", "://me:s3cret@")
+    url = serve(project.folder / "mirror").replace("://", "://me@example.org:s3cret@")
     project.lock("numpy", channels=f"['{url}/conda-forge']")
     assert "s3cret" not in project.text
     assert "***@127.0.0.1" in project.text
@@ -177,3 +177,22 @@ def test_a_source_comes_from_the_index_with_the_build_requirements_that_it_omits
     [source] = json.loads(project.text)["sources"]
     assert source["archive"]["file"] == "tool-1.tar.gz"
     assert {tool["name"] for tool in source["build_requires"]} == {"cython", "setuptools"}
+
+
+def test_an_index_that_wants_a_password(project, serve):
+    make_wheel(project.folder / "simple/tool", "tool", "1")
+    url = serve(project.folder, login="me:s3cret").replace("://", "://me:s3cret@")
+    text = f"dependencies: [python, pip: ['--index-url {url}/simple', tool]]"
+    (project.folder / "other.yml").write_text(text)
+    project.site(env="arch: {x: {file: other.yml}}")
+    project.lock()
+    assert project.pins["tool"] == "1 pip"
+    assert "s3cret" not in project.text
+
+
+def test_a_new_gpu_is_noted_in_a_lock_that_still_holds(project):
+    project.lock()
+    a40 = A100.replace("A100", "A40")
+    project.site(f"a: {{nodes: n1, arch: x, {A100}}}, b: {{nodes: n2, arch: x, {a40}}}")
+    assert project.lock() == "e_x: unchanged\n"
+    assert json.loads(project.text)["target"]["gpus"] == ["sm_80", "sm_86"]

@@ -15,7 +15,9 @@ def read(tmp_path):
 
 def test_an_ordinary_file(read, tmp_path):
     (tmp_path / "more").mkdir()
-    (tmp_path / "more/base.txt").write_text("-c pins.txt\nsix \\\n  --hash=sha256:00  # why\n-e .")
+    (tmp_path / "more/base.txt").write_text(
+        "-c pins.txt\nsix \\\n  --hash=sha256:00  # why\n-e ../more"
+    )
     (tmp_path / "more/pins.txt").write_text("urllib3<2")
     spec = read("""
         name: mine
@@ -69,6 +71,7 @@ def test_selectors(read, platform, expected):
         ("dependencies: [pip: [-r gone.txt]]", "there is no requirements file"),
         ("dependencies: [pip: [--install-option=x]]", "--install-option cannot be used"),
         ("dependencies: [pip: six]", '"pip:" with a list'),
+        ("dependencies: [a]\npip: [b]", 'env.yml:2: "pip" belongs in dependencies'),
         ("", '"dependencies" is missing'),
     ],
 )

@@ -252,3 +252,14 @@ def test_the_deploy_mends_all_that_was_marked_and_links_no_edit_back_in(lab, dri
         assert f"hashes {label}" in where(after.passed)
     edits = f"grep -l edited {ROOT}/envs/*/{STDLIB}/this.py {ROOT}/envs/*/{STDLIB}/*/demo/*.py"
     assert lab.host("gpu1").run(edits).rc == 1
+
+
+@pytest.mark.slow
+def test_servers_with_roots_of_their_own_are_judged_each_alone(make_lab):
+    site = "compute: {box: {nodes: 'box[1-2]'}}\nenvs: {tiny: {file: tiny.yaml}}\nprobe_timeout: 60"
+    lab = make_lab(site, files=FILES, warm=True)
+    deployed(lab)
+    lab.host("box2").check_output(f"rm {ROOT}/envs/tiny_box")
+    report = drift(lab, "--deep")
+    assert (where(report.findings), report.unchecked) == ({"env tiny_box": ["box2"]}, [])
+    assert where(report.passed)["hashes tiny_box"] == ["box1"]

@@ -122,6 +122,13 @@ def test_a_change_to_the_module_makes_the_env_out_of_date(lab):
     assert "build ml_rome (built with Engine/1.0, since changed" in deployed(lab, "--dry")
 
 
+def test_a_package_that_needs_a_newer_module_is_not_published(lab):
+    wheel = make_wheel(lab.folder, "addon", "1", ["engine>=2"])
+    (lab.folder / "env.yaml").write_text(f"dependencies: [python=3.11, pip: [six, {wheel}]]")
+    output = refused(lab, "--limit=gpu1")
+    assert "`addon` requires `engine>=2`, but `1.0` is installed from the module" in output
+
+
 def test_no_installer_touches_the_modules_files(lab):
     names, module = ("engine", "engine"), "/easybuild/rome/software/Engine/1.0"
     attack(lab, lab.host("gpu1"), ROOT, "ml_rome", module, names, impostors(lab, *names))

@@ -19,6 +19,7 @@ profiles:
       - load: tensorflow
       - compute: {MPICC: command -v mpicc}
       - set:
+          SCRATCH: /scratch/${USER}
           NOTE: |-
             %s
       - optional: gpu_aware_mpi
@@ -74,8 +75,8 @@ def test_an_architecture_follows_its_own_recipe(lab):
 
 def test_the_modulefile_gives_what_activation_gives_and_unloads(lab):
     node, show = (
-        lab.host("gpu1"),
-        'printf "%s\\n" "$(command -v python)" $MPICC "$NOTE" "$FROM_FILE"',
+        lab.host("gpu1", "labuser"),
+        'printf "%s\\n" "$(command -v python)" $SCRATCH $MPICC "$NOTE" "$FROM_FILE"',
     )
     load = f"module use {ROOT}/modulefiles; module load ml"
     activated = output_in_env(node, show)
@@ -83,6 +84,22 @@ def test_the_modulefile_gives_what_activation_gives_and_unloads(lab):
     assert node.check_output("bash -lc %s", f"{load}; {show}") == activated
     after = node.check_output("bash -lc %s", f"{load}; module unload ml; echo $PATH $GPU_PY")
     assert ROOT not in after
+
+
+def test_a_purge_keeps_what_a_logins_purge_would(lab):
+    node, tree = lab.host("gpu2", "root"), "/easybuild/haswell/modules"
+    is_lmod = bool(node.check_output("bash -lc 'echo $LMOD_CMD'"))
+    sticky = "add-property lmod sticky" if is_lmod else ""
+    files = {
+        f"{tree}/slurm": f"#%Module\n{sticky}\nsetenv SITE_SLURM $env(SITE_SOFTWARE)/slurm",
+        f"{tree}/compiler": "#%Module\nprepend-path MODULEPATH /built/by/the/default/compiler",
+        f"{tree}/.modulerc": "#%Module" + ("" if is_lmod else "\nmodule-tag sticky slurm"),
+        "/etc/profile.d/zz.sh": "export SITE_SOFTWARE=/sw; module load slurm compiler",
+    }
+    for path, text in files.items():
+        node.check_output("printf '%%s\\n' %s >%s", text, path)
+    shown = sourced(lab.host("gpu2"), "$LOADEDMODULES $SITE_SLURM $MODULEPATH")
+    assert shown == ["slurm:spare/1", "/sw/slurm", tree]
 
 
 def test_a_missing_module_is_an_error_with_near_matches(lab):

@@ -69,10 +69,11 @@ def check_env(
     check = f"env {label}"
     if published is None:
         return _mendable(node, check, "built", "not built")
-    if spec and spec == published.held_at and spec != published.spec:
+    if spec and spec == published.held_at:
         actual = f"held at generation {published.generation} by a rollback"
         fix = "Change the env, or end the hold with `gpuprov env rollback --release`."
-        return Finding((node,), check, "info", "as locked", actual, fix)
+        actual += f", and tampered with ({edits[-1]})" if edits else ""
+        return Finding((node,), check, "error" if edits else "info", "as locked", actual, fix)
     if edits:
         return _mendable(node, check, "as sealed", f"tampered with ({', '.join(edits[-3:])})")
     if spec != published.spec:

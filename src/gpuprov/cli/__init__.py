@@ -49,6 +49,11 @@ class _LazyGroup(click.Group):
         except GpuprovError as error:
             click.echo(error, err=True)
             ctx.exit(error.exit_status)
+        except OSError as error:
+            if error.filename is None:
+                raise
+            click.echo(f"{error.filename}: {error.strerror}", err=True)
+            ctx.exit(2)
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

@@ -7,7 +7,7 @@ import click
 
 from gpuprov.cli.arguments import site_argument
 from gpuprov.envs.lock import differences, lock_path, read_lock
-from gpuprov.envs.locking import make_lock, request_for, valid_lock
+from gpuprov.envs.locking import make_lock, request_for, settled_lock
 from gpuprov.envs.targets import Observer
 from gpuprov.errors import GpuprovError, InputError, did_you_mean
 from gpuprov.fleet import connect
@@ -52,9 +52,7 @@ def _lock(
 ) -> Iterator[str]:
     request = request_for(site, name, arch, observer)
     before = read_lock(lock_path(site, name, arch))
-    after = (not update and valid_lock(request)) or make_lock(
-        request, update, _EVERYTHING in update
-    )
+    after = make_lock(request, update, _EVERYTHING in update) if update else settled_lock(request)
     if before is None:
         yield f"{request.label}: locked {len(after.versions())} packages"
     else:

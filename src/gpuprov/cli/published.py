@@ -66,7 +66,7 @@ def survey_usage(fleet: Fleet, envs: Sequence[Published]) -> Usage:
     unanswered = []
     for node, answer in fleet.probe(lambda _: [Section.from_file("usage", root=site.root)]).items():
         if not isinstance(answer, Unreached) and answer["usage"].status == "ok":
-            usage.add_processes(node, answer["usage"].text)
+            usage.add_processes(node, answer["usage"].text, has_queue=bool(site.scheduler))
         elif node in site.login_nodes or (node in site.class_of and not site.scheduler):
             unanswered.append(node)  # the queue speaks for the others
     if unanswered:

@@ -2,6 +2,7 @@
 
 import base64
 import http.client
+import netrc
 import os
 import re
 import secrets
@@ -110,8 +111,8 @@ def _download(url: str, destination: Path) -> None:
     login, _, host = parts.netloc.rpartition("@")
     request = urllib.request.Request(parts._replace(netloc=host).geturl())
     request.add_header("User-Agent", "gpuprov")
-    if login:
-        token = base64.b64encode(unquote(login).encode()).decode()
+    if login := unquote(login) or _netrc_login(parts.hostname):
+        token = base64.b64encode(login.encode()).decode()
         request.add_unredirected_header("Authorization", f"Basic {token}")
     for attempts_left in reversed(range(_ATTEMPTS)):
         try:
@@ -122,6 +123,14 @@ def _download(url: str, destination: Path) -> None:
         except (OSError, http.client.HTTPException) as error:
             if not attempts_left:
                 raise GpuprovError(f"could not download {url}: {error}") from None
+
+
+def _netrc_login(host: str | None) -> str:
+    try:
+        entry = netrc.netrc().hosts.get(host or "")
+    except (OSError, netrc.NetrcParseError):
+        return ""
+    return f"{entry[0]}:{entry[2]}" if entry else ""
 
 
 def _verify(path: Path, origin: str, expected: str | None) -> str:

@@ -1,6 +1,7 @@
 """Making locks, and telling whether one still holds."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
@@ -34,6 +35,15 @@ def current_lock(site: Site, name: str, arch: str) -> Lock | None:
     return (
         valid_lock(request_for(site, name, arch)) if lock_path(site, name, arch).exists() else None
     )
+
+
+def settled_lock(request: EnvRequest) -> Lock:
+    """The valid lock, or a new one. It lists today's GPUs, for when their nodes cannot be asked."""
+    lock = valid_lock(request) or make_lock(request)
+    if lock.target.gpus != request.target.gpus:
+        lock = lock.model_copy(update={"target": replace(lock.target, gpus=request.target.gpus)})
+        write_lock(lock_path(request.site, request.name, request.arch), lock)
+    return lock
 
 
 def make_lock(request: EnvRequest, update: Collection[str] = (), update_all: bool = False) -> Lock:

@@ -119,12 +119,15 @@ class Planner:
         if scheduler is None:
             return None
         build = scheduler.build
-        options = [f"--cpus-per-task={build.cpus}", f"--mem={mebibytes(build.memory)}M"]
+        options = [f"--cpus-per-task={build.cpus}"]
+        if not any(option.startswith("--mem") for option in build.options):
+            options.append(f"--mem={mebibytes(build.memory)}M")
         options += [f"--account={scheduler.account}"] if scheduler.account else []
         options += [f"--qos={scheduler.qos}"] if scheduler.qos else []
         computes = "computation" not in request.waived
         if request.target.gpus and (computes or any(s.gpu for s in request.sources.values())):
             options += scheduler.gpu_options(1)
+        options += build.options
         classes = request.site.archs[request.arch].values()
         partitions = {spec.partition or scheduler.partition for spec in classes}
         return Job(options, minutes(build.time), sorted(filter(None, partitions)), list(nodes))

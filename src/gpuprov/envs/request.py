@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from gpuprov.envs.channels import Channels
-from gpuprov.envs.digest import digest
+from gpuprov.envs.digest import digest, file_sha256
 from gpuprov.envs.downloads import Downloads
 from gpuprov.envs.spec import EnvSpec, read_env_file
 from gpuprov.errors import redact
@@ -15,6 +15,7 @@ from gpuprov.hardware.target import Target
 from gpuprov.site import Site
 from gpuprov.site.envs import Env, Source
 
+_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _ORIGIN_KEYS = {"git", "ref", "archive", "wheel", "sha256", "path", "sdist", "subdirectory"}
 _SOLVED_KEYS = {*_ORIGIN_KEYS, "requires"}
 
@@ -63,6 +64,10 @@ class EnvRequest:
             for name, source in self.sources.items()
             for key, value in sorted(source.model_dump(include=_SOLVED_KEYS).items())
         ]
+        projects = [
+            Path(line, name) for line in spec.pip if line[0] == "/" for name in _PROJECT_FILES
+        ]
+        origins += [file_sha256(path) for path in projects if path.is_file()]
         pip = [*sorted(spec.pip), *spec.pip_options, *spec.pip_constraints]
         pip = [
             re.sub(r"(?:^|(?<==))/.*", lambda m: self.relative(Path(m[0])), line) for line in pip

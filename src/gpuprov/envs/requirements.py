@@ -46,7 +46,10 @@ class PipList:
             self._include(path, place, constraint or name == "--constraint")
         elif name == "--editable":
             # A generation never changes, so it gets a copy. `links` are for live edits.
-            self.requirements.append(_requirement(value, folder, place))
+            is_url = "://" in value
+            self.requirements.append(
+                _requirement(value if is_url else str(folder / value), folder, place)
+            )
         elif name == "--find-links":
             self.options.append(f"{name}={value if '://' in value else folder / value}")
         elif name in _PASSED_ON:

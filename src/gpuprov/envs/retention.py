@@ -20,11 +20,16 @@ class Usage:
     blind_spots: list[str] = field(default_factory=list)
     """What could not be asked."""
 
-    def add_processes(self, node: str, text: str) -> None:
+    def add_processes(self, node: str, text: str, has_queue: bool = False) -> None:
+        """With a queue, jobs are known from that, whatever a node hides."""
         for line in text.splitlines():
             match line.split():
                 case ["uses", generation]:
                     self.in_use[generation] = node
+                case ["blind"] if not has_queue:
+                    self.blind_spots.append(
+                        f"{node} hides other users' processes (see --older-than)"
+                    )
                 case ["hidden", began] if began.isdigit():
                     self.hidden[node] = min(float(began), self.hidden.get(node, float("inf")))
 

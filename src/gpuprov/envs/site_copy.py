@@ -58,4 +58,6 @@ def _includes(path: Path, text: str) -> Iterator[Path]:
 
 def without_secrets(text: str) -> str:
     """The URLs stay usable by someone whose own credentials are in ~/.netrc."""
-    return redact(text).replace("://***@", "://").replace("/t/***/", "/")
+    parts = re.split(r"(ssh://[\w.-]+@)", text)  # such a user is no secret
+    parts[::2] = [redact(part).replace("://***@", "://") for part in parts[::2]]
+    return "".join(parts).replace("/t/***/", "/")

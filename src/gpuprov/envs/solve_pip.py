@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from packaging.tags import Tag, compatible_tags, cpython_tags
 from packaging.utils import parse_wheel_filename
@@ -77,7 +78,7 @@ class PipSolver:
                 inputs += ["-c", "pins.txt"]
             pylock = tomllib.loads(self._compile(work, [*inputs, "--format", "pylock.toml"]))
             entries = [e for e in pylock.get("packages", []) if e["name"] not in provided]
-            return [_with_absolute_paths(entry, work) for entry in entries]
+            return [self._with_usable_urls(entry, work) for entry in entries]
 
     def best_file(self, entry: Entry) -> Entry:
         """The wheel that suits the target best, or else the source archive."""
@@ -94,6 +95,21 @@ class PipSolver:
         if not file:
             raise UnsolvableError(f"{entry['name']} has no wheel for this hardware, and no source")
         return dict(file)
+
+    def _with_usable_urls(self, entry: Entry, work: Path) -> Entry:
+        """Local files get a file URL, and an index's files get back the login that uv drops."""
+        indexes = os.path.expandvars(
+            " ".join([*self.options, self.downloads.network.pip_index or ""])
+        )
+        logins = {host: login for login, host in re.findall(r"://([^/\s]+@)([^/\s]+)", indexes)}
+        parts = [entry.get(key, {}) for key in ("sdist", "archive", "directory")]
+        for part in (*parts, *entry.get("wheels", [])):
+            if "path" in part:
+                part["path"] = os.path.normpath(work / part["path"])
+                part["url"] = Path(part["path"]).as_uri()
+            elif login := logins.get(urlsplit(part.get("url", "")).netloc):
+                part["url"] = part["url"].replace("://", f"://{login}", 1)
+        return entry
 
     def _tags(self) -> list[Tag]:
         machine = family(self.target.cpu or "x86_64")
@@ -146,13 +162,3 @@ def _stub_wheel(folder: Path, name: str, version: str) -> str:
         wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nTag: py3-none-any\n")
         wheel.writestr(f"{stem}.dist-info/RECORD", "")
     return f"{name} @ {path.as_uri()}"
-
-
-def _with_absolute_paths(entry: Entry, work: Path) -> Entry:
-    """Local files get a file URL, like all the others."""
-    parts = [entry.get(key, {}) for key in ("sdist", "archive", "directory")]
-    for part in (*parts, *entry.get("wheels", [])):
-        if "path" in part:
-            part["path"] = os.path.normpath(work / part["path"])
-            part["url"] = Path(part["path"]).as_uri()
-    return entry

@@ -12,11 +12,12 @@ from pathlib import Path, PurePosixPath
 
 from gpuprov.envs.digest import digest, file_sha256
 from gpuprov.envs.downloads import Downloads
-from gpuprov.errors import GpuprovError, InputError
+from gpuprov.errors import GpuprovError, InputError, redact
 from gpuprov.node.atomic import replacing
 
 _LEGACY_BUILD_REQUIRES = ["setuptools", "wheel"]
 _NOT_SOURCE = re.compile(r"\.git|\.cache|\.lab|\.venv|__pycache__|.*\.egg-info")
+_PRIVATE = ("site.yaml", ".env", ".netrc")  # the cluster's cache is open to all
 _NOT_SOURCE_AT_TOP = ("build", "dist", "locks")
 
 
@@ -41,11 +42,18 @@ def checkout(downloads: Downloads, url: str, commit: str) -> Path:
             _git(downloads, None, "clone", "--quiet", "--no-checkout", "--", url, str(draft))
             _git(downloads, draft, "checkout", "--quiet", "--detach", commit)
             _git(downloads, draft, "submodule", "update", "--quiet", "--init", "--recursive")
-            _git(downloads, draft, "remote", "remove", "origin")  # its URL may hold a token
-            _git(downloads, draft, "reflog", "expire", "--expire=now", "--all")
+            _forget_origins(draft / ".git")
             if not tree.exists():
                 draft.rename(tree)
     return tree
+
+
+def _forget_origins(git: Path) -> None:
+    """Git notes where it and its submodules were cloned from, token and all."""
+    for path in git.rglob("*"):
+        is_note = path.name in ("config", "FETCH_HEAD") or "logs" in path.relative_to(git).parts
+        if is_note and path.is_file():
+            path.write_text(redact(path.read_text(errors="replace")))
 
 
 def folder_digest(folder: Path) -> str:
@@ -93,12 +101,13 @@ def _read_member(source: Path, wanted: PurePosixPath) -> bytes:
 
 
 def _source_files(top: Path) -> Iterator[Path]:
-    for folder, subfolders, files in os.walk(top):
+    for folder, subfolders, files in os.walk(top, followlinks=True):
         leftovers = _NOT_SOURCE_AT_TOP if folder == str(top) else ()
         subfolders[:] = sorted(
             name for name in subfolders if not (_NOT_SOURCE.fullmatch(name) or name in leftovers)
         )
-        yield from (path for name in sorted(files) if (path := Path(folder, name)).is_file())
+        paths = (Path(folder, name) for name in sorted(files) if name not in _PRIVATE)
+        yield from (path for path in paths if path.is_file())
 
 
 def _git(downloads: Downloads, folder: Path | None, *arguments: str) -> str:

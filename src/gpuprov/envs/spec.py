@@ -76,6 +76,8 @@ def _known_keys(document: Document) -> Any:
     """Other tools add keys of their own, so only a near miss is an error."""
     if not isinstance(document.data, dict):
         return document.data
+    if "pip" in document.data:
+        raise InputError(f'{document.place(("pip",))}: "pip" belongs in dependencies, as "- pip:"')
     for key in document.data.keys() - _File.model_fields.keys():
         if hint := did_you_mean(key, _File.model_fields.keys() - document.data.keys()):
             raise InputError(f'{document.place((key,))}: unknown key "{key}".{hint}')

@@ -72,11 +72,11 @@ def _link_slurm_commands(disks: Disks, folder: str) -> None:
 
 
 def _make_folders(disks: Disks, site: Site, settings: Settings) -> None:
+    disks.make(root_holder(site))
     for path in settings.shared:
         disks.make(path, 0o1777)
     for user in disks.accounts.users:
         disks.make(user.home, 0o755, user)
-    disks.make(root_holder(site))
     for path in disks.plan.shared:
         disks.make(path)
 

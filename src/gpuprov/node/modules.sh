@@ -1,21 +1,32 @@
 # shellcheck shell=bash
 # A clean `module` command, for Lmod and Tcl Modules, in bash or zsh.
 
-# Gives this shell the module set-up of a fresh login on this node. A job inherits that of the
-# node it was submitted from, whose modules are built for another CPU. The modules that a login
-# loads by default are left in gpuprov_default_modules. Fails where there is no module system.
+# gpuprov_modules_init [purge]
+# Gives this shell the module set-up of a fresh login on this node, with nothing loaded. A job
+# inherits that of the node it was submitted from, whose modules are built for another CPU. The
+# modules that a login has, after a purge if asked, are left in gpuprov_default_modules.
+# Fails where there is no module system.
 gpuprov_modules_init() {
     local login name
     # shellcheck disable=SC2016
     login=$(env -i HOME="${HOME-}" USER="${USER-}" PATH=/usr/bin:/bin bash --noprofile --norc -c '
+        purge=$1
         . /etc/profile >/dev/null 2>&1 </dev/null
-        [ -n "$LMOD_CMD$MODULES_CMD" ] || MODULES_CMD=$(command -v modulecmd)
-        [ -n "$LMOD_CMD$MODULES_CMD" ] || exit
-        printf "gpuprov_module_command=%q\n" "${LMOD_CMD:-$MODULES_CMD}"
+        command=${LMOD_CMD:-${MODULES_CMD:-$(command -v modulecmd)}}
+        [ -n "$command" ] || exit
+        unload() { [ -z "$LOADEDMODULES" ] || eval "$("$command" bash "$@" 2>/dev/null)"; }
+        [ "$purge" != purge ] || unload purge
+        printf "gpuprov_module_command=%q\n" "$command"
         printf "gpuprov_default_modules=%q\n" "$LOADEDMODULES"
-        for name in MODULEPATH MODULESHOME MODULES_CMD ${!LMOD_@}; do
-            [ -z "${!name}" ] || printf "export %s=%q\n" "$name" "${!name}"
-        done')
+        unload --force purge
+        unload purge
+        for name in $(compgen -e); do
+            case $name in
+                _* | LOADEDMODULES | PWD | OLDPWD | SHLVL | PS1) ;;
+                MODULE* | LMOD_*) printf "export %s=%q\n" "$name" "${!name}" ;;
+                *) printf "[ -n \"\${%s+set}\" ] || export %s=%q\n" "$name" "$name" "${!name}" ;;
+            esac
+        done' bash "${1-}")
     [ -n "$login" ] || return 1
     if [ -n "${LOADEDMODULES-}" ]; then
         eval "$(printf '%s\n' "$login" | head -n 1)"
@@ -35,5 +46,8 @@ gpuprov_module() {
     # Lmod writes a cache to the home folder when a command is slower than LMOD_SHORT_TIME.
     # shellcheck disable=SC2154
     commands=$(LMOD_SHORT_TIME=86400 "$gpuprov_module_command" bash "$@") || return
-    eval "$commands"
+    eval "$commands" || return
+    # Tcl Modules 3 exits 0 whatever happened.
+    [ "$1/$#/${gpuprov_module_command##*/}" = load/2/modulecmd ] || return 0
+    case :${LOADEDMODULES-}: in *":$2:"* | *":$2/"*) ;; *) return 1 ;; esac
 }

@@ -8,7 +8,7 @@ import gevent
 from gpuprov.checks import compatibility
 from gpuprov.connectors.shell import Shell
 from gpuprov.envs.digest import digest
-from gpuprov.envs.locking import make_lock, valid_lock
+from gpuprov.envs.locking import make_lock, settled_lock, valid_lock
 from gpuprov.envs.planning import Planner
 from gpuprov.envs.request import EnvRequest
 from gpuprov.envs.targets import class_target
@@ -92,12 +92,12 @@ class _Preparation:
     def prepare(self, build: Build) -> tuple[Plan, Toolbox]:
         """The plan, and the toolbox of the node that starts it."""
         request, toolbox, shell = build.request, self.toolbox, self.toolbox.shell
-        if not (lock := valid_lock(request)):
+        if not valid_lock(request):
             shell.host.log(f"{request.label}: solving")
-            lock = make_lock(request)
+            make_lock(request)
             if build.judge_by_tables:
                 refuse_incompatible(self.scope, request)
-        planner = Planner(request, lock)
+        planner = Planner(request, settled_lock(request))
         plan = planner.plan(build.nodes, build.module_stamp, build.tampered)
         deliver(shell, request.site, planner.artifacts)
         toolbox.tools_for(request.target.cpu or toolbox.cpu)

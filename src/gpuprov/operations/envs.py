@@ -88,7 +88,10 @@ def env_steps(scope: Scope) -> Commands:
     site = scope.site
     published = read_root(scope).envs
     sections = [installed_section(site.root), edits_section(site.root)]
-    edits = parse_edits(observe(scope.host, sections)["edits"])
+    search = observe(scope.host, sections)["edits"]
+    if search.status == "timeout":
+        warn_once(scope.host, "the envs were not searched whole for edits. Raise probe_timeout.")
+    edits = parse_edits(search)
     builds, problems = [], []
     for arch in scope.archs:
         for name in site.envs_on(arch):
@@ -114,6 +117,10 @@ def _due(
         return None
     witness, profile_name = scope.witness(arch), site.envs_on(arch)[name].profile
     profile = profiles.load(witness, site, profile_name, arch) if witness and profile_name else None
+    if profile_name and not witness:
+        warn_once(
+            scope.host, f"{label}: its modules are unchecked, as no {arch} node is in this run"
+        )
     if profile and profile.problem:
         raise GpuprovError(f"profile {profile_name}: {profile.problem}")
     request = request_for(site, name, arch, scope.hardware)

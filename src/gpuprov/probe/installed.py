@@ -79,7 +79,7 @@ def parse_edits(reading: Reading) -> dict[str, list[str]]:
     edits: dict[str, list[str]] = {}
     for line in dict.fromkeys(reading.text.splitlines()):
         label, _, path = line.partition(" ")
-        if path.startswith(("bin", "conda-meta", "lib")):
+        if path.startswith(("bin", "conda-meta", "etc", "lib", ".gpuprov")):
             edits.setdefault(label, []).append(path)
     return edits
 

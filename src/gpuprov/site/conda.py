@@ -4,7 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, model_validator
 
-from gpuprov.site.values import Line, LocalPath, Many, Model, Name, NodePath, Sha256, Url, Word
+from gpuprov.site.values import Line, LocalPath, Many, Model, Name, NodePath, Sha256, Url, shaped
+
+Channel = Annotated[str, shaped(r"\w[\w.,:=+@/%~-]*", "the name or URL of a channel")]
 
 
 def without_nodefaults(channels: tuple[str, ...]) -> tuple[str, ...]:
@@ -20,7 +22,7 @@ class Conda(Model):
     sha256: Sha256 | dict[Literal["x86_64", "aarch64"], Sha256] | None = None
     prefix: NodePath | None = None
     """Where an existing conda is."""
-    channels: Annotated[Many[Word], AfterValidator(without_nodefaults)] = ("conda-forge",)
+    channels: Annotated[Many[Channel], AfterValidator(without_nodefaults)] = ("conda-forge",)
     init_shell: bool = False
     """Add conda to the deploying user's .bashrc."""
 

@@ -21,7 +21,7 @@ from gpuprov.site.profiles import Profile
 from gpuprov.site.scheduler import Scheduler
 from gpuprov.site.tables import Tables
 from gpuprov.site.users import Accounts, Group, System, User
-from gpuprov.site.values import LocalPath, Model, Name
+from gpuprov.site.values import LocalPath, Model, Name, shaped
 from gpuprov.site.yamlfile import Document
 
 SCHEMA = 1
@@ -55,7 +55,7 @@ class Site(Model):
     root: Root
     shared_root: bool | None = None
     """Whether all nodes see one root. By default they do where there is a scheduler."""
-    group: Name | None = None
+    group: Annotated[str, shaped(r"\w[\w.@-]*", "the name of a group")] | None = None
     """The Unix group whose members may change the root."""
     scheduler: Scheduler | None = None
     connection: Connection = Connection()

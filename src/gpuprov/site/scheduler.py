@@ -1,16 +1,18 @@
 """The batch scheduler."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import PositiveInt
 
-from gpuprov.site.values import Model, Name, NodePath, Size, Time, Word
+from gpuprov.site.values import Many, Model, Name, NodePath, Size, Time, Word, shaped
 
 
 class BuildJob(Model):
     cpus: PositiveInt = 4
     memory: Size = "8G"
     time: Time = "2:00:00"
+    options: Many[Annotated[str, shaped(r"--\w[^\n\0]*", "an option, such as --qos=high")]] = ()
+    """More for sbatch."""
     wait: Time = "12:00:00"
     """How long a deploy waits for the job to start. The job stays queued after that."""
 

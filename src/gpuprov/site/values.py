@@ -1,6 +1,7 @@
 """The kinds of value in a site file, and the base of its sections."""
 
 import math
+import os
 import posixpath
 import re
 from pathlib import Path
@@ -57,7 +58,7 @@ def mebibytes(size: str) -> int:
 
 def _beside_site_file(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path.cwd())
-    return folder / path.expanduser()
+    return folder / os.path.expanduser(path)
 
 
 def _as_list(value: Any) -> Any:

@@ -22,7 +22,7 @@ class Nvcc(build_ext):
         library.parent.mkdir(parents=True, exist_ok=True)
         command = ["nvcc", "-shared", "-Xcompiler=-fPIC", *extension.sources, f"-o={library}"]
         command += [f'-DMODULE="{MODULE}"', f"-DINIT=PyInit_{MODULE.rpartition('.')[2]}"]
-        command.append(f"-I{sysconfig.get_path('include')}")
+        command += [f"-I{sysconfig.get_path('include')}", f"-I{sys.prefix}/include"]
         for gpu in os.environ["TORCH_CUDA_ARCH_LIST"].replace(".", "").split(";"):
             command.append(f"-gencode=arch=compute_{gpu},code=sm_{gpu}")
         if "--blas" in options:

@@ -1,15 +1,15 @@
 # shellcheck shell=bash disable=SC2154,SC2034,SC2329
 # What a profile's steps are made of, for bash and zsh.
 
-# gpuprov_begin keep|purge: what to do with the modules that a login loads by default.
+# gpuprov_begin keep|purge: a purge leaves only the sticky ones of the modules that a login loads.
 gpuprov_begin() {
     gpuprov_loaded=''
-    if ! gpuprov_modules_init; then
+    if ! gpuprov_modules_init "$1"; then
         echo "gpuprov: $(uname -n) has neither Lmod nor Tcl Modules in /etc/profile" >&2
         return 1
     fi
     type module >/dev/null 2>&1 || module() { gpuprov_module "$@"; }
-    if [ "$1" = keep ] && [ -n "$gpuprov_default_modules" ]; then
+    if [ -n "$gpuprov_default_modules" ]; then
         # shellcheck disable=SC2046
         gpuprov_module load $(printf %s "$gpuprov_default_modules" | tr : ' ') >/dev/null 2>&1
     fi

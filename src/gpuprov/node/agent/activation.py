@@ -6,6 +6,8 @@ import shlex
 from gpuprov import node
 from gpuprov.node.agent.workshop import Environment, Workshop
 
+# Stand-ins for what differs between users, which the modulefile looks up as it is loaded.
+_PERSONAL = {"HOME": "/@home@", "USER": "@user@", "LOGNAME": "@logname@"}
 _SHELL_STATE = re.compile(r"_ModuleTable.*|__(LMOD|MODULES)_.*|_LMFILES_|LOADEDMODULES|MODULEPATH")
 
 
@@ -30,21 +32,24 @@ def write_activate_script(shop: Workshop, modules: Environment) -> None:
 
 def write_modulefile(shop: Workshop) -> None:
     """The profile's module commands, then all else that activation changes, as it is today."""
-    active = shop.environment_after(
-        "activating the env", f'. {shop.own}/activate.sh && export gpuprov_loaded="$gpuprov_loaded"'
-    )
+    anyone = "export " + " ".join(f"{name}={mark}" for name, mark in _PERSONAL.items())
+
+    def after(*commands: str) -> Environment:
+        return shop.environment_after("writing the modulefile", " && ".join([anyone, *commands]))
+
+    active = after(f". {shop.own}/activate.sh", 'export gpuprov_loaded="$gpuprov_loaded"')
     still_loaded = active.get("LOADEDMODULES", "").split(":")
     loads = [name for name in active.pop("gpuprov_loaded").split() if name in still_loaded]
-    base, uses = shop.environment_after("starting bash", ":"), []
+    base, uses = after(), []
     if "MODULEPATH" in active:
-        begin = f"{shop.plan.contents.profile}\ngpuprov_begin purge"
-        standard = shop.environment_after("finding the modules", begin)["MODULEPATH"].split(":")
+        begin = f"{{\n{shop.plan.contents.profile}\ngpuprov_begin purge\n}}"
+        standard = after(begin)["MODULEPATH"].split(":")
         uses = [
             folder for folder in reversed(active["MODULEPATH"].split(":")) if folder not in standard
         ]
         replay = [f"gpuprov_module use {shlex.quote(folder)}" for folder in uses]
         replay += [f"gpuprov_load {shlex.quote(name)}" for name in loads]
-        base = shop.environment_after("loading the modules", " && ".join([begin, *replay]))
+        base = after(begin, *replay)
     lines = [f"module use {_tcl(folder)}" for folder in uses]
     lines += [f"module load {_tcl(name)}" for name in loads]
     lines += [f"unsetenv {name}" for name in ("PYTHONPATH", "PYTHONHOME", "EBPYTHONPREFIXES")]
@@ -56,11 +61,14 @@ def write_modulefile(shop: Workshop) -> None:
 
 
 def _tcl_change(name: str, old: str | None, new: str) -> str:
-    if old and name.endswith("PATH"):
-        added = [entry for entry in new.split(":") if entry not in old.split(":")]
+    if name.endswith("PATH"):
+        added = [entry for entry in new.split(":") if entry not in (old or "").split(":")]
         return f"prepend-path {name} {_tcl(':'.join(added))}" if added else ""
     return f"setenv {name} {_tcl(new)}"
 
 
 def _tcl(text: str) -> str:
-    return '"' + re.sub(r'([\\"$\[\]{}])', r"\\\1", text) + '"'
+    text = re.sub(r'([\\"$\[\]{}])', r"\\\1", text)
+    for name, mark in _PERSONAL.items():
+        text = text.replace(mark, f"$env({name})")
+    return f'"{text}"'

@@ -33,6 +33,8 @@ def run_build(folder: Path) -> bool:
     try:
         seal(shop, _construct(shop))
         generations = Generations(shop.plan.paths)
+        if (generations.current or 0) > shop.number:  # Slurm hid this job from another admin
+            raise AgentError(f"generation {generations.current} was published in the meantime")
         generations.publish(shop.number)
         generations.release()
     except (AgentError, OSError) as error:

@@ -5,7 +5,6 @@ import os
 import stat
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +26,7 @@ def _list(request: Record) -> Record:
 
 
 def _lock(request: Record) -> Any:
-    with suppress(FileNotFoundError):
+    if request["number"] in _env(request).finished():
         return json.loads((_env(request).paths.own(request["number"]) / "lock.json").read_bytes())
     raise AgentError(f"{request['env']} has no generation {request['number']}")
 

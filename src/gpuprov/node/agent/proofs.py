@@ -1,5 +1,6 @@
 """What a generation must pass, on its own architecture, before it is published."""
 
+import re
 import subprocess
 import zipfile
 from collections.abc import Iterator
@@ -24,6 +25,8 @@ def prove(
     built = [canonical(wheel.name.partition("-")[0]) for wheel in wheels]
     if plan.gpus and "gpu-code" not in plan.waived:
         _check_gpu_code(shop, from_module, wheels)
+    if from_module:
+        _check_module_versions(shop, from_module)
     packages = installed([shop.site_packages]) | from_module
     named = dict.fromkeys([*from_module, *plan.requested, *built])
     imports = plan.contents.imports or [
@@ -53,6 +56,15 @@ def _compute(shop: Workshop, packages: list[str], env: Environment) -> str | Non
     if probes != probes_for([], shop.plan.gpu_vendor):
         raise AgentError("none of the env's frameworks can see the GPU")
     return "the env has no GPU framework, and the GPU's own library found nothing to try"
+
+
+def _check_module_versions(shop: Workshop, from_module: dict[str, Distribution]) -> None:
+    """The solver cannot know a module's versions, so what is required of them is checked here."""
+    command = [f"{shop.plan.tools}/bin/uv", "pip", "check", "--no-cache", f"--python={shop.python}"]
+    report = subprocess.run(command, env=shop.bare, capture_output=True, text=True, check=False)
+    for match in re.finditer(r".* requires `([\w.-]+).*` is installed", report.stderr):
+        if canonical(match[1]) in from_module:
+            raise AgentError(f"{match[0]} from the module. Pin a version that suits the module.")
 
 
 def _main_module(package: Distribution) -> list[str]:

@@ -22,6 +22,8 @@ mkdir -p "$@" cache/unpacked
 [ -d cache/users ] || mkdir -m 1777 cache/users 2>/dev/null || [ -d cache/users ]
 
 if [ -n "$group" ]; then
+    find conda libexec tool cache/wheels -type d -user "$(id -u)" \
+        -exec chgrp -- "$group" {} + -exec chmod g+ws {} + 2>/dev/null || :
     # The next deploy judges all of these by the last.
     for folder in "$@" generations/* generations/*/builds cache/unpacked; do
         [ -d "$folder" ] || continue

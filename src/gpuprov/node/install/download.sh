@@ -6,7 +6,7 @@ streams=6
 # URLs go through stdin, since they may hold a token that ps would show.
 get() {
     if command -v curl >/dev/null; then
-        printf 'url = "%s"\n' "$1" | curl -q -K - -fsSLg --retry 2 --connect-timeout 15 \
+        printf 'url = "%s"\n' "$1" | curl -q -K - -fsSLg --netrc-optional --retry 2 --connect-timeout 15 \
             --speed-limit 1 --speed-time 180 -o "$2"
     else
         printf '%s\n' "$1" | wget -nv -i - -t 3 -T 180 -O "$2" \

@@ -7,7 +7,7 @@ cd "$root/envs" 2>/dev/null || exit 0
 for depth in 3 99; do
     for env in *; do
         [ -f "$env/.gpuprov/generation.json" ] || continue
-        (cd "$env" && find bin conda-meta lib -maxdepth "$depth" -name __pycache__ -prune -o \
-            -newer .gpuprov/generation.json -printf "$env %p\n" | tail -n 5)
+        (cd "$env" && find bin conda-meta etc lib .gpuprov/* -maxdepth "$depth" -name __pycache__ -prune -o \
+            -newer .gpuprov/generation.json -printf "$env %p\n" 2>/dev/null | tail -n 5)
     done
 done

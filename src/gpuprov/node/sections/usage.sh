@@ -7,6 +7,9 @@ cat /proc/[0-9]*/cmdline /proc/[0-9]*/environ /proc/[0-9]*/maps 2>/dev/null | tr
     grep -aF -e "$root/generations/" -e "$real/generations/" |
     grep -aoE '/generations/[A-Za-z0-9_.-]+/[0-9]+' | sort -u | sed 's|^/generations/|uses |'
 
+# With hidepid, other users' processes are not even listed.
+[ -e /proc/1 ] || echo blind
+
 # "hidden START", for a user's Python whose records cannot be read.
 for process in /proc/[0-9]*; do
     grep -qs '^i\?python\|^jupyter\|^pt_main' "$process/comm" && [ ! -r "$process/environ" ] || continue
