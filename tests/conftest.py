@@ -6,6 +6,7 @@ from pathlib import Path
 from textwrap import dedent
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from gpuprov.site import load_site
 from tests.toolchains import cuobjdump, nvcc  # noqa: F401
@@ -14,6 +15,12 @@ CHECKOUT = Path(__file__).parent.parent
 
 _MEMORY_DISK = "/dev/shm"
 _MEMORY_NEEDED = 12 << 30
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
+)
+settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=5000)
+settings.load_profile("seeded")
 
 
 def pytest_configure():

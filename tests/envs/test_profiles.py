@@ -9,7 +9,7 @@ from gpuprov.site import Site
 _SHELL_CHARACTERS = st.sampled_from([*"ab $`'\"\\(){};&|<>*?!#~=-é", "$(id)", "$HOME"])
 
 
-@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@settings(max_examples=60)
 @given(st.lists(_SHELL_CHARACTERS).map("".join).filter(lambda text: "${" not in text))
 def test_a_value_is_text_but_for_its_variables(text):
     steps = [{"set": {"VALUE": f"<{text}>${{GIVEN}}"}}]

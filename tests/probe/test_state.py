@@ -1,6 +1,6 @@
 import archspec.cpu
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpuprov.checks.hardware import check_hardware
@@ -187,7 +187,7 @@ def test_damaged_readings_raise_nothing(machine):
     spec = NodeClass(nodes="n", cpu="zen2", glibc="2.28", driver="535", gpu={"model": "A100"})
     noise = st.text(max_size=9) | st.sampled_from(["N/A", "9" * 5000, "\n", "²", "<", "\0", "[]"])
 
-    @settings(max_examples=300, deadline=None, database=None, suppress_health_check=HealthCheck)
+    @settings(max_examples=300)
     @given(st.sampled_from(sorted(readings)), st.floats(0, 1), st.integers(0, 60), noise)
     def damage(name, where, length, insert):
         text = readings[name].text

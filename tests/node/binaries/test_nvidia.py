@@ -93,7 +93,7 @@ def test_a_plug_in_with_nothing_beside_it_must_serve(cuda_build):
     assert missing_code([cuda_build(HOPPER_ALONE)], ["sm_80"])
 
 
-@settings(max_examples=150, deadline=None)
+@settings(max_examples=150)
 @given(st.data())
 def test_damage_never_raises(cuda_build, tmp_path_factory, data):
     whole = bytearray(cuda_build("-c -gencode=arch=compute_86,code=sm_86", "kernel.o").read_bytes())
