@@ -4,7 +4,7 @@ DEMO_ROOT := $(or $(GPUPROV_ROOT),$(CURDIR)/.demo)
 
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test test-slow lint
+.PHONY: demo test test-slow lint bench
 
 demo: .venv/.installed
 	$(BIN)/pyinfra -y inventories/local.py deploys/gpu_env.py
@@ -23,6 +23,10 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/shellcheck .ci/run $$(find src -name '*.sh')
+
+bench: .venv/.installed-dev
+	$(BIN)/pip install --quiet --editable '.[bench]'
+	$(BIN)/python -m benchmarks.fleet $(ARGS)
 
 .venv/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "gpuprov needs Python 3.11 or later")'

@@ -47,29 +47,31 @@ def measure(folder: Path) -> tuple[float, float]:
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
 
 
-def compare(top: Path, alike: bool) -> None:
-    folders = [top / f"{size}-{alike}" for size in SIZES]
-    for folder, size in zip(folders, SIZES, strict=True):
-        folder.mkdir()
-        # A child starts with its parent's peak memory, so the parent stays small.
-        maker = multiprocessing.Process(target=make, args=(folder, size, alike))
-        maker.start()
-        maker.join()
-    rounds = [[measure(folder) for folder in folders] for _ in range(RUNS)]
+def growth(alike: bool) -> tuple[float, float]:
+    """Prints the costs, and returns the ratios of time and of memory."""
+    with tempfile.TemporaryDirectory() as top:
+        folders = [Path(top, str(size)) for size in SIZES]
+        for folder, size in zip(folders, SIZES, strict=True):
+            folder.mkdir()
+            # A child starts with its parent's peak memory, so the parent stays small.
+            maker = multiprocessing.Process(target=make, args=(folder, size, alike))
+            maker.start()
+            maker.join()
+        rounds = [[measure(folder) for folder in folders] for _ in range(RUNS)]
     small, large = (
         [statistics.median(values) for values in zip(*runs, strict=True)]
         for runs in zip(*rounds, strict=True)
     )
-    print("Like nodes" if alike else "No two nodes alike")
+    print("\nLike nodes" if alike else "No two nodes alike")
     for size, (seconds, megabytes) in zip(SIZES, (small, large), strict=True):
         print(f"{size:8,} nodes{seconds:7.2f} CPU s{megabytes:6.0f} MB")
-    print(f"{'ratio':>14}{large[0] / small[0]:7.1f}{large[1] / small[1]:12.1f}")
+    return large[0] / small[0], large[1] / small[1]
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as top:
-        compare(Path(top), alike=True)
-        compare(Path(top), alike=False)
+    for alike in (True, False):
+        seconds, memory = growth(alike)
+        print(f"{'ratio':>14}{seconds:7.1f}{memory:12.1f}")
 
 
 if __name__ == "__main__":

@@ -49,20 +49,15 @@ class Job:
             return Cost(**json.load(record)), output
 
 
-@dataclass
-class Runs:
-    costs: list[Cost] = field(default_factory=list)
-
-    @property
-    def median(self) -> Cost:
-        return Cost(*map(statistics.median, zip(*map(astuple, self.costs), strict=True)))
-
-
-def in_turn(jobs: Mapping[str, Job], rounds: int) -> dict[str, Runs]:
-    """Interleaved, so that a change in the machine's load falls on all alike."""
-    runs = {name: Runs() for name in jobs}
+def in_turn(jobs: Mapping[str, Job], rounds: int) -> dict[str, Cost]:
+    """Medians. Interleaved, so that a change in the machine's load falls on all alike."""
+    runs: dict[str, list[Cost]] = {name: [] for name in jobs}
     for _ in range(rounds):
         for name, job in jobs.items():
-            if sum(cost.wall for cost in runs[name].costs) < _ENOUGH_SECONDS:
-                runs[name].costs.append(job.run()[0])
-    return runs
+            if sum(cost.wall for cost in runs[name]) < _ENOUGH_SECONDS:
+                runs[name].append(job.run()[0])
+    return {name: _median(costs) for name, costs in runs.items()}
+
+
+def _median(costs: Sequence[Cost]) -> Cost:
+    return Cost(*map(statistics.median, zip(*map(astuple, costs), strict=True)))

@@ -61,6 +61,7 @@ class Cluster:
         """The exit status. Raises TimeoutError or UnreachableError."""
         if reason := self.skip_reason(node):
             raise UnreachableError(reason)
+        logger.debug("Running a command on %s", node)
         if not self.needs_job(node):
             return self._pool(node).run(command)
         # Each job takes all of the node's GPUs, so a second would find it busy.

@@ -3,14 +3,15 @@
 from collections.abc import Generator, Iterator
 
 from pydantic import ValidationError
-from pyinfra import host, logger
+from pyinfra import host
 from pyinfra.api import operation
+from pyinfra.context import ctx_host
 
 from gpuprov.checks.findings import Finding, Unchecked
 from gpuprov.checks.hardware import check_hardware
 from gpuprov.connectors.shell import RemoteError
 from gpuprov.facts.observe import observe
-from gpuprov.operations.step import Failure, failure_unless_skipped
+from gpuprov.operations.step import Failure, failure_unless_skipped, warn_once
 from gpuprov.probe.state import HARDWARE, NodeState
 from gpuprov.report.text import sentence
 from gpuprov.site.nodes import NodeClass
@@ -65,16 +66,8 @@ def hardware_failures(class_name: str | None, spec: NodeClass) -> Iterator[Failu
             case Finding(severity="error"):
                 errors.append(f"{sentence(outcome)}. {outcome.fix}")
             case Finding(severity="warning"):
-                _warn_once(f"{sentence(outcome)}. {outcome.fix}")
+                warn_once(ctx_host.get(), f"{sentence(outcome)}. {outcome.fix}")
             case Unchecked():
-                _warn_once(f"{outcome.check} is unchecked: {outcome.reason}")
+                warn_once(ctx_host.get(), f"{outcome.check} is unchecked: {outcome.reason}")
     if errors:
         yield Failure("\n".join(errors))
-
-
-def _warn_once(message: str) -> None:
-    """pyinfra runs an operation's body twice: to plan, and to execute."""
-    said = host.connector_data.setdefault("gpuprov_hardware_warnings", set())
-    if message not in said:
-        said.add(message)
-        host.log(message, log_func=logger.warning)
