@@ -1,6 +1,7 @@
 """Updates on a busy cluster. These tests run in order on one env."""
 
 import json
+import os
 import signal
 
 import pytest
@@ -174,7 +175,9 @@ def test_gc_spares_what_a_job_may_be_using(lab):
     lab.host("head", "labuser").check_output("touch stop")
     eventually(lambda: not lab.slurm("squeue", "--noheader").strip())
     admin, cached = lab.host("head"), f"{ROOT}/cache/files/*/iniconfig*"
-    admin.check_output(f"touch -d '2 days ago' {ROOT}/cache/files/* {ROOT}/cache/unpacked/*")
+    for part in ("files", "unpacked"):
+        for entry in lab.path(f"{ROOT}/cache/{part}").iterdir():
+            os.utime(entry, (0, 0), follow_symlinks=False)
     assert "ml_rome 1: removed" in env_command(lab, "gc")
     assert admin.check_output(f"basename -a {cached}") == "iniconfig-2.1.0-py3-none-any.whl"
     kept = json.loads(env_command(lab, "list", "--json"))["generations"]
