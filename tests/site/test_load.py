@@ -156,3 +156,8 @@ def test_sizes_take_slurms_forms():
         1 << 20,
         1,
     ]
+
+
+def test_a_path_with_a_nul_is_refused(make_site):
+    with pytest.raises(InputError, match="is not a path"):
+        make_site('compute: {a: {nodes: gpu1}}\nenvs: {e: {file: "a\\0b"}}')

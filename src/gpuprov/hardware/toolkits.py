@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeVar
 
 from gpuprov.hardware.gpu import Vendor
 from gpuprov.hardware.tables import table
-from gpuprov.hardware.versions import version_key
+from gpuprov.hardware.versions import series, version_key
 
 T = TypeVar("T")
 
@@ -89,6 +89,22 @@ def rocm_gpus(release: str) -> list[str] | None:
     releases: dict[str, str] = table("toolkits")["rocm"]
     row = _closest(releases, release)
     return row.split() if row else None
+
+
+def rocm_range(driver: str) -> tuple[str, str] | None:
+    """The oldest and newest ROCm that AMD supports on an amdgpu module."""
+    # A module that came with the kernel has no version, or that of the kernel.
+    row = None if "-" in driver else table("drivers")["amdgpu"].get(series(driver))
+    return (row[0], row[1]) if row else None
+
+
+def driver_suits_rocm(driver: str, rocm: str) -> bool | None:
+    """None where the table lacks the driver, or ends before this release."""
+    supported, release = rocm_range(driver), version_key(rocm)[:2]
+    last = max(version_key(newest) for _, newest in table("drivers")["amdgpu"].values())
+    if not supported or len(release) < 2 or release > last:
+        return None
+    return version_key(supported[0]) <= release <= version_key(supported[1])
 
 
 def _closest(rows: Mapping[str, T], version: str) -> T | None:

@@ -28,6 +28,14 @@ Import = Annotated[str, shaped(r"[A-Za-z_][\w.]*", "the name of a Python module"
 GitUrl = Annotated[str, shaped(r"[\w/]\S*", "a git URL")]
 Release = Annotated[str, shaped(r"\d[\w.!+]*", "a version, such as 4.1.1")]
 
+ModuleBuild = Annotated[
+    str,
+    shaped(
+        r"\S*( +((sm|compute)_\d{2,3}[af]?|(gfx|amdgcn)[\w:+-]+))*",
+        'a version and any targets, such as "2.1.2+cu121 sm_70 sm_80"',
+    ),
+]
+
 
 class Source(Model):
     """A Python package that is compiled on each architecture, or a ready wheel."""
@@ -70,7 +78,7 @@ class EnvSettings(Model):
     profile: Name | None = None
     from_module: Many[Name] = ()
     """Python packages that come from the profile's modules, never from an index."""
-    module_builds: dict[Name, Line] = {}
+    module_builds: dict[Name, ModuleBuild] = {}
     """What those packages are, such as `torch: 2.1.2+cu121`, until a build has inspected them."""
     links: Many[NodePath] = ()
     sources: dict[Name, Source] = {}

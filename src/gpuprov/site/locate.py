@@ -32,4 +32,4 @@ def _named_by_inventory(path: Path) -> Path:
             f"{path}: this inventory does not use gpuprov.inventory.groups()"
         ) from None
     except Exception as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{path}: {error}. SITE is an inventory file or a site.yaml.") from None

@@ -59,6 +59,7 @@ class Tables(Model):
     forward_compatibility: dict[Series, Many[Version]] = {}
     toolkits: dict[Version, ToolkitRow] = {}
     rocm: dict[Series, Targets] = {}
+    amdgpu: dict[Series, tuple[Series, Series]] = {}
     builds: tuple[BuildRow, ...] = ()
     default_cuda: dict[Release, Series] = {}
     jax: dict[Series, RangeRow] = {}

@@ -57,6 +57,8 @@ def mebibytes(size: str) -> int:
 
 
 def _beside_site_file(path: Path, info: ValidationInfo) -> Path:
+    if "\0" in str(path):
+        raise ValueError(f"{str(path)!r} is not a path")
     folder: Path = (info.context or {}).get("folder", Path.cwd())
     return folder / os.path.expanduser(path)
 

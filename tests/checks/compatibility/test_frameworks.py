@@ -52,6 +52,17 @@ WHEEL = "cp311-cp311-manylinux_2_28_x86_64.whl"
         ("jaxlib==0.1.57+cuda101", "V100", "396.26", "fails", "needs driver 418.39"),
         ("jax[cuda12]==0.6.2 tensorflow-cpu", "A100", "535", "degraded", "CPU build, beside"),
         ("cupy-cuda12x", "A100", "470.57.02", "fails", "needs driver 525"),
+        ("torch==2.8.0+cu128 cupy-cuda13x", "A100", "570.26", "fails", "cupy-cuda13x needs driver"),
+        ("torch==2.8.0+cu128 cupy-cuda12x", "A100", "570.26", "works", "has code for sm_80"),
+        (
+            "torch==2.8.0+rocm6.4",
+            "MI210",
+            "6.3.6",
+            "degraded",
+            "on amdgpu 6.3.6. Use torch==2.7.0+rocm6.2",
+        ),
+        ("torch==2.8.0+rocm6.4", "MI210", "6.8.5", "works", "has code for gfx90a"),
+        ("torch==2.8.0+rocm6.4", "MI210", "5.18.13", "works", "has code for gfx90a"),
     ],
 )
 def test_pip_pins(judge, requirements, gpu, driver, verdict, said):
@@ -143,3 +154,41 @@ def test_a_site_adds_a_card_and_a_build(judge):
     result = judge("Z9000", "700.1", tables=tables, pip=["torch==2.8.0+cu128"])
     assert (result.verdict, result.fix) == ("fails", "Use torch==3.0.0+cu140.")
     assert judge("Z9000", "700.1", **env).verdict == "unknown"
+
+
+@pytest.mark.parametrize(("gpu", "verdict"), [("RX 6600", "works"), ("MI210", "fails")])
+def test_an_override_holds_within_a_generation_alone(judge, gpu, verdict):
+    override = {"HSA_OVERRIDE_GFX_VERSION": "10.3.0"}
+    assert judge(gpu, None, pip=["torch==2.8.0+rocm6.4"], variables=override).verdict == verdict
+
+
+def test_a_site_adds_an_amdgpu_driver(judge):
+    tables = {"amdgpu": {"9.0": ["7.0", "8.0"]}}
+    result = judge("MI210", "9.0.1", pip=["torch==2.8.0+rocm6.4"], tables=tables)
+    assert result.verdict == "degraded"
+
+
+def test_a_channel_s_password_is_not_repeated(judge):
+    result = judge("A100", locked=["pytorch 2.8.0 cuda129_mkl https://me:s3cret@example.org"])
+    assert "example.org" in str(result)
+    assert "s3cret" not in str(result)
+
+
+@pytest.mark.parametrize(
+    ("marker", "python", "cpu", "verdict"),
+    [
+        ("python_version < '3.10'", "python=3.9", "zen2", "fails"),
+        ("python_version >= '3.10'", "python=3.9", "zen2", "works"),
+        ("python_version < '3.10'", "python", "zen2", "unknown"),
+        ("python_version ~= 'x'", "python=3.9", "zen2", "unknown"),
+        ("platform_machine == 'aarch64'", "python", "neoverse_n1", "fails"),
+        ("platform_machine == 'aarch64'", "python", "zen2", "works"),
+    ],
+)
+def test_markers_are_about_the_node_and_not_the_controller(judge, marker, python, cpu, verdict):
+    env = {"pip": [f"torch==2.8.0+cu128; {marker}"], "conda": [python], "node": {"cpu": cpu}}
+    assert judge("A100", "470.57.02", **env).verdict == verdict
+
+
+def test_cupy_for_cuda_fails_on_amd(judge):
+    assert judge("MI210", None, pip=["cupy-cuda12x"]).verdict == "fails"

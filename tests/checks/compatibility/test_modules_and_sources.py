@@ -1,6 +1,7 @@
 import pytest
 
 from gpuprov.checks.compatibility.toolchains import Toolchain
+from gpuprov.errors import InputError
 from gpuprov.node.binaries import Inspection
 from gpuprov.node.binaries.code import GpuCode
 from gpuprov.site.profiles import Recipe
@@ -108,3 +109,13 @@ def test_only_modules_that_stay_loaded_count():
     ]
     toolchain = Toolchain.of(Recipe(steps=steps).all_steps)
     assert [toolchain.loaded(tool) for tool in ("rocm", "cuda", "gcc")] == [None, None, "12.3.0"]
+
+
+def test_a_mistyped_target_is_refused_rather_than_judged(judge):
+    with pytest.raises(InputError, match="a version and any targets"):
+        judge("A100", module_builds={"torch": "2.1.2+cu121 8.0"}, **MODULE)
+
+
+def test_an_arch_list_of_names_is_unknown(judge):
+    source = {"path": ".", "gpu": True, "variables": {"TORCH_CUDA_ARCH_LIST": "Turing"}}
+    assert judge("A100", modules=["CUDA/12.1"], sources={"x": source}).verdict == "unknown"

@@ -49,7 +49,7 @@ def read_contents(site: Site, name: str, arch: str, platform: str) -> Contents:
     if lock := current_lock(site, name, arch):
         found = locked_packages(lock)
     else:
-        found = pinned_packages(spec, Channels.of(site, spec).names)
+        found = pinned_packages(spec, Channels.of(site, spec).names, platform)
         found += [package for source in sources.values() for package in pip_pin(source.wheel or "")]
     packages = {package.name: package for package in found}
     steps = site.profiles[env.profile].steps_on(arch) if env.profile else ()

@@ -23,7 +23,9 @@ def judge_env(
     """Fixes suit `everywhere`, the env's classes, or else `here`, those of this architecture."""
     results = list(judge_system(contents, machine.target))
     if machine.gpus:
-        machine = _as_met_by(contents, machine)
+        real, machine = machine, _as_met_by(contents, machine)
+        if _may_use_gpus(contents) and (wrong := list(_override_problems(real, machine))):
+            return worst([*results, *wrong])
         here, everywhere = ([_as_met_by(contents, m) for m in ms] for ms in (here, everywhere))
         for build in contents.builds:
             results.append(_build_result(build, contents, machine, here, everywhere))
@@ -45,6 +47,14 @@ def _as_met_by(contents: Contents, machine: Machine) -> Machine:
     if target.gpu_vendor == "amd" and re.fullmatch(r"\d+\.\d+\.\d+", override):
         target = replace(target, gpus=("gfx{}{:x}{:x}".format(*version_key(override)),))
     return replace(machine, target=target, compat=compat)
+
+
+def _override_problems(real: Machine, met: Machine) -> Iterator[Result]:
+    """An override passes only within a generation, which is all of a name but two digits."""
+    for gpu in real.gpus if real.gpus != met.gpus else ():
+        if gpu[:-2] != met.gpus[0][:-2]:
+            reason = f"HSA_OVERRIDE_GFX_VERSION gives {met.gpus[0]} code to {gpu}, which crashes."
+            yield Result("fails", reason, "Set it only on the archs that need it.")
 
 
 def _build_result(
@@ -95,20 +105,24 @@ def _other_results(contents: Contents, machine: Machine, site_gpus: set[str]) ->
                 yield replace(result, fix=result.fix or fix)
     for name, source in contents.sources.items():
         yield from judge_source(name, source, contents, machine, site_gpus)
-    if machine.target.gpu_vendor == "nvidia" and not frameworks:
+    if machine.target.gpu_vendor == "nvidia":
         for user, cuda in _cuda_users(contents):
             yield Result("works", f"{user} suits the driver and the GPU.")
             yield from driver_problems(user, cuda, machine)
             for result in dropped_gpus(user, cuda, machine):
                 yield replace(result, fix="Use an older CUDA.")
+    elif cupy := next((name for name in contents.packages if name.startswith("cupy-cuda")), None):
+        reason = f"{cupy} is a CUDA build, but the GPUs are AMD's."
+        yield Result("degraded" if frameworks else "fails", reason, "Use a ROCm build of CuPy.")
 
 
 def _cuda_users(contents: Contents) -> Iterator[tuple[str, str]]:
-    """CUDA in an env without a known framework: the runtime itself, or a wheel named for it."""
-    if cuda := installed_cuda(contents.packages):
+    """CuPy; and without a known framework, the CUDA runtime itself or a wheel named for it."""
+    if not contents.builds and (cuda := installed_cuda(contents.packages)):
         yield f"The env's CUDA {cuda} runtime", cuda
     for name, package in contents.packages.items():
-        words = name if name.startswith("cupy-") else package.build if package.origin == PIP else ""
+        variant = package.build if package.origin == PIP and not contents.builds else ""
+        words = name if name.startswith("cupy-") else variant
         runtime = named_runtime(words)
         if runtime and runtime.kind == "cuda" and runtime.version:
             yield f"{name} {package.version or ''}".rstrip(), runtime.version

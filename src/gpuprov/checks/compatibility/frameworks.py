@@ -7,7 +7,13 @@ from gpuprov.checks.compatibility.nvidia import Machine, driver_problems, droppe
 from gpuprov.checks.compatibility.packages import PIP
 from gpuprov.checks.compatibility.verdicts import Result
 from gpuprov.hardware.frameworks import jax_gpus, published
-from gpuprov.hardware.toolkits import Runtime, find_toolkit, is_known_branch, rocm_gpus
+from gpuprov.hardware.toolkits import (
+    Runtime,
+    driver_suits_rocm,
+    find_toolkit,
+    is_known_branch,
+    rocm_gpus,
+)
 from gpuprov.hardware.versions import older, series
 from gpuprov.node.binaries.code import Fit, GpuCode
 from gpuprov.node.binaries.gaps import essential_fits
@@ -29,6 +35,8 @@ def judge_build(build: Build, machine: Machine) -> Iterator[Result]:
     else:
         if runtime.kind == "cuda":
             yield from driver_problems(str(build), runtime.version, machine)
+        else:
+            yield from _amdgpu_results(build, runtime, machine)
         yield from _gpu_results(build, runtime, machine)
 
 
@@ -115,6 +123,14 @@ def _unsupported_by_amd(build: Build, runtime: Runtime, machine: Machine) -> Ite
         if supported and gpu not in supported:
             reason = f"{build} has code for {gpu}, but AMD does not support it in {runtime}."
             yield Result("degraded", reason)
+
+
+def _amdgpu_results(build: Build, runtime: Runtime, machine: Machine) -> Iterator[Result]:
+    """Such a pair often runs, so it stops no build."""
+    driver = machine.target.driver
+    if driver and runtime.version and driver_suits_rocm(driver, runtime.version) is False:
+        reason = f"{build} uses {runtime}, which AMD does not support on amdgpu {driver}."
+        yield Result("degraded", reason, f"Install the amdgpu driver of {runtime}.")
 
 
 def _to_learn(build: Build) -> str:

@@ -1,15 +1,19 @@
 """An env's packages, as far as its lock or its pins tell."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import unquote
 
+from packaging.markers import Marker
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from gpuprov.envs.lock import Lock
 from gpuprov.envs.spec import EnvSpec, conda_name, match_spec
+from gpuprov.errors import redact
+from gpuprov.hardware.cpu import CONDA_PLATFORMS
+from gpuprov.hardware.versions import series
 
 PIP = "pip"
 
@@ -33,14 +37,21 @@ def locked_packages(lock: Lock) -> list[Package]:
     return conda + [_pip_package(p.name, p.version, file=p.file) for p in lock.pip]
 
 
-def pinned_packages(spec: EnvSpec, channels: Sequence[str]) -> list[Package]:
+def pinned_packages(spec: EnvSpec, channels: Sequence[str], platform: str) -> list[Package]:
     conda = [_conda_pin(text, channels) for text in spec.conda]
     indexes = re.findall(r"/whl/(cpu|cu\d+|rocm[\d.]+)(?![\w.])", " ".join(spec.pip_options))
     variant = indexes[0] if len(set(indexes)) == 1 else "several" if indexes else ""
-    return conda + [package for text in spec.pip for package in pip_pin(text, variant)]
+    machines = {name: machine for machine, name in CONDA_PLATFORMS.items()}
+    node = {"platform_machine": machines[platform]}
+    python = next((package.version or "" for package in conda if package.name == "python"), "")
+    if "." in python:
+        node |= {"python_version": series(python), "python_full_version": python}
+    return conda + [package for text in spec.pip for package in pip_pin(text, variant, node)]
 
 
-def pip_pin(text: str, index_variant: str = "") -> Iterator[Package]:
+def pip_pin(
+    text: str, index_variant: str = "", node: Mapping[str, str] | None = None
+) -> Iterator[Package]:
     """Nothing for a URL or a path that does not name its package."""
     if wheel := re.search(r"([\w.]+)-([^-/]+)-[^/]+\.whl", unquote(text)):
         yield _pip_package(wheel[1], wheel[2], file=wheel[0])
@@ -49,7 +60,8 @@ def pip_pin(text: str, index_variant: str = "") -> Iterator[Package]:
         requirement = Requirement(text)
     except InvalidRequirement:
         return
-    if requirement.marker and not requirement.marker.evaluate(_LINUX):
+    applies = _applies(requirement.marker, node or {})
+    if applies is False:
         return
     pins = [
         specifier.version.removesuffix(".*")
@@ -58,7 +70,19 @@ def pip_pin(text: str, index_variant: str = "") -> Iterator[Package]:
         or (specifier.operator == "~=" and specifier.version.count(".") > 1)
     ]
     variant = index_variant if requirement.name == "torch" else " ".join(sorted(requirement.extras))
-    yield _pip_package(requirement.name, pins[0] if pins else None, variant)
+    yield _pip_package(requirement.name, pins[0] if pins and applies else None, variant)
+
+
+def _applies(marker: Marker | None, node: Mapping[str, str]) -> bool | None:
+    """None where that is not known. What `node` lacks would be taken from the controller."""
+    if marker is None:
+        return True
+    if re.search(r"python_(full_)?version", str(marker)) and "python_version" not in node:
+        return None
+    try:
+        return marker.evaluate({**_LINUX, **node})
+    except ValueError:
+        return None
 
 
 def _pip_package(name: str, version: str | None, variant: str = "", file: str = "") -> Package:
@@ -77,4 +101,4 @@ def _conda_pin(text: str, channels: Sequence[str]) -> Package:
 
 
 def _channel_name(channel: str) -> str:
-    return channel.rstrip("/").rpartition("/")[2]
+    return redact(channel).rstrip("/").rpartition("/")[2]

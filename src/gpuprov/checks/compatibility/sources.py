@@ -61,7 +61,12 @@ def _cuda_results(
     if gcc and version_key(gcc)[0] > toolkit.gcc and not forced:
         reason = f"The nvcc of CUDA {cuda} refuses GCC {gcc}, so {name} cannot be built."
         yield Result("fails", reason, f"Use GCC {toolkit.gcc} or older.")
-    if targets := _listed_targets(toolchain.variables.get("TORCH_CUDA_ARCH_LIST", "")):
+    arch_list = toolchain.variables.get("TORCH_CUDA_ARCH_LIST", "")
+    if re.search(r"[A-Za-z]{2}", arch_list.replace("+PTX", "")):
+        reason = f"It is not known which GPUs the TORCH_CUDA_ARCH_LIST of {name} stands for."
+        yield Result("unknown", reason, "Remove it, or give numbers, as in 7.5;8.0.")
+        return
+    if targets := _listed_targets(arch_list):
         fix = "Remove TORCH_CUDA_ARCH_LIST: by default a build targets every GPU of its arch."
         for result in judge_code(name, {name: GpuCode.of(targets, series(cuda))}, machine):
             yield (

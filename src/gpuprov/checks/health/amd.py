@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from gpuprov.checks.findings import Finding, Outcome, Passed, Unchecked
-from gpuprov.checks.health.knowledge import knowledge
 from gpuprov.checks.health.verdicts import REPLACE, CannotTell, Fault, Verdict, Well, outcomes
-from gpuprov.hardware.versions import version_key
+from gpuprov.hardware.toolkits import driver_suits_rocm, rocm_range
 from gpuprov.probe.amd import Amd
 from gpuprov.probe.frame import Reading
 from gpuprov.probe.health import AmdMemory, parse_amd_memory
@@ -21,7 +20,7 @@ def check_amd(node: str, amd: Amd, reading: Reading) -> Iterator[Outcome]:
     else:
         yield Unchecked((node,), "amd.kfd", "neither the kernel nor rocminfo told of /dev/kfd")
     if amd.rocm:
-        yield _driver_suits_rocm(node, amd.driver, amd.rocm)
+        yield _rocm(node, amd.driver or "", amd.rocm)
 
     counters = parse_amd_memory(reading)
     cards = {gpu.bus: gpu for gpu in amd.gpus}
@@ -35,19 +34,16 @@ def check_amd(node: str, amd: Amd, reading: Reading) -> Iterator[Outcome]:
         yield from outcomes(node, f"amd.{name}", verdicts)
 
 
-def _driver_suits_rocm(node: str, driver: str | None, rocm: str) -> Outcome:
-    check, table = "amd.rocm", knowledge()["amdgpu"]
-    supported = table.get(".".join(map(str, version_key(driver or "")[:2])))
-    release = version_key(rocm)[:2]
-    # A module that came with the kernel has no version, or that of the kernel.
-    if not supported or "-" in (driver or ""):
+def _rocm(node: str, driver: str, rocm: str) -> Outcome:
+    check, suits = "amd.rocm", driver_suits_rocm(driver, rocm)
+    if not (supported := rocm_range(driver)):
         module = f"amdgpu {driver}" if driver else "the kernel's own amdgpu"
         return Unchecked((node,), check, f"it is not known which ROCm suits {module}")
-    if release > max(version_key(newest) for _, newest in table.values()):
+    if suits is None:
         return Unchecked((node,), check, f"ROCm {rocm} is newer than the table")
-    oldest, newest = supported
-    if version_key(oldest) <= release <= version_key(newest):
+    if suits:
         return Passed((node,), check)
+    oldest, newest = supported
     expected, actual = f"ROCm {oldest} to {newest}", f"ROCm {rocm} on amdgpu {driver}"
     fix = f"AMD does not support this pair. Install the amdgpu driver of ROCm {rocm}."
     return Finding((node,), check, "warning", expected, actual, fix)
