@@ -186,3 +186,7 @@ def test_each_amd_fault(machine, plant, check, severity):
 def test_versions_that_the_table_lacks_are_unchecked(machine, driver, rocm):
     report = examined(machine.amd(1, driver=driver, rocm=rocm))
     assert (found(report), [each.check for each in report.unchecked]) == ([], ["amd.rocm"])
+
+
+def test_a_gpu_with_mig_on_has_no_nvlinks_to_lose(machine):
+    assert found(examined(machine.nvidia({}, SPLIT, {}, nvlink=links(12, 0, 12)))) == []

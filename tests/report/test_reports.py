@@ -66,3 +66,10 @@ def test_one_fault_found_twice_is_said_once_at_its_gravest():
 def test_a_node_cannot_send_escapes_to_the_terminal():
     finding = Finding(("n",), "driver", "error", "", "\x1b]0;title\x07bad", "")
     assert "\x1b]" not in terminal.render(Report([finding]))
+
+
+def test_a_token_that_a_node_repeats_reaches_no_report():
+    said, report = "curl: https://me:s3cret@example.org/x?token=s3cret failed", Report()
+    report.add(Finding(("gpu1",), "a", "error", "", said, said), Unchecked(("gpu2",), "b", said))
+    for text in (terminal.render(report), json_report.render(report)):
+        assert (text.count("example.org"), text.count("s3cret")) == (3, 0)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from gpuprov.discovery.found import LAYOUT, Found
+from gpuprov.probe.gpus import devices_among
 from gpuprov.probe.parts import Parts
 from gpuprov.probe.state import NodeState
 from gpuprov.site import Site
@@ -48,7 +49,7 @@ def _node(site: Site, node: Found, state: NodeState) -> Iterator[str]:
     features = [*(node.slurm.features if node.slurm else ()), *features]
     yield f"Features={','.join(dict.fromkeys(filter(None, features)))}"
     if node.gpu:
-        count = sum(1 if gpu.mig is None else len(gpu.mig) for gpu in state.stack().gpus)
+        count = devices_among(state.stack().gpus)
         typed = gpu_type and not _has_mig(state)
         yield f"Gres=gpu:{gpu_type}:{node.gpu.count}" if typed else f"Gres=gpu:{count}"
     if not rows:

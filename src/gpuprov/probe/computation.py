@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from gpuprov import node
+from gpuprov.errors import redact
 from gpuprov.probe.frame import MAX_SECTION_BYTES, Reading, Section, read_answers
 from gpuprov.probe.parts import number, search
 
@@ -79,11 +80,11 @@ def _result(probe: str, text: str) -> ProbeResult:
             said = json.loads(line)
             # A crash on the way out would fail a job too.
             if said["status"] in _STATUSES and (said["status"] != "passed" or status == 0):
-                return ProbeResult(probe, said["status"], str(said["detail"]))
+                return ProbeResult(probe, said["status"], redact(str(said["detail"])))
     death = f"signal {status - 128}" if status and status > 128 else f"status {status}"
     return ProbeResult(probe, "failed", f"Python ended with {death}. {_last_words(text)}".strip())
 
 
 def _last_words(text: str) -> str:
     said = [line.strip() for line in text.splitlines() if line.strip()[:1] not in ("", "@", "{")]
-    return " ".join(said[-3:])[-400:]
+    return redact(" ".join(said[-3:]))[-400:]

@@ -62,6 +62,11 @@ def cards_among(gpus: Sequence[Gpu]) -> int:
     return len({gpu.bus or index for index, gpu in enumerate(gpus)})
 
 
+def devices_among(gpus: Sequence[Gpu]) -> int:
+    """How many devices jobs can be given: a GPU with MIG on counts as its instances."""
+    return sum(1 if gpu.mig is None else len(gpu.mig) for gpu in gpus)
+
+
 def unanswered(reading: Reading, driver: str) -> Problem | None:
     """The problem of a section that did not run to its end."""
     if reading.status == "timeout":

@@ -27,7 +27,6 @@ class Links:
     index: int
     model: str
     active: int
-    inactive: int
 
 
 @dataclass
@@ -63,7 +62,7 @@ def parse_links(reading: Reading) -> tuple[Links, ...] | None:
         return None
     pieces = re.split(r"(?am)^GPU (\d{1,4}): (.*?) \(UUID.*$", parts["nvlink"])[1:]
     return tuple(
-        Links(int(index), model, text.count("GB/s"), text.count("<inactive>"))
+        Links(int(index), model, text.count("GB/s"))
         for index, model, text in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True)
     )
 

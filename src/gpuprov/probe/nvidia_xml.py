@@ -8,7 +8,7 @@ from gpuprov.probe.parts import number, search
 
 _OPENING, _CLOSING = "<nvidia_smi_log>", "</nvidia_smi_log>"
 _NO_VALUE = ("", "N/A", "Unknown Error", "Requested functionality has been deprecated")
-_FAILED_QUERY = ("GPU is lost", "GPU requires reset", "ERR!")
+FAILED_QUERIES = ("GPU is lost", "GPU requires reset", "ERR!")
 # The generations that have one compute capability alone.
 _GENERATIONS = {"Volta": "sm_70", "Turing": "sm_75", "Ada Lovelace": "sm_89", "Hopper": "sm_90"}
 
@@ -94,7 +94,7 @@ def read_condition(gpu: Element) -> Condition:
     persistence = value(gpu, "persistence_mode")
     return Condition(
         bus=pci_address(gpu.get("id")),
-        failed_query=next((text for text in texts if text in _FAILED_QUERY), None),
+        failed_query=next((text for text in texts if text in FAILED_QUERIES), None),
         recovery=action if action not in (None, "None") else "Reset" if reset else None,
         uncorrected=_uncorrected(gpu, "volatile"),
         uncorrected_ever=_uncorrected(gpu, "aggregate"),

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 
 from gpuprov import node
+from gpuprov.errors import redact
 from gpuprov.probe.frame import Reading, Section
 
 
@@ -37,7 +38,7 @@ def parse_profile(reading: Reading) -> LoadedProfile:
         available = [name for name in names if name and not name.endswith((":", "/"))]
         if not any(f"{name}/".startswith(f"{missing[0]}/") for name in available):
             return LoadedProfile(problem=_no_such_module(missing[0], available))
-    return LoadedProfile(problem=" ".join(said[-8:]) or "it failed without a word")
+    return LoadedProfile(problem=redact(" ".join(said[-8:])) or "it failed without a word")
 
 
 def _no_such_module(wanted: str, available: list[str]) -> str:

@@ -22,7 +22,7 @@ AMD = section_of_parts("amd", sysroot="")
 TOOLKITS = section_of_parts("toolkits", sysroot="")
 HARDWARE: tuple[Section, ...] = (SYSTEM, NVIDIA, AMD, TOOLKITS)
 
-_NOT_ASKED = Reading("error", None, "the node was not asked")
+NOT_ASKED = Reading("error", None, "the node was not asked")
 
 
 class NodeState:
@@ -30,7 +30,7 @@ class NodeState:
         self.readings = readings
 
     def reading(self, section: Section) -> Reading:
-        return self.readings.get(section.name, _NOT_ASKED)
+        return self.readings.get(section.name, NOT_ASKED)
 
     @cached_property
     def cpu(self) -> Cpu:

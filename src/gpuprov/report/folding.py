@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from gpuprov.checks.findings import Finding, Passed, Report, Unchecked
+from gpuprov.errors import redact
 
 _RANK = {"error": 0, "warning": 1, "info": 2}
 _Outcome = TypeVar("_Outcome", Finding, Unchecked, Passed)
@@ -48,7 +49,13 @@ def _merged(outcomes: Iterable[_Outcome]) -> list[_Outcome]:
     in_order = sorted(set().union(*nodes.values()), key=natural_order)
     position = {node: index for index, node in enumerate(in_order)}
     merged = [
-        replace(outcome, nodes=tuple(sorted(names, key=position.__getitem__)))
+        replace(_redacted(outcome), nodes=tuple(sorted(names, key=position.__getitem__)))
         for outcome, names in nodes.items()
     ]
     return sorted(merged, key=lambda o: (o.check, [position[node] for node in o.nodes[:1]]))
+
+
+def _redacted(outcome: _Outcome) -> _Outcome:
+    """What a node said may quote a URL with its token."""
+    texts: dict[str, Any] = {k: redact(v) for k, v in vars(outcome).items() if isinstance(v, str)}
+    return replace(outcome, **texts)

@@ -4,6 +4,7 @@ from collections import Counter
 
 from gpuprov.checks.difference import Difference
 from gpuprov.checks.findings import Finding, Report
+from gpuprov.errors import redact
 
 
 def sentence(finding: Finding) -> str:
@@ -15,8 +16,8 @@ def sentence(finding: Finding) -> str:
 
 
 def printable(text: str) -> str:
-    """Text from a node must not move the cursor or retitle the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)
+    """Text from a node must not move the cursor, retitle the terminal or show a URL's token."""
+    return redact("".join(character if character.isprintable() else " " for character in text))
 
 
 def summary(report: Report) -> str:

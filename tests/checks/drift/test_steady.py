@@ -1,6 +1,8 @@
 from dataclasses import replace
 
 from gpuprov.checks.drift.steady import steady
+from gpuprov.probe.frame import Reading
+from gpuprov.probe.profiles import parse_profile
 from gpuprov.probe.state import NodeState
 from tests.checks.drift.readings import node, parts
 from tests.probe.machine import HASWELL
@@ -40,3 +42,9 @@ def test_real_output_means_the_same(captures):
         *({"system": parts({"cpuinfo": text, "uname": "Linux 5 x86_64"})} for text in cpus),
     ):
         assert hardware(steadied(readings)) == hardware(readings)
+
+
+def test_a_token_that_a_profile_prints_is_not_kept():
+    reading = Reading("error", 1, "curl: https://me:s3cret@example.org failed")
+    assert steady("profile site", reading).text == "curl: https://***@example.org failed"
+    assert "s3cret" not in parse_profile(reading).problem

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gpuprov.checks.difference import Difference
 from gpuprov.checks.findings import Finding, Outcome, Passed, Severity
 from gpuprov.checks.health.gres import check_gres
-from gpuprov.probe.gpus import cards_among
+from gpuprov.probe.gpus import cards_among, devices_among
 from gpuprov.probe.slurm import SlurmNode
 from gpuprov.probe.state import NodeState
 from gpuprov.site import Site
@@ -64,5 +64,4 @@ def _gres(gpu_type: str | None, count: int | None) -> str:
 def _countings(count: int, state: NodeState) -> set[int]:
     """Slurm may count the MIG devices or the partitions of the declared cards."""
     gpus = state.stack().gpus
-    devices = sum(1 if gpu.mig is None else len(gpu.mig) for gpu in gpus)
-    return {count, devices} if cards_among(gpus) == count else {count}
+    return {count, devices_among(gpus)} if cards_among(gpus) == count else {count}

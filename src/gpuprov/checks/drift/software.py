@@ -15,14 +15,11 @@ from gpuprov.envs.site_files import Files, condarc, root_files
 from gpuprov.envs.targets import Observer, class_target
 from gpuprov.errors import GpuprovError
 from gpuprov.probe.conda import parse_conda
-from gpuprov.probe.frame import Reading
 from gpuprov.probe.hashes import parse_hashes
 from gpuprov.probe.installed import Installed, PublishedEnv, parse_edits, parse_installed
 from gpuprov.probe.profiles import LoadedProfile, parse_profile
-from gpuprov.probe.state import NodeState
+from gpuprov.probe.state import NOT_ASKED, NodeState
 from gpuprov.site import Site
-
-_NOT_ASKED = Reading("error", None, "the node was not asked")
 
 
 class Software:
@@ -64,7 +61,7 @@ class Software:
             return (
                 replace(finding, check="conda base") if finding else Passed((node,), "conda base")
             )
-        reading = readings.get("conda", _NOT_ASKED)
+        reading = readings.get("conda", NOT_ASKED)
         if reading.exit_code is None or reading.status == "timeout":
             return Unchecked((node,), "conda base", f"{prefix} could not be read")
         if parse_conda(reading).status == "ok":
@@ -84,7 +81,7 @@ class Software:
         label, env = f"{name}_{arch}", self.site.envs[name].on(arch)
         reading = witness.get(f"profile {env.profile}")
         profile = parse_profile(reading) if reading else None
-        edits = readings.get("edits", _NOT_ASKED)
+        edits = readings.get("edits", NOT_ASKED)
         try:
             spec = self._spec(name, arch)
             edited = parse_edits(edits).get(label, [])
@@ -105,7 +102,7 @@ class Software:
         self, node: str, label: str, published: PublishedEnv, readings: Readings
     ) -> Iterator[Outcome]:
         """Those that the deploy would leave: it keeps a held env, and goes by files' times."""
-        if edits := parse_edits(readings.get("edits", _NOT_ASKED)).get(label):
+        if edits := parse_edits(readings.get("edits", NOT_ASKED)).get(label):
             if published.held_at:
                 fix = "End the hold with `gpuprov env rollback --release`, and run the deploy."
                 actual = f"tampered with ({', '.join(edits[-3:])})"
@@ -113,7 +110,7 @@ class Software:
             return
         if not self.deep:
             return
-        check, hashed = f"hashes {label}", parse_hashes(readings.get("hashes", _NOT_ASKED), label)
+        check, hashed = f"hashes {label}", parse_hashes(readings.get("hashes", NOT_ASKED), label)
         if hashed.problem:
             yield Unchecked((node,), check, hashed.problem)
         elif hashed.changed:

@@ -1,7 +1,7 @@
 """Readings without what changes by the second or names one card, so that like nodes read alike.
 
 A class of a thousand nodes is then parsed, judged and stored as one. It also keeps the names of
-users' programs out of snapshots.
+users' programs, and the tokens in URLs, out of snapshots.
 """
 
 import re
@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from gpuprov.errors import redact
 from gpuprov.probe.frame import Reading
-from gpuprov.probe.nvidia_xml import split_log
+from gpuprov.probe.nvidia_xml import FAILED_QUERIES, split_log
 
 _NOISE = {
     "system": r"(?:cpu MHz|[Bb]ogo(?:mips|MIPS)|clock)\s*:.*|(?!MemTotal)[\w()]+: +\d+(?: kB)?",
@@ -23,7 +24,6 @@ _CLIENT_ADDRESS = re.compile(r",clientaddr=[^, ]*")
 _MEMORY = re.compile(r"^MemTotal: +([0-9]{1,20})", re.MULTILINE)
 _USAGE = re.compile(r"^\d+( \d+){5}$", re.MULTILINE)
 _LOG = re.compile(r"<nvidia_smi_log>.*</nvidia_smi_log>", re.DOTALL)
-_FAILING = ("GPU is lost", "GPU requires reset", "ERR!")
 _KEPT = [
     path.split("/")
     for path in (
@@ -37,10 +37,12 @@ _KEPT = [
 def steady(name: str, reading: Reading) -> Reading:
     if name.startswith("mount "):
         return replace(reading, text=_USAGE.sub("0 0 0 0 0 0", reading.text))
+    if name.startswith("profile "):
+        return replace(reading, text=redact(reading.text))
     if name not in _NOISY_LINES:
         return reading
     text = reading.text
-    if name == "nvidia" and not any(words in text for words in _FAILING):
+    if name == "nvidia" and not any(words in text for words in FAILED_QUERIES):
         text = _LOG.sub(_bare_log, text)
     if name == "system":  # Like nodes differ by a few pages, and only whole MiB are read.
         text = _MEMORY.sub(lambda kib: f"MemTotal: {int(kib[1]) // 1024 * 1024}", text)

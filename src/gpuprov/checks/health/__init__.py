@@ -31,7 +31,7 @@ def check_health(
         yield from _check_count(node, vendor, state)
     if state.nvidia.conditions:
         yield from check_nvidia(node, state.nvidia)
-        yield from check_nvlink(node, state.reading(GPU_HEALTH))
+        yield from check_nvlink(node, state.nvidia.gpus, state.reading(GPU_HEALTH))
     if state.stack() is state.nvidia:
         yield from check_xids(node, state.reading(KERNEL_LOG))
     if state.amd.status == "ok":

@@ -7,7 +7,7 @@ from gpuprov.checks.difference import Difference
 from gpuprov.checks.findings import Outcome, Passed, Severity, Unchecked
 from gpuprov.checks.hardware import describe
 from gpuprov.hardware.gpu import find_card
-from gpuprov.probe.gpus import Gpu, cards_among
+from gpuprov.probe.gpus import Gpu, cards_among, devices_among
 from gpuprov.probe.slurm import Gres, SlurmNode
 from gpuprov.probe.state import NodeState
 
@@ -32,7 +32,7 @@ def check_gres(node: str, state: NodeState, slurm: SlurmNode) -> Iterator[Outcom
 def _count(node: str, offered: Sequence[Gres], gpus: Sequence[Gpu]) -> Iterator[Outcome]:
     """Slurm counts MIG devices, and either the cards or the partitions of AMD GPUs."""
     wanted = sum(gres.count for gres in offered)
-    present = sum(1 if gpu.mig is None else len(gpu.mig) for gpu in gpus)
+    present = devices_among(gpus)
     by_card = all(gpu.mig is None for gpu in gpus) and wanted == cards_among(gpus)
     if wanted != present and not by_card:
         severity: Severity = "error" if wanted > present else "warning"

@@ -5,14 +5,18 @@ from collections.abc import Iterator, Sequence
 from gpuprov.checks.findings import Outcome, Unchecked
 from gpuprov.checks.health.verdicts import RESET, Fault, Verdict, Well, outcomes
 from gpuprov.probe.frame import Reading
+from gpuprov.probe.gpus import Gpu
 from gpuprov.probe.health import Links, parse_links
 
 
-def check_nvlink(node: str, reading: Reading) -> Iterator[Outcome]:
+def check_nvlink(node: str, cards: Sequence[Gpu], reading: Reading) -> Iterator[Outcome]:
     gpus = parse_links(reading)
     if gpus is None:
         yield Unchecked((node,), "nvidia.nvlink", "`nvidia-smi nvlink --status` did not answer")
     else:
+        # MIG turns a GPU's links off.
+        split = {index for index, card in enumerate(cards) if card.mig is not None}
+        gpus = tuple(gpu for gpu in gpus if gpu.index not in split)
         yield from outcomes(node, "nvidia.nvlink", [(str(g.index), _judge(g, gpus)) for g in gpus])
 
 
