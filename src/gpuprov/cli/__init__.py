@@ -1,11 +1,16 @@
 """The `gpuprov` command. Subcommands are imported on use, so that `--help` is quick."""
 
+import errno
 import importlib
+import io
+import os
+import sys
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
-from gpuprov.errors import GpuprovError
+from gpuprov.errors import GpuprovError, did_you_mean
 
 # Each is `command` in the module of that name.
 _COMMANDS = {
@@ -39,20 +44,39 @@ class _LazyGroup(click.Group):
         command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name = args[0]
+        if name not in _COMMANDS and not (name.startswith("-") or ctx.resilient_parsing):
+            ctx.fail(f"No such command {name!r}.{did_you_mean(name, _COMMANDS)}")
+        return super().resolve_command(ctx, args)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        """The group's own would import every command."""
+        names = (name for name in _COMMANDS if name.startswith(incomplete))
+        commands = [CompletionItem(name, help=_COMMANDS[name]) for name in names]
+        return commands + click.Command.shell_complete(self, ctx, incomplete)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(_COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
+        if os.environ.get("NO_COLOR"):
+            ctx.color = False
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # A node may say what this locale cannot spell.
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except GpuprovError as error:
             click.echo(error, err=True)
             ctx.exit(error.exit_status)
         except OSError as error:
-            if error.filename is None:
+            if error.filename is None and error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise
-            click.echo(f"{error.filename}: {error.strerror}", err=True)
+            click.echo(f"{error.filename or 'gpuprov'}: {error.strerror}", err=True)
             ctx.exit(2)
 
 

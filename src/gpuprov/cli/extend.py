@@ -17,7 +17,7 @@ from gpuprov.discovery.names import gpu_word
 from gpuprov.discovery.sites import with_groups, with_unsorted
 from gpuprov.discovery.slurm_conf import gres_conf, slurm_conf
 from gpuprov.envs.profiles import section_for
-from gpuprov.errors import GpuprovError, InputError
+from gpuprov.errors import GpuprovError, InputError, redact
 from gpuprov.facts.observe import observe
 from gpuprov.fleet import Fleet, Unreached, connect
 from gpuprov.hardware.target import Target
@@ -148,7 +148,7 @@ def _placements(before: Site, after: Site, nodes: Sequence[Found]) -> Iterator[s
 
 def _diff(before: str, after: str) -> Iterator[str]:
     lines = list(difflib.unified_diff(before.splitlines(), after.splitlines(), n=2, lineterm=""))
-    return (click.style(line, fg=_COLOURS.get(line[0])) for line in lines[2:])
+    return (click.style(redact(line), fg=_COLOURS.get(line[0])) for line in lines[2:])
 
 
 def _section(title: str, lines: Iterable[str]) -> None:

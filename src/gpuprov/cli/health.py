@@ -79,7 +79,7 @@ def _drain(site: Site, name: str, fault: Finding) -> None:
     update = [scontrol, "update", f"NodeName={name}", "State=DRAIN", f"Reason={_reason(fault)}"]
     try:
         done = subprocess.run(
-            update, capture_output=True, text=True, timeout=_DRAIN_SECONDS, check=False
+            update, capture_output=True, errors="replace", timeout=_DRAIN_SECONDS, check=False
         )
         refusal = (done.stderr.strip() or "scontrol failed") if done.returncode else None
     except (OSError, subprocess.TimeoutExpired) as error:

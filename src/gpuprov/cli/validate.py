@@ -4,7 +4,7 @@ import click
 
 from gpuprov.cli.arguments import site_argument
 from gpuprov.envs.spec import read_env_file
-from gpuprov.errors import InputError
+from gpuprov.errors import InputError, redact
 from gpuprov.site import Site
 from gpuprov.site.nodes import fold
 
@@ -32,4 +32,4 @@ def command(site: Site) -> None:
                 lines[-1] += f"; {', '.join(site.conda.channels)} takes the place of defaults"
     if problems:
         raise InputError(*dict.fromkeys(problems))
-    click.echo("\n".join([*lines, f"Site {site.name} is valid."]))
+    click.echo(redact("\n".join([*lines, f"Site {site.name} is valid."])))
