@@ -196,3 +196,9 @@ def test_a_new_gpu_is_noted_in_a_lock_that_still_holds(project):
     project.site(f"a: {{nodes: n1, arch: x, {A100}}}, b: {{nodes: n2, arch: x, {a40}}}")
     assert project.lock() == "e_x: unchanged\n"
     assert json.loads(project.text)["target"]["gpus"] == ["sm_80", "sm_86"]
+
+
+def test_a_spec_may_name_its_channels_subdir(project):
+    make_repodata(project.folder / "mirror/other", {"pure 1 0": []}, "noarch")
+    project.lock("'conda-forge/linux-64::numpy', 'other/noarch::pure'")
+    assert {"numpy", "pure"} <= set(project.pins)

@@ -1,10 +1,9 @@
 """What a cluster needs before it can build: a base conda, build tools and the agent."""
 
-import gzip
 import io
 import tarfile
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -102,21 +101,21 @@ class Bootstrap:
 
 def agent(downloads: Downloads) -> Artifact:
     files = _agent_files()
+    contents = {name: text.encode() for name, text in files.items()}
+    return code_archive(downloads, "agent", digest(files), contents)
 
+
+def code_archive(downloads: Downloads, name: str, key: str, files: Mapping[str, bytes]) -> Artifact:
     def packed() -> Path:
-        path = downloads.folder("programs") / f"agent-{digest(files)}.tar.gz"
-        with (
-            replacing(path) as draft,
-            gzip.open(draft, "wb") as file,
-            tarfile.open(fileobj=file, mode="w") as tar,
-        ):
-            for name, text in files.items():
-                entry = tarfile.TarInfo(name)
-                entry.size = len(text.encode())
-                tar.addfile(entry, io.BytesIO(text.encode()))
+        path = downloads.folder("programs") / f"{name}-{key}.tar.gz"
+        with replacing(path) as draft, tarfile.open(draft, "w:gz") as tar:
+            for member, content in files.items():
+                entry = tarfile.TarInfo(member)
+                entry.size = len(content)
+                tar.addfile(entry, io.BytesIO(content))
         return path
 
-    return Artifact("agent.tar.gz", digest(files), packed)
+    return Artifact(f"{name}.tar.gz", key, packed)
 
 
 @cache

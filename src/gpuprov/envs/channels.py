@@ -1,5 +1,6 @@
 """Conda channels: their names in env files and locks, and their URLs at a site."""
 
+import re
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,6 +11,8 @@ from gpuprov.envs.lock import CondaPackage
 from gpuprov.envs.spec import EnvSpec
 from gpuprov.errors import redact
 from gpuprov.site import Site
+
+_SUBDIR = re.compile(r"/(noarch|linux-(64|aarch64|ppc64le))$")
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class Channels:
     def of(cls, site: Site, spec: EnvSpec) -> Self:
         """The site's channels replace `defaults`, whose terms are not for gpuprov to accept."""
         named = [text.partition("::")[0] for text in spec.conda if "::" in text]
-        named = [name if "://" in name else name.removesuffix("/linux-64") for name in named]
+        named = [name if "://" in name else _SUBDIR.sub("", name) for name in named]
         names: list[str] = []
         for name in (*(spec.channels or ["defaults"]), *named):
             names.extend(site.conda.channels if name == "defaults" else [name])

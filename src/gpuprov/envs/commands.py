@@ -12,7 +12,7 @@ from gpuprov.node.commands.settings import Scheduler, Settings
 from gpuprov.node.layout import FORMAT
 from gpuprov.site import Site
 
-_NOTICE = "# Written by gpuprov. The next deploy undoes any edit."
+NOTICE = "# Written by gpuprov. The next deploy undoes any edit."
 _MAIN = "from gpuprov.node.commands.main import main\n\nmain()\n"
 _PLATFORM = "${platform}"
 
@@ -81,12 +81,12 @@ def _tool(site: Site) -> dict[str, str]:
         **{f"tool/site/{name}": text for name, text in site_copy(site).items()},
         "tool/bin/gpuprov": launcher("gpuprov.cli"),
         "tool/bin/setup_env": launcher("gpuprov.cli.setup_env"),
-        "bin/gpu_health": f"#!/bin/sh\n{_NOTICE}\n{node.script('gpu_health.sh', root=site.root)}",
+        "bin/gpu_health": f"#!/bin/sh\n{NOTICE}\n{node.script('gpu_health.sh', root=site.root)}",
     }
 
 
 def _launcher(site: Site, arguments: str, *first: str) -> str:
     before, _, after = tools_folder(site.root, _PLATFORM).partition(_PLATFORM)
     find = node.script("commands/python.sh", tools_before=before, tools_after=after)
-    lines = ["#!/bin/sh", _NOTICE, find, *first, f'exec "$python" -IB {arguments} "$@"']
+    lines = ["#!/bin/sh", NOTICE, find, *first, f'exec "$python" -IB {arguments} "$@"']
     return "\n".join(lines) + "\n"

@@ -119,6 +119,9 @@ def _download(url: str, destination: Path) -> None:
             response = urllib.request.build_opener().open(request, timeout=_TIMEOUT_SECONDS)
             with response, destination.open("wb") as file:
                 shutil.copyfileobj(response, file)
+            # Read in pieces, a body that is cut short raises nothing, and a lock would pin it.
+            if missing := getattr(response, "length", None):
+                raise ConnectionError(f"it ended {missing} bytes early")
             return
         except (OSError, http.client.HTTPException) as error:
             if not attempts_left:

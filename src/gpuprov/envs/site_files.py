@@ -7,13 +7,11 @@ from collections import Counter
 from dataclasses import dataclass
 
 from gpuprov import node
-from gpuprov.envs.commands import command_texts, own_folder_function
+from gpuprov.envs.commands import NOTICE, command_texts, own_folder_function
 from gpuprov.envs.profiles import profile_function, runtime
 from gpuprov.errors import redact
 from gpuprov.site import Site
 from gpuprov.site.nodes import LOCAL
-
-_NOTICE = "# Written by gpuprov. The next deploy undoes any edit."
 
 
 @dataclass(frozen=True)
@@ -55,13 +53,13 @@ def condarc(site: Site) -> Files:
         "ssl_verify": network.ca_bundle,
     }
     lines = [f"{key}: {json.dumps(value)}" for key, value in settings.items() if value]
-    return {"conda/.condarc": _file(_NOTICE, *(line for line in lines if redact(line) == line))}
+    return {"conda/.condarc": _file(NOTICE, *(line for line in lines if redact(line) == line))}
 
 
 def profile_files(site: Site, archs: list[str]) -> Files:
     files = {}
     for name, profile in site.profiles.items():
-        lines = [_NOTICE, runtime(), *profile_function(site, name, "")]
+        lines = [NOTICE, runtime(), *profile_function(site, name, "")]
         if overridden := [arch for arch in archs if arch in profile.arch]:
             lines.append(f"gpuprov_arch=$({site.root}/libexec/node_arch) || return")
         for arch in overridden:
@@ -82,16 +80,16 @@ def activation_files(site: Site, archs: list[str], envs: list[str]) -> Files:
     node_arch = node.script("activation/node_arch.sh", root=site.root, archs=" ".join(archs))
     files = {
         "bin/activate_gpu_env": _file(
-            "#!/bin/bash", _NOTICE, own_folder_function(site), activate, mode="755"
+            "#!/bin/bash", NOTICE, own_folder_function(site), activate, mode="755"
         ),
         "libexec/node_arch": _file(
-            "#!/bin/sh", _NOTICE, *_listed(site, archs), node_arch, mode="755"
+            "#!/bin/sh", NOTICE, *_listed(site, archs), node_arch, mode="755"
         ),
     }
     for name in envs:
         settings = [f"set root {site.root}", f"set name {name}"]
         modulefile = node.source("activation/modulefile.tcl")
-        files[f"modulefiles/{name}"] = _file("#%Module", _NOTICE, *settings, modulefile)
+        files[f"modulefiles/{name}"] = _file("#%Module", NOTICE, *settings, modulefile)
     return files
 
 

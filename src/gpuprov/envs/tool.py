@@ -1,20 +1,16 @@
 """gpuprov itself, as a site installs it in ROOT/tool."""
 
-import io
 import re
-import tarfile
 from collections.abc import Iterator
 from functools import cache, partial
 from importlib import metadata
-from pathlib import Path
 
 from gpuprov import node
-from gpuprov.envs.bootstrap import TOOLS
+from gpuprov.envs.bootstrap import TOOLS, code_archive
 from gpuprov.envs.digest import digest
 from gpuprov.envs.downloads import Artifact, Downloads, file_name
 from gpuprov.envs.solve_pip import PipSolver
 from gpuprov.hardware.target import Target
-from gpuprov.node.atomic import replacing
 from gpuprov.site import Site
 
 PYTHON = "3.12"
@@ -34,16 +30,7 @@ def libraries_folder(root: str, platform: str) -> str:
 
 
 def code(downloads: Downloads) -> Artifact:
-    def packed() -> Path:
-        path = downloads.folder("programs") / f"gpuprov-{_code_key()}.tar.gz"
-        with replacing(path) as draft, tarfile.open(draft, "w:gz") as tar:
-            for name, content in _code_files().items():
-                entry = tarfile.TarInfo(name)
-                entry.size = len(content)
-                tar.addfile(entry, io.BytesIO(content))
-        return path
-
-    return Artifact("gpuprov.tar.gz", _code_key(), packed)
+    return code_archive(downloads, "gpuprov", _code_key(), _code_files())
 
 
 def libraries(site: Site, target: Target) -> list[Artifact]:

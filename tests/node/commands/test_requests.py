@@ -7,7 +7,7 @@ from gpuprov.node.commands.placement import place
 from gpuprov.node.commands.request import parse
 from gpuprov.node.commands.resources import Resources
 from gpuprov.node.commands.settings import Scheduler
-from gpuprov.node.commands.slurm import parse_slots
+from gpuprov.node.commands.slurm import Slurm, parse_slots
 from gpuprov.site.commands import Jobs
 from gpuprov.site.scheduler import Scheduler as SiteScheduler
 
@@ -64,6 +64,27 @@ def test_gpus_are_asked_for_as_the_builds_do(way):
 def test_only_partitions_that_fit_are_named():
     assert "--partition=short,long" in placed("--time_limit 240").options
     assert "--partition=long" in placed("--time_limit 2-00:00").options
+
+
+def test_no_time_limit_needs_a_partition_with_none():
+    with pytest.raises(RefusalError, match="The most is 10080 minutes"):
+        placed("--time_limit 0")
+    options = placed("--time_limit 0 --gpu_type any", partitions=("", "private")).options
+    assert {"--partition=private", "--time=0"} <= set(options)
+
+
+def test_hidden_partitions_serve_where_no_other_does(tmp_path):
+    shown, hidden = SINFO.splitlines()[0], SINFO.splitlines()[-1]
+    sinfo = tmp_path / "sinfo"
+    sinfo.write_text(f"#!/bin/sh\necho '{shown}'\ncase $* in *--all*) echo '{hidden}' ;; esac\n")
+    sinfo.chmod(0o755)
+
+    def nodes(*partitions):
+        slurm = Slurm(Scheduler(None, "gres", str(tmp_path), list(partitions)))
+        return [slot.node for slot in slurm.slots()]
+
+    assert nodes("private") == ["h1"]
+    assert nodes("short", "private") == ["a1"]
 
 
 def test_a_node_that_the_site_does_not_list_is_avoided():

@@ -7,7 +7,7 @@ RECORD. Linked into site-packages itself, pip, uv and conda would delete the sit
 import re
 import shutil
 from collections.abc import Iterable, Iterator
-from importlib.metadata import Distribution, distributions
+from importlib.metadata import Distribution, EntryPoint, distributions
 from pathlib import Path
 
 from gpuprov.node.agent import AgentError
@@ -112,7 +112,14 @@ def _announce(shop: Workshop, package: Distribution) -> None:
     (info / "entry_points.txt").write_text(package.read_text("entry_points.txt") or "")
     for entry in package.entry_points.select(group="console_scripts"):
         script = shop.prefix / "bin" / Path(entry.name).name
-        if not script.exists():
-            call = f"import {entry.module}\nraise SystemExit({entry.module}.{entry.attr}())\n"
-            script.write_text(f"#!{shop.python}\n{call}")
+        if entry.attr and not script.exists():
+            script.write_text(console_script(shop.python, entry))
             script.chmod(0o755)
+
+
+def console_script(python: Path, entry: EntryPoint) -> str:
+    """Guarded, since each process that multiprocessing spawns imports it again."""
+    return (
+        f"#!{python}\nfrom {entry.module} import {entry.attr.partition('.')[0]}\n"
+        f'if __name__ == "__main__":\n    raise SystemExit({entry.attr}())\n'
+    )

@@ -58,10 +58,10 @@ class Job:
             "#!/bin/bash -l" if jobs["login_shell"] else "#!/bin/bash",
             *head,
             "",
-            *(f"{name}={shlex.quote(value)}" for name, value in variables.items()),
-            f"job_report=({shlex.join(jobs['report'])})",
-            f"cd {shlex.quote(os.getcwd())} || exit",
-            f"set -- {shlex.join(self._command(archs))}",
+            *(f"{name}={_words(value)}" for name, value in variables.items()),
+            f"job_report=({_words(*jobs['report'])})",
+            f"cd {_words(os.getcwd())} || exit",
+            f"set -- {_words(*self._command(archs))}",
             f". {Path(__file__).with_name('job.sh')}",
         ]
         return "\n".join(lines) + "\n"
@@ -109,3 +109,8 @@ class Job:
             return any(place and (place / "bin" / name).exists() for place in places)
 
         return bool(shutil.which(name)) or all(map(is_on, archs))
+
+
+def _words(*words: str) -> str:
+    """For bash, on one line. sbatch obeys #PBS and #BSUB even below the head, and refuses CRLF."""
+    return shlex.join(words).replace("\n", r"'$'\n''")

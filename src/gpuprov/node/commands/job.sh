@@ -39,7 +39,7 @@ cuda_versions() {
         "$GPUPROV_GENERATION"/lib/python*/site-packages/nvidia_cuda_runtime*-[0-9]* |
         sed -nE 's/.*\/[a-z_0-9-]+-([0-9]+\.[0-9]+)[^/]*$/\1 in the env/p' | head -n 1)
     [ -n "$own" ] || own=${EBVERSIONCUDA:+$EBVERSIONCUDA from a module}
-    driver=$(timeout 120 nvidia-smi | sed -nE 's/.*CUDA Version: *([0-9.]+).*/\1/p')
+    driver=$(timeout 120 nvidia-smi | sed -nE 's/.*CUDA (UMD )?Version: *([0-9.]+).*/\2/p')
     echo "${own:-none found in the env}, ${driver:+driver supports }${driver:-no NVIDIA driver}"
 }
 

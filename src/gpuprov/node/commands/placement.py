@@ -1,5 +1,6 @@
 """Where a job may land, and the options that send it there. Nothing here contacts Slurm."""
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
@@ -101,7 +102,14 @@ def _fitting(slots: Sequence[Slot], wanted: Resources, excluded: Collection[str]
                 f"no {kind} can meet --{option} {show(amount)}. The most is {show(int(most))}."
             )
         fitting = [slot for slot in fitting if offered(slot) >= (amount or 0)]
-    return fitting
+    if wanted.minutes != 0:
+        return fitting
+    if endless := [slot for slot in fitting if math.isinf(slot.max_minutes)]:
+        return endless
+    most = max(slot.max_minutes for slot in fitting)
+    raise RefusalError(
+        f"no {kind} can meet --time_limit 0, which is no limit. The most is {most} minutes."
+    )
 
 
 def _gpu_options(scheduler: Scheduler, wanted: Resources) -> dict[str, str | None]:

@@ -71,8 +71,10 @@ class Slurm:
         return done.stdout
 
     def slots(self) -> list[Slot]:
-        listing = self.run("sinfo", "--noheader", "--Node", "--format=%N|%P|%c|%m|%l|%G|%t|%a|%f")
-        return parse_slots(listing, self.scheduler)
+        """Hidden partitions are a last resort, as --all also shows those closed to this user."""
+        command = ["sinfo", "--noheader", "--Node", "--format=%N|%P|%c|%m|%l|%G|%t|%a|%f"]
+        shown = parse_slots(self.run(*command), self.scheduler)
+        return shown or parse_slots(self.run(*command, "--all"), self.scheduler)
 
     def submit(self, options: Sequence[str], script: Path) -> str:
         """The options are in the script too, but there SBATCH_* variables would override them."""

@@ -18,8 +18,9 @@ from gpuprov.node.commands.settings import Settings, submissions, user_name
 from gpuprov.node.commands.slurm import Slurm
 from gpuprov.node.layout import FORMAT
 
+# These go on sshd's command line, which all can read, so SLURM_JWT must not.
 _OF_THE_JOB = re.compile(
-    r"SLURM_(?!UNBUFFEREDIO|OVERLAP|CPU_BIND|SRUN_COMM)\w+|SLURMD_NODENAME"
+    r"SLURM_(?!JWT|UNBUFFEREDIO|OVERLAP|CPU_BIND|SRUN_COMM)\w+|SLURMD_NODENAME"
     r"|(CUDA|ROCR|HIP)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|CUDA_DEVICE_ORDER|CLUSTER_GPU_ENV"
 )
 _LISTENING_WITHIN_SECONDS = 60
@@ -41,7 +42,7 @@ def sshd_command(program: str, environment: Mapping[str, str]) -> list[str]:
         if _OF_THE_JOB.fullmatch(name) and not re.search(r'["\\\n]', value)
     ]
     options = [
-        f"AllowUsers {user_name()}",
+        f"AllowUsers {user_name().replace('@', '?')}",  # to sshd, what follows @ is a host
         "AuthenticationMethods publickey",
         "PasswordAuthentication no",
         "UsePAM no",
