@@ -51,7 +51,7 @@ def make_repodata(channel, packages, subdir="linux-64"):
             "size": 1,
             "sha256": hashlib.sha256(f"{subdir} {text}".encode()).hexdigest(),
         }
-    for folder, listed in ((subdir, records), ("noarch", {})):
+    for folder, listed in ({"noarch": {}} | {subdir: records}).items():
         (channel / folder).mkdir(parents=True, exist_ok=True)
         repodata = {"info": {"subdir": folder}, "packages": {}, "packages.conda": listed}
         (channel / folder / "repodata.json").write_text(json.dumps(repodata))

@@ -202,3 +202,27 @@ def test_a_spec_may_name_its_channels_subdir(project):
     make_repodata(project.folder / "mirror/other", {"pure 1 0": []}, "noarch")
     project.lock("'conda-forge/linux-64::numpy', 'other/noarch::pure'")
     assert {"numpy", "pure"} <= set(project.pins)
+
+
+DAWDLING_SOLVER = """
+import time
+from asyncio import BaseEventLoop
+
+from gpuprov.cli import main
+
+wake = BaseEventLoop.call_soon_threadsafe
+
+def call_soon_threadsafe(*arguments, sleep=time.sleep, **options):
+    wake(*arguments, **options)
+    for _ in range(500):
+        sleep(0.001)
+
+BaseEventLoop.call_soon_threadsafe = call_soon_threadsafe
+main()
+"""
+
+
+def test_the_solvers_thread_does_not_crash_the_exit(project):
+    project.lock()
+    command = [sys.executable, "-c", DAWDLING_SOLVER, "lock", project.folder, "--update"]
+    assert subprocess.run(command).returncode == 0

@@ -1,6 +1,5 @@
 """Solving conda packages for hardware that the controller need not have."""
 
-import asyncio
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -11,6 +10,7 @@ from rattler import exceptions
 from gpuprov.envs.channels import Channels
 from gpuprov.envs.downloads import Downloads
 from gpuprov.envs.lock import CondaPackage
+from gpuprov.envs.rattler_call import completed
 from gpuprov.envs.spec import conda_name, match_spec
 from gpuprov.envs.targets import usable_cuda
 from gpuprov.errors import GpuprovError, redact
@@ -40,7 +40,7 @@ class CondaSolver:
         """The packages in `keep` stay as they are wherever the specs allow."""
         try:
             with self.downloads.online():
-                records = asyncio.run(self._solve(specs, constraints, keep))
+                records = completed(self._solve(specs, constraints, keep))
         except exceptions.SolverError as error:
             raise UnsolvableError(str(error).strip()) from None
         except (exceptions.GatewayError, exceptions.InvalidChannelError) as error:

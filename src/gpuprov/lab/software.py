@@ -1,6 +1,5 @@
 """Real software from conda-forge, installed once into a cache and copied onto a lab's disks."""
 
-import asyncio
 import hashlib
 import os
 import shutil
@@ -9,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from gpuprov.envs.rattler_call import completed
 from gpuprov.errors import GpuprovError
 from gpuprov.lab.folder import locked, remove
 
@@ -34,7 +34,7 @@ class Software:
             if not (cached / f".lab-{key}").exists():
                 self.say(f"Fetching {', '.join(packages)} into {self.cache}")
                 remove(cached)
-                asyncio.run(self._install(packages, prefix, cached))
+                completed(self._install(packages, prefix, cached))
                 (cached / f".lab-{key}").touch()
         partial = at.with_name(f".{at.name}.partial")
         remove(partial)

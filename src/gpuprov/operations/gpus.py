@@ -47,14 +47,8 @@ def verified(
         yield from hardware_failures(None, spec)
 
 
-@operation()
-def as_declared(class_name: str | None, spec: NodeClass) -> Generator[Failure, None, None]:
-    """Fail this host unless its CPU, glibc, GPUs and driver suit its class in the site file."""
-    yield from hardware_failures(class_name, spec)
-
-
 def hardware_failures(class_name: str | None, spec: NodeClass) -> Iterator[Failure]:
-    """`as_declared`, for use inside another operation. Warnings are logged, and fail nothing."""
+    """Where this host's CPU, glibc, GPUs or driver do not suit its class. Warnings are logged."""
     try:
         state = NodeState(observe(host, HARDWARE))
     except RemoteError as error:
