@@ -1,11 +1,11 @@
 """Getting files into the cluster's cache: the node downloads them, or the controller uploads."""
 
+import hashlib
 import secrets
 import shlex
 from collections.abc import Sequence
 
 from gpuprov.connectors.shell import Shell
-from gpuprov.envs.digest import file_sha256
 from gpuprov.envs.downloads import Artifact, Downloads
 from gpuprov.errors import GpuprovError, redact
 from gpuprov.operations.root import root_script
@@ -65,6 +65,12 @@ def _download(shell: Shell, site: Site, artifacts: Sequence[Artifact]) -> bool:
 def _upload(shell: Shell, site: Site, artifact: Artifact) -> None:
     path = Downloads(site.cache, site.network).local_copy(artifact)
     draft = f"{site.root}/cache/files/.draft.{secrets.token_hex(8)}"
-    shell.upload(path, draft)
-    call = ["accept", draft, artifact.sha256 or file_sha256(path), artifact.relative_path]
+    if sha256 := artifact.sha256:
+        shell.upload(path, draft)
+    else:
+        # Through one handle, as another run may pack the file anew, into other bytes.
+        with path.open("rb") as file:
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+            shell.upload(file, draft)
+    call = ["accept", draft, sha256, artifact.relative_path]
     shell.run(f"{root_script(site, 'accept')}\n{shlex.join(call)}")
