@@ -24,8 +24,9 @@ LABS = 3  # Much of a trial is waiting for Slurm.
         ("authorized_keys.", faults.fill_the_disk),
         ("sbatch", faults.reboot_the_login_node),
         ("env true", faults.cancel_the_job),
+        ("libz.so.1 appears", faults.reboot_the_compute_node),
     ],
-    ids=["keys", "submission", "check"],
+    ids=["keys", "submission", "check", "linking"],
 )
 def test_an_interrupted_deploy_loses_nothing(cluster, words, fault):
     step = next(step for step in cluster.steps if words in step.what)

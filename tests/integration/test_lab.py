@@ -279,6 +279,15 @@ def test_a_reboot_ends_processes_and_keeps_files(faulty):
     assert "sleep" not in node.check_output("cat /proc/[0-9]*/comm || :")
 
 
+def test_a_reboot_fails_the_nodes_jobs_however_young(faulty):
+    head = faulty.host("head")
+    job = head.check_output("sbatch --parsable --no-requeue -p amd --wrap 'touch began; sleep 999'")
+    head.check_output("timeout 120 sh -c 'until [ -e began ]; do sleep 0.1; done'")
+    faulty.fault("amd1", "reboot")
+    assert "JobState=NODE_FAIL" in faulty.slurm("scontrol", "show", "job", job)
+    assert head.check_output("srun -p amd hostname") == "amd1"
+
+
 @pytest.mark.parametrize(("kind", "state"), [("dead", "idle"), ("down", "down")])
 def test_a_node_that_is_off_comes_back(faulty, kind, state):
     faulty.fault("amd1", kind)

@@ -68,18 +68,29 @@ class RunningLab:
         }
         for node, text in values.items():
             if kind == "reboot":
-                self._machines.halt(node)
-            self._apply(node, faults.planted(self._folder, node) | {kind: text})
+                self._reboot(node)
+            else:
+                self._apply(node, faults.planted(self._folder, node) | {kind: text})
 
     def clear_faults(self, nodes: str | None = None) -> None:
         for node in _names(nodes) if nodes else self.plan.nodes:
             if faults.planted(self._folder, self.node(node).name):
                 self._apply(node, {})
 
+    def _reboot(self, node: str) -> None:
+        planted = faults.planted(self._folder, node)
+        self._machines.halt(node)
+        had_jobs = self.node(node).partition and self.slurm("squeue", "-ho%i", "-tR", f"-w{node}")
+        if had_jobs:
+            # A real reboot is slow enough for Slurm to see that they are gone. This one is not.
+            self.slurm("scontrol", "update", f"NodeName={node}", "State=DOWN", "Reason=rebooted")
+        self._apply(node, planted)
+        if had_jobs and not planted.keys() & _OFF:
+            self._await_slurm([node])
+
     def _apply(self, name: str, wanted: dict[str, str]) -> None:
         node, disk = self.node(name), self._folder.disk(name)
         before = faults.planted(self._folder, name)
-        wanted.pop("reboot", None)
         with usual_umask():
             faults.record(self._folder, name, wanted)
             install_gpus(disk, node, wanted)
