@@ -5,7 +5,6 @@ from gevent import monkey
 monkey.patch_all()  # Before paramiko is imported, whose threads and sockets must yield.
 
 import logging
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,7 +17,7 @@ from pyinfra.connectors.util import remove_any_sudo_askpass_file
 
 from gpuprov.connectors.connector import NodeConnector
 from gpuprov.connectors.destination import SHELL_SECONDS
-from gpuprov.connectors.fanout import Result
+from gpuprov.connectors.fanout import AT_ONCE, Result
 from gpuprov.connectors.run import run_of
 from gpuprov.connectors.shell import RemoteError, Shell
 from gpuprov.inventory import host_data, select
@@ -26,9 +25,6 @@ from gpuprov.probe.frame import Reading, Section, probe_script, read_answers
 from gpuprov.probe.slurm import SlurmNode
 from gpuprov.site import Site
 from gpuprov.site.nodes import LOCAL
-
-_AT_ONCE = 64
-_FAN_OUT_FROM = {"ssh": 200, "slurm": 8}
 
 
 @dataclass(frozen=True)
@@ -103,27 +99,16 @@ class Fleet:
         def ask_directly(node: str) -> None:
             record(node, self._run(node, scripts[asked[node]], seconds + SHELL_SECONDS))
 
-        if distant := self._to_fan_out(nodes):
-            work = defaultdict(list)
-            for node in distant:
-                work[scripts[asked[node]]].append(node)
+        if distant := self._cluster.distant(nodes):
+            work = {node: scripts[asked[node]] for node in distant}
             self._cluster.fan_out(work, seconds + SHELL_SECONDS, record_result)
-        Pool(_AT_ONCE).map(ask_directly, [node for node in nodes if node not in answers])
+        Pool(AT_ONCE).map(ask_directly, [node for node in nodes if node not in answers])
         return {node: answers[node] for node in nodes}
 
     def close(self) -> None:
         for host in self._state.inventory:
             remove_any_sudo_askpass_file(host)
         self._cluster.close()
-
-    def _to_fan_out(self, wanted: Sequence[str]) -> list[str]:
-        connection, login = self.site.connection, self._cluster.routes.login
-        if not login or connection.fan_out == "never":
-            return []
-        nodes = [node for node in wanted if node not in (LOCAL, *self.site.login_nodes)]
-        nodes = [node for node in nodes if not self.skip_reason(node)]
-        enough = _FAN_OUT_FROM["slurm" if connection.via == "slurm" else "ssh"]
-        return nodes if connection.fan_out == "always" or len(nodes) >= enough else []
 
     def _run(self, node: str, script: str, seconds: int) -> list[str] | Unreached:
         try:
@@ -132,7 +117,7 @@ class Fleet:
             return Unreached(str(error))
         finally:
             # A shell is two processes here, which is too much to keep for a large fleet.
-            if len(self.nodes) > _AT_ONCE and node not in self.site.login_nodes:
+            if len(self.nodes) > AT_ONCE and node not in self.site.login_nodes:
                 self._cluster.disconnect(node)
 
     def _host(self, node: str) -> Host:

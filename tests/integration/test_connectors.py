@@ -239,6 +239,18 @@ def test_fanning_out_falls_back_on_nodes_that_the_login_node_cannot_reach(lab):
     }
 
 
+def test_a_large_run_of_other_operations_connects_on_use_and_fails_a_dead_node(lab):
+    lab.fault("gpu2", "dead")
+    env = connecting(lab, fan_out="always")
+    done = deploy(lab, "files.file('/tmp/on-use')", env, "--limit=cpu")
+    fact = lab.run("pyinfra", "--limit=cpu", lab.inventory, "fact", "server.Hostname", env=env)
+    for result in (done, fact):
+        assert result.returncode == 1
+        assert "[gpu2] Unreachable" in result.stderr
+        assert "Traceback" not in result.stderr, result.stderr
+    assert lab.path("/tmp/on-use", "gpu1").exists()
+
+
 @pytest.mark.slow
 def test_fanning_out_falls_back_where_the_login_node_has_no_python(lab):
     broken = lab.path("/usr/local/bin/python3", "head")

@@ -1,6 +1,7 @@
 """The main job, on EMBL's hardware with a short env. These tests run in order on one cluster."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from tests.integration.building import (
     output_in_env,
     refused,
 )
+from tests.integration.connecting import connecting
 
 ROOT = "/g/mylab/gpuprov"
 SHORT = """
@@ -128,6 +130,21 @@ def test_nodes_that_slurm_has_down_are_named_and_skipped(lab):
     output = deployed(lab, "--limit=gpu1[1-3]")
     skipped = [line.split()[0] for line in output.splitlines() if "Skipped: " in line]
     assert sorted(skipped) == ["[gpu12]", "[gpu13]"]
+
+
+def test_a_fanned_out_deploy_asks_from_the_login_node_and_elects_no_dead_node(lab):
+    """gpu6 would speak for skylake's modules. The controller has no way into gpu8."""
+    lab.fault("gpu6", "dead")
+    env = connecting(lab, "Host gpu8\n PubkeyAuthentication no", fan_out="always")
+    result = lab.deploy("--json", "--limit=embl-login", "--limit=gpu[6-8]", env=env)
+    lab.clear_faults()
+    assert result.returncode == 1
+    assert re.findall(r"\[(.*)\] +(Unreachable|Error)", result.stderr) == [("gpu6", "Unreachable")]
+    assert re.findall(r"\[(.*)\] +Connected", result.stderr) == ["embl-login"]
+    results = json.loads(result.stdout)["results"]
+    assert results["failed_hosts"] == ["gpu6"]
+    assert results["totals"]["error"] == 0
+    assert "no skylake node is in this run" not in result.stderr
 
 
 def test_a_dead_node_and_a_hung_tool_are_named_and_the_others_finish(lab):

@@ -1,10 +1,13 @@
 """The `gpuprov` command. Subcommands are imported on use, so that `--help` is quick."""
 
 import errno
+import gc
 import importlib
 import io
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -32,6 +35,17 @@ _COMMANDS = {
 _WITHOUT_NODES = {"init", "schema", "validate", "check", "inspect", "health", "lab"}
 
 
+@contextmanager
+def _kept_for_good() -> Iterator[None]:
+    """Spares the garbage collector walking what is imported, again and again and at exit."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -39,9 +53,10 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        if cmd_name not in _WITHOUT_NODES:
-            importlib.import_module("gpuprov.fleet")  # first, as it patches the standard library
-        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        with _kept_for_good():
+            if cmd_name not in _WITHOUT_NODES:
+                importlib.import_module("gpuprov.fleet")  # first: it patches the standard library
+            command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
         return command
 
     def resolve_command(

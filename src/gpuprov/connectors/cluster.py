@@ -2,7 +2,7 @@
 
 import atexit
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 
@@ -12,7 +12,7 @@ from pyinfra import logger
 
 from gpuprov.connectors.channel import UnreachableError
 from gpuprov.connectors.destination import SHELL_SECONDS, Destination
-from gpuprov.connectors.fanout import Result, fan_out
+from gpuprov.connectors.fanout import AT_ONCE, Result, fan_out
 from gpuprov.connectors.pool import Allowance, Pool
 from gpuprov.connectors.routes import Routes
 from gpuprov.connectors.session import Command
@@ -20,6 +20,9 @@ from gpuprov.connectors.srun import BusyError, Srun
 from gpuprov.probe.frame import Reading, Section, probe_script, read_answers
 from gpuprov.probe.slurm import SlurmNode, nodes_section, parse_nodes
 from gpuprov.site import Site
+from gpuprov.site.nodes import LOCAL
+
+_FAN_OUT_FROM = {"ssh": AT_ONCE + 1, "slurm": 8}
 
 
 class Cluster:
@@ -40,15 +43,17 @@ class Cluster:
         return self._ask_slurm()[0]
 
     def skip_reason(self, node: str) -> str | None:
-        if node in self.site.class_of and node not in (*self.site.login_nodes, *self.skipped):
+        if self.is_compute(node) and node not in self.skipped:
             state = self.slurm_nodes().get(node)
             if state and (reason := _why_skip(state, self.needs_job(node))):
                 self.skipped[node] = reason
         return self.skipped.get(node)
 
+    def is_compute(self, node: str) -> bool:
+        return node in self.site.class_of and node not in self.site.login_nodes
+
     def needs_job(self, node: str) -> bool:
-        compute = node in self.site.class_of and node not in self.site.login_nodes
-        return compute and self.site.connection.via == "slurm"
+        return self.is_compute(node) and self.site.connection.via == "slurm"
 
     def connect(self, node: str) -> None:
         """Raises UnreachableError."""
@@ -72,18 +77,25 @@ class Cluster:
                 self.skipped[node] = str(error)
                 raise
 
+    def distant(self, wanted: Iterable[str]) -> list[str]:
+        """Those of the nodes that are better asked from the login node."""
+        connection = self.site.connection
+        if not self.routes.login or connection.fan_out == "never":
+            return []
+        nodes = [node for node in wanted if node not in (LOCAL, *self.site.login_nodes)]
+        nodes = [node for node in nodes if not self.skip_reason(node)]
+        enough = _FAN_OUT_FROM["slurm" if connection.via == "slurm" else "ssh"]
+        return nodes if connection.fan_out == "always" or len(nodes) >= enough else []
+
     def fan_out(
-        self,
-        scripts: Mapping[str, Collection[str]],
-        seconds: int,
-        on_result: Callable[[Result], object],
+        self, scripts: Mapping[str, str], seconds: int, on_result: Callable[[Result], object]
     ) -> None:
-        """Run each script on its nodes, from the login node. Those it misses get no result."""
-        work: dict[str, dict[str, str]] = {script: {} for script in scripts}
-        for script, nodes in scripts.items():
-            for node in nodes:
-                with suppress(UnreachableError):
-                    work[script][node] = self._shell_from_login(node, seconds)
+        """Run each node's script, from the login node. The nodes that it misses get no result."""
+        work: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        for node, script in scripts.items():
+            with suppress(UnreachableError):
+                work[script][node] = self._shell_from_login(node, seconds)
+                logger.debug("Running a command on %s", node)
 
         def unless_missed(result: Result) -> None:
             if self.needs_job(result.node):
@@ -106,7 +118,9 @@ class Cluster:
         states = self.slurm_nodes()
         in_use = {node for node in wanted if node in states and states[node].state != ("IDLE",)}
         if in_use:
-            self.fan_out({":": list(in_use)}, SHELL_SECONDS, lambda r: in_use.discard(r.node))
+            self.fan_out(
+                dict.fromkeys(in_use, ":"), SHELL_SECONDS, lambda r: in_use.discard(r.node)
+            )
 
         def queue_for(node: str) -> None:
             with suppress(OSError):

@@ -18,7 +18,7 @@ from pyinfra.connectors.util import CommandOutput, OutputLine
 
 from gpuprov import node
 from gpuprov.connectors.lines import Lines
-from gpuprov.connectors.run import Run, run_of, set_aside
+from gpuprov.connectors.run import Run, leave_unannounced, run_of, set_aside
 from gpuprov.connectors.session import FOREVER, Command, Sink, size_of
 from gpuprov.site.locate import HOST_DATA_KEY
 
@@ -38,18 +38,17 @@ class NodeConnector(BaseConnector):
 
     def connect(self) -> None:
         run, name = self._run, self.host.name
-        if run.cluster.needs_job(name):
-            with run.starting:
-                if not run.started:
-                    hosts = filter(self.state.is_host_in_limit, self.state.inventory)
-                    run.cluster.skip_busy([host.name for host in hosts])
-                    run.started = True
+        if run.cluster.is_compute(name):
+            run.start(self.state)
         if reason := run.cluster.skip_reason(name):
             self.host.log_styled(f"Skipped: {reason}", fg="yellow")
             set_aside(self.host)
             return
         try:
-            run.cluster.connect(name)
+            if name in run.put_off:
+                leave_unannounced()
+            else:
+                run.cluster.connect(name)
         except OSError as error:
             raise ConnectError(f"Unreachable: {error}") from None
         run.connected.add(name)
@@ -145,6 +144,7 @@ class NodeConnector(BaseConnector):
         print_input: bool = False,
         print_output: bool = False,
     ) -> tuple[int, CommandOutput]:
+        self._run.reach(self.host)
         timeout, wants_terminal = arguments.pop("_timeout", None), arguments.pop("_get_pty", False)
         if any(map(arguments.get, _AS_ANOTHER_USER)):
             # The login user cannot signal another user's processes, and sudo signals only one.

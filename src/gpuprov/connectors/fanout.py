@@ -19,7 +19,7 @@ from gpuprov.connectors.lines import Lines
 from gpuprov.connectors.pool import Pool
 from gpuprov.connectors.session import Command
 
-_AT_ONCE = 64
+AT_ONCE = 64
 # The second is all the Python that a minimal RHEL 8 has.
 _PYTHON = '"$(command -v python3 || echo /usr/libexec/platform-python)"'
 
@@ -45,14 +45,14 @@ def fan_out(
     """
     request = {
         "library": _engine_sources(),
-        "at_once": _AT_ONCE,
+        "at_once": AT_ONCE,
         "seconds": seconds,
         # The braces make sh read a script to its end first, so a cut one runs none of it.
         "work": [
             (f"{{\n{script}\n}} </dev/null\n", dict(shells)) for script, shells in work.items()
         ],
     }
-    rounds = math.ceil(sum(map(len, work.values())) / _AT_ONCE)
+    rounds = math.ceil(sum(map(len, work.values())) / AT_ONCE)
 
     def on_line(line: str) -> None:
         name, status, stdout, stderr = json.loads(line)

@@ -20,8 +20,34 @@ class Run:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self.connected: set[str] = set()
+        self.put_off: set[str] = set()
+        """Compute nodes that are not contacted until needed: each shell costs some megabytes."""
         self.starting = RLock()
-        self.started = False
+        self._started = False
+
+    def start(self, state: State) -> None:
+        """Settle, once, which compute nodes are too busy and which can wait."""
+        with self.starting:
+            if not self._started:
+                hosts = filter(state.is_host_in_limit, state.inventory)
+                nodes = [host.name for host in hosts if host.name in self.cluster.site.class_of]
+                self.cluster.skip_busy(nodes)
+                self.put_off = set(self.cluster.distant(nodes))
+                self._started = True
+
+    def reach(self, host: Host) -> None:
+        """Connect to a host that was put off, or else fail it. Raises UnreachableError."""
+        if host.name not in self.put_off:
+            return
+        self.put_off.remove(host.name)
+        try:
+            self.cluster.connect(host.name)
+        except OSError as error:
+            logger.error("%sUnreachable: %s", host.print_prefix, error)
+            # Not fail_hosts(), which may ask whether to go on, and would for each host.
+            host.state.active_hosts.discard(host)
+            host.state.failed_hosts.add(host)
+            raise
 
 
 def run_of(state: State, site_path: str) -> Run:
@@ -50,6 +76,11 @@ def set_aside(host: Host) -> None:
     if not isinstance(state.activate_host, _Gate):
         state.activate_host = _Gate(state)  # type: ignore[method-assign]
     state.activate_host.closed_to.add(host)
+    leave_unannounced()
+
+
+def leave_unannounced() -> None:
+    """Drop the "Connected" that pyinfra is about to log."""
 
     def unless_connected(record: logging.LogRecord) -> bool:
         logger.removeFilter(unless_connected)

@@ -4,16 +4,19 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from pyinfra.api import operation
+from pyinfra.api.host import Host
 from pyinfra.context import ctx_host
 
 from gpuprov.connectors import skip_reason
 from gpuprov.connectors.shell import RemoteError
 from gpuprov.deploys.people import KEYS, KEYS_VERDICT, MOUNTS, ROOT_MOUNT, STORAGE, SYSTEM, used
 from gpuprov.deploys.stages import COMPUTE, LOGIN, SOFTWARE, Stage
+from gpuprov.facts.distant import observe_distant
 from gpuprov.facts.observe import observe
 from gpuprov.inventory import site_of
 from gpuprov.operations.scope import Scope
 from gpuprov.operations.step import Commands, failing_alone, warn_once
+from gpuprov.probe.frame import Section
 
 
 def gpu_env() -> None:
@@ -45,9 +48,17 @@ def storage() -> None:
 def apply(*stages: Stage) -> None:
     host = ctx_host.get()
     scope = Scope(site_of(host), host)
+
+    def sections_of(each: Host) -> list[Section]:
+        own = Scope(scope.site, each)
+        return [s for stage in stages if stage.applies(own) for s in stage.sections(own)]
+
+    observe_distant(scope.site, host, sections_of)
+    if host not in host.state.activated_hosts:
+        return
     active = {stage: stage.applies(scope) for stage in stages}
     with suppress(RemoteError):  # The first operation to need an answer reports it.
-        observe(host, [s for stage in stages if active[stage] for s in stage.sections(scope)])
+        observe(host, sections_of(host))
     if reason := skip_reason(host):  # It may have turned busy since it connected.
         warn_once(host, f"Skipped: {reason}")
         return

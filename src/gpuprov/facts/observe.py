@@ -1,6 +1,6 @@
 """Probing a node once, and remembering its answers until something changes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from gevent.lock import Semaphore
@@ -38,6 +38,10 @@ def observe(host: Host, sections: Iterable[Section]) -> dict[str, Reading]:
             known |= {section: answers[section.name] for section in missing}
             memory.readings |= known
     return {section.name: known[section] for section in sections}
+
+
+def remember(host: Host, sections: Iterable[Section], answers: Mapping[str, Reading]) -> None:
+    _memory(host).readings.update({section: answers[section.name] for section in sections})
 
 
 def forget(host: Host, sections: Iterable[Section]) -> None:
