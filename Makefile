@@ -12,6 +12,7 @@ demo: .venv/.installed
 		"import sys, numpy; print(sys.executable, sys.version.split()[0], \"numpy\", numpy.__version__)"'
 
 test: .venv/.installed-dev
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 test-slow: .venv/.installed-dev

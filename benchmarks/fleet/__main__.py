@@ -1,6 +1,7 @@
 """Measures every tool at every size, and prints the costs and the targets as Markdown tables."""
 
 import argparse
+import compileall
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 from benchmarks import drift_snapshot
 from benchmarks.fleet import own, peers
 from benchmarks.fleet.cluster import cluster_of, running_lab
-from benchmarks.fleet.jobs import Cost, Job, Output, in_turn
+from benchmarks.fleet.jobs import CHECKOUT, Cost, Job, Output, in_turn
 
 DELAYS_MS = (0, 20)
 DRIFT, DEPLOY = "gpuprov drift", "gpuprov, idle deploy"
@@ -91,6 +92,8 @@ def main() -> None:
     parser.add_argument("--sizes", type=int, nargs="+", default=[8, 32, 256])
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
+    # pip has compiled the peers, but not an editable install.
+    compileall.compile_dir(CHECKOUT / "src", quiet=1)
     sizes = sorted(arguments.sizes)
     costs, commands = measure_fleet(sizes, arguments.rounds)
     seconds, memory = drift_snapshot.growth(alike=False)
