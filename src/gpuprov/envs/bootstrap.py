@@ -92,7 +92,7 @@ class Bootstrap:
             program = self.downloads.folder("programs") / package.sha256
             if not program.exists():
                 with tempfile.TemporaryDirectory(dir=program.parent) as work:
-                    _extract(self.downloads.local_copy(archive), Path(work))
+                    extract(self.downloads.local_copy(archive), Path(work))
                     Path(work, "bin", "micromamba").replace(program)
             return program
 
@@ -124,11 +124,3 @@ def _agent_files() -> dict[str, str]:
     names = sorted(str(path.relative_to(node.FOLDER)) for path in paths)
     files = {f"gpuprov/node/{name}": node.source(name) for name in names}
     return {"__main__.py": _AGENT_MAIN, "gpuprov/__init__.py": "", **files}
-
-
-def _extract(archive: Path, folder: Path) -> None:
-    if archive.suffix == ".conda":
-        extract(archive, folder)
-    else:
-        with tarfile.open(archive) as tar:
-            tar.extract("bin/micromamba", folder, filter="data")
