@@ -49,3 +49,13 @@ def test_includes_come_along_and_secrets_do_not(tmp_path):
     assert copy.network.pip_index == "https://mirror.example/simple"
     spec = read_env_file(copy.envs["main"].file)
     assert (spec.pip, spec.pip_constraints) == (("x @ git+https://git.example/x.git",), ("y<2",))
+
+
+def test_how_one_admin_connects_changes_nothing(make_site, tmp_path):
+    site = make_site(
+        "login: {nodes: head}\ncompute: {a: {nodes: n1}}\nconnection: {timeout: 20, jump: gate}"
+    )
+    (tmp_path / "mine.yaml").write_text("connection: {via: paramiko, timeout: 99}")
+    assert site_copy(load_site(site.path, tmp_path / "mine.yaml")) == site_copy(site)
+    connection = load_site(write(tmp_path / "copy", site_copy(site)) / "site.yaml").connection
+    assert (connection.timeout, connection.jump) == (20, None)

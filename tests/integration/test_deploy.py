@@ -143,7 +143,7 @@ def test_a_fanned_out_deploy_asks_from_the_login_node_and_elects_no_dead_node(la
     assert re.findall(r"\[(.*)\] +Connected", result.stderr) == ["embl-login"]
     results = json.loads(result.stdout)["results"]
     assert results["failed_hosts"] == ["gpu6"]
-    assert results["totals"]["error"] == 0
+    assert results["totals"]["no_change"] == results["totals"]["hosts"] > 0
     assert "no skylake node is in this run" not in result.stderr
 
 

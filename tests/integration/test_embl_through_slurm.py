@@ -20,7 +20,8 @@ def through(lab, via):
 
 
 def said_of_nodes(output):
-    return sorted(re.findall(r"\[(?:gpu\d+|embl-login)\].*", output))
+    """But for "Connected": a deploy through Slurm contacts no node until it has a question."""
+    return sorted(re.findall(r"\[(?:gpu\d+|embl-login)\] +(?! |Connected).*", output))
 
 
 def report(lab, command, env):

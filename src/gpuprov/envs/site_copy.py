@@ -15,10 +15,11 @@ from gpuprov.site.yamlfile import read_text
 _CONTROLLERS_OWN: dict[str, Any] = {
     "locks": True,
     "cache": True,
-    "connection": {"ssh_config", "on_login"},
+    "connection": True,
     "accounts": {"keys"},
     "users": {"__all__": {"keys"}},
 }
+_WAY_IN = ("ssh_config", "on_login", "jump")
 _INCLUDE = re.compile(
     r"""^[\s"'-]*?(?:-r|-c|--requirement|--constraint)[ =]*(?:file:)?([^\s"']+)""", re.MULTILINE
 )
@@ -28,6 +29,10 @@ def site_copy(site: Site) -> dict[str, str]:
     """Texts by path: site.yaml, with any overlay applied, and the env files with their includes."""
     folder = site.path.parent
     data = site.model_dump(by_alias=True, exclude_unset=True, exclude=_CONTROLLERS_OWN)
+    # How one admin connects, in an overlay, must not be another's drift.
+    connection = site.as_written("connection") or {}
+    if on_the_cluster := {key: value for key, value in connection.items() if key not in _WAY_IN}:
+        data["connection"] = on_the_cluster
     texts = {"site.yaml": yaml.safe_dump(_plain(data, folder), sort_keys=False)}
     variants = [part for env in site.envs.values() for part in (env, *env.arch.values())]
     waiting = [variant.file for variant in variants if variant.file]

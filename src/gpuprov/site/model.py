@@ -95,6 +95,10 @@ class Site(Model):
     def path(self) -> Path:
         return self._document.path
 
+    def as_written(self, key: str) -> Any:
+        """A key's value in the site file itself, under no overlay."""
+        return (self._document.data or {}).get(key)
+
     def place(self, *location: Any) -> str:
         """`FILE:LINE` of a key, for messages."""
         return self._document.place(location)
