@@ -86,7 +86,7 @@ def _happening(output, wires, log, files):
 
 def _general(command):
     """Without what differs from one deploy to the next."""
-    command = command.replace(f"{ROOT}/", "")
+    command = re.sub(r"AAAA.*", "*", command.replace(f"{ROOT}/", ""), flags=re.DOTALL)
     command = re.sub(
         r"(?<=\.gpuprov-upload\.)\w+|(?<=_keys\.)\w+|(?<=_sshd\.)(?!pub)\w+", "*", command
     )

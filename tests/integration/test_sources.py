@@ -165,6 +165,7 @@ envs:
     sources:
       mpi4py:
         path: mpi4py
+        requires: [cython]
         variables: {MPI4PY_BUILD_MPICFG: "site.cfg:craympi", MPICH_CC: gcc, CFLAGS: -O0}
         files:
           site.cfg: |
