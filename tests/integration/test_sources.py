@@ -189,5 +189,6 @@ def test_mpi4py_is_built_against_a_real_mpi_and_runs_two_ranks(make_lab, tmp_pat
     write_site(lab, MPI_SITE.replace("path: mpi4py", f"archive: {archive.as_uri()}"))
     deployed(lab)
     program = "from mpi4py import MPI; print(MPI.COMM_WORLD.allreduce(MPI.COMM_WORLD.rank + 1))"
-    run = f"mpiexec -launcher fork -n 2 python -c '{program}'"
+    # UCX would complain, on stdout, that a lab node has no /sys/class/net.
+    run = f"UCX_LOG_LEVEL=fatal mpiexec -launcher fork -n 2 python -c '{program}'"
     assert "".join(output_in_env(lab.host("gpu1"), run).split()) == "33"
