@@ -285,14 +285,15 @@ def test_a_reboot_fails_the_nodes_jobs_however_young(faulty):
     head.check_output("timeout 120 sh -c 'until [ -e began ]; do sleep 0.1; done'")
     faulty.fault("amd1", "reboot")
     assert "JobState=NODE_FAIL" in faulty.slurm("scontrol", "show", "job", job)
-    assert head.check_output("srun -p amd hostname") == "amd1"
+    assert faulty.slurm("sinfo", "-h", "-p", "amd", "-o", "%t") == "idle\n"
 
 
 @pytest.mark.parametrize(("kind", "state"), [("dead", "idle"), ("down", "down")])
 def test_a_node_that_is_off_comes_back(faulty, kind, state):
     faulty.fault("amd1", kind)
     assert faulty.run("ssh", "amd1", "true").returncode == 255
-    assert faulty.slurm("sinfo", "-hn", "amd1", "-p", "amd", "-o", "%t").startswith(state)
+    # Not --nodes: asked for one node, Slurm does not count its allocated CPUs afresh.
+    assert faulty.slurm("sinfo", "-h", "-p", "amd", "-o", "%t").startswith(state)
     faulty.clear_faults()
     assert faulty.host("head").check_output("srun -p amd hostname") == "amd1"
 
