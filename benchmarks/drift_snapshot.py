@@ -20,8 +20,8 @@ GPUPROV = Path(sys.executable).with_name("gpuprov")
 
 
 def make(folder: Path, count: int, alike: bool) -> None:
-    from tests.checks.drift.readings import node, snapshot
     from tests.report.sample import CARDS, sample
+    from tests.workflows.drift.readings import node, snapshot
 
     site, _ = sample(folder, count)
     answers = {}

@@ -16,7 +16,7 @@ import yaml
 from uv import find_uv_bin
 
 from gpuprov.envs.locking import request_for, valid_lock
-from gpuprov.envs.planning import Planner
+from gpuprov.resources.envs.planning import Planner
 from gpuprov.site import load_site
 
 GPUPROV = Path(sys.executable).with_name("gpuprov")

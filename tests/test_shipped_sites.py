@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from gpuprov.checks.compatibility.matrix import check_site
+from gpuprov.compatibility.matrix import check_site
 from gpuprov.envs.spec import read_env_file
 from gpuprov.lab.folder import Folder
 from gpuprov.lab.overlay import apply_overlay

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from gpuprov.checks.drift import Snapshot
 from gpuprov.errors import InputError
-from tests.checks.drift.readings import TAKEN, node, snapshot
+from gpuprov.workflows.drift import Snapshot
+from tests.workflows.drift.readings import TAKEN, node, snapshot
 
 
 @pytest.fixture

@@ -12,10 +12,10 @@ from gpuprov.discovery.sites import site_from, with_groups
 from gpuprov.discovery.slurm_conf import gres_conf, slurm_conf
 from gpuprov.discovery.writing import site_text
 from gpuprov.probe.frame import Reading
-from gpuprov.probe.installed import Installed
-from gpuprov.probe.profiles import LoadedProfile
 from gpuprov.probe.slurm import SlurmNode, parse_gres
 from gpuprov.probe.state import NodeState
+from gpuprov.resources.profiles.probe import LoadedProfile
+from gpuprov.resources.root.probe import Installed
 from gpuprov.site.nodes import NodeClass
 from gpuprov.site.yamlfile import Document, parse_yaml
 from tests.probe.machine import Machine

@@ -25,9 +25,9 @@ HEALTH = """
 import sys
 from pathlib import Path
 from gpuprov import fleet
-from gpuprov.checks.findings import Report
-from gpuprov.checks.hardware import check_hardware
-from gpuprov.checks.health import HEALTH, check_health
+from gpuprov.findings import Report
+from gpuprov.resources.gpus.hardware import check_hardware
+from gpuprov.resources.gpus.health import HEALTH, check_health
 from gpuprov.probe.state import NodeState
 from gpuprov.report import json
 from gpuprov.site import load_site

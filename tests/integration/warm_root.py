@@ -4,10 +4,10 @@ import fcntl
 import subprocess
 from pathlib import Path
 
-from gpuprov.envs.bootstrap import TOOLS
 from gpuprov.envs.digest import digest
 from gpuprov.lab.folder import remove
 from gpuprov.node import source
+from gpuprov.resources.root.bootstrap import TOOLS
 
 ROOT = "/shared/gpuprov"
 TINY_ENV = "dependencies: [python=3.11]\n"

@@ -2,7 +2,7 @@ from dataclasses import astuple
 
 import pytest
 
-from gpuprov.probe.quota import parse_quotas
+from gpuprov.resources.storage.quota_parser import parse_quotas
 
 M, G, T = 1 << 10, 1 << 20, 1 << 30
 

@@ -1,10 +1,10 @@
 import pytest
 
-from gpuprov.probe.conda import Conda, conda_section, parse_conda
 from gpuprov.probe.frame import Reading
 from gpuprov.probe.modules import Modules, parse_modules
 from gpuprov.probe.mounts import MOUNTS, Mount, parse_mounts
 from gpuprov.probe.slurm import Gres, nodes_section, parse_gres, parse_nodes
+from gpuprov.resources.conda.probe import Conda, conda_section, parse_conda
 from tests.probe.machine import Machine
 
 NODE = """NodeName=gpu1 CoresPerSocket=8

@@ -3,14 +3,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpuprov.checks.hardware import check_hardware
-from gpuprov.checks.health import HEALTH, check_health
 from gpuprov.hardware.target import Target
 from gpuprov.probe.frame import Reading
 from gpuprov.probe.gpus import Gpu
 from gpuprov.probe.slurm import Gres, SlurmNode
 from gpuprov.probe.state import SYSTEM, NodeState
 from gpuprov.report.facts import node_data
+from gpuprov.resources.gpus.hardware import check_hardware
+from gpuprov.resources.gpus.health import HEALTH, check_health
 from gpuprov.site.nodes import NodeClass
 from tests.probe.machine import A100, HEALTH_SECTIONS, Machine, bus, report
 

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from gpuprov.checks.compatibility import check_site
-from gpuprov.checks.drift import Drift, Snapshot
+from gpuprov.compatibility import check_site
 from gpuprov.envs.locking import request_for, valid_lock
-from gpuprov.envs.planning import Planner
 from gpuprov.node.agent.generations import Generations
 from gpuprov.node.layout import EnvPaths
+from gpuprov.resources.envs.planning import Planner
 from gpuprov.site import load_site
+from gpuprov.workflows.drift import Drift, Snapshot
 
 
 @pytest.fixture(params=["1"])

@@ -2,8 +2,7 @@
 
 import yaml
 
-from gpuprov.checks.difference import Difference
-from gpuprov.checks.findings import Finding, Passed, Report, Unchecked
+from gpuprov.findings import Difference, Finding, Passed, Report, Unchecked
 from gpuprov.site import load_site
 
 CARDS = {"a100": "A100", "h100": "H100", "t4": "T4", "1080ti": "GTX 1080 Ti"}

@@ -1,7 +1,7 @@
 import re
 from html.parser import HTMLParser
 
-from gpuprov.checks.findings import Finding, Passed, Report, Unchecked
+from gpuprov.findings import Finding, Passed, Report, Unchecked
 from gpuprov.report import grid, html, prometheus
 from tests.report.sample import sample
 

@@ -2,8 +2,7 @@ import json
 
 import click
 
-from gpuprov.checks.difference import Difference
-from gpuprov.checks.findings import Finding, Passed, Report, Unchecked
+from gpuprov.findings import Difference, Finding, Passed, Report, Unchecked
 from gpuprov.report import json as json_report
 from gpuprov.report import terminal
 

@@ -4,7 +4,7 @@ from pathlib import PurePath
 
 import yaml
 
-from gpuprov.checks.compatibility import check_env
+from gpuprov.compatibility import check_env
 from gpuprov.hardware.target import Target
 from gpuprov.site import load_site
 from tests.elf import extension, library

@@ -3,12 +3,12 @@
 from collections.abc import Container, Iterator, Mapping
 from functools import partial
 
-from gpuprov.checks.findings import Outcome
-from gpuprov.checks.keys import WantedKeys, check_keys
-from gpuprov.checks.system import WantedSystem, check_system
+from gpuprov.findings import Outcome
 from gpuprov.probe.frame import Reading, Section
-from gpuprov.probe.offered_keys import offered_keys
-from gpuprov.probe.storage import mount_section, parse_mount
+from gpuprov.resources.accounts.resource import WantedSystem, check_system
+from gpuprov.resources.keys.compare import WantedKeys, check_keys
+from gpuprov.resources.keys.offered import offered_keys
+from gpuprov.resources.storage.probe import mount_section, parse_mount
 from gpuprov.site import Site
 from gpuprov.site.duties import keeps_homes, may_sudo, mounts_it
 

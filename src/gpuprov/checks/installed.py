@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from gpuprov.checks.findings import Finding, Severity
-from gpuprov.envs.bootstrap import conda_recipe
 from gpuprov.envs.site_files import Files
+from gpuprov.findings import Finding, Severity
 from gpuprov.node.layout import FORMAT
-from gpuprov.probe.installed import Installed, PublishedEnv
-from gpuprov.probe.profiles import LoadedProfile
+from gpuprov.resources.profiles.probe import LoadedProfile
+from gpuprov.resources.root.bootstrap import conda_recipe
+from gpuprov.resources.root.probe import Installed, PublishedEnv
 from gpuprov.site import Site
 
 _DEPLOY = "Run the deploy."

@@ -9,9 +9,9 @@ from dataclasses import replace
 
 import click
 
-from gpuprov.checks.compatibility import Result, check_site
-from gpuprov.checks.compatibility.verdicts import listed
 from gpuprov.cli.arguments import json_option, site_argument
+from gpuprov.compatibility import Result, check_site
+from gpuprov.compatibility.verdicts import listed
 from gpuprov.envs.locking import staleness
 from gpuprov.envs.targets import class_target
 from gpuprov.errors import GpuprovError, InputError

@@ -21,10 +21,10 @@ from gpuprov.discovery.sites import scheduler_keys, site_from
 from gpuprov.discovery.writing import site_text
 from gpuprov.errors import GpuprovError, InputError, did_you_mean
 from gpuprov.facts.observe import observe
+from gpuprov.findings import printable
 from gpuprov.probe.parts import Parts, first_line
 from gpuprov.probe.slurm import SlurmNode, nodes_section, parse_nodes
 from gpuprov.report.folding import natural_order
-from gpuprov.report.text import printable
 from gpuprov.site import load_site
 from gpuprov.site.locate import site_file
 from gpuprov.site.model import SCHEMA

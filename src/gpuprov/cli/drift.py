@@ -11,17 +11,17 @@ from pathlib import Path
 
 import click
 
-from gpuprov.checks.drift import Drift, Questions, Snapshot
-from gpuprov.checks.drift.steady import steady
 from gpuprov.cli.arguments import site_argument
 from gpuprov.cli.reporting import emit, file_option, report_options, write
 from gpuprov.errors import InputError
 from gpuprov.inventory import select
 from gpuprov.probe.frame import Reading, Section
-from gpuprov.probe.hashes import hashes_section
 from gpuprov.probe.slurm import parse_nodes
 from gpuprov.report.progress import progress
+from gpuprov.resources.envs.hashes import hashes_section
 from gpuprov.site import Site
+from gpuprov.workflows.drift import Drift, Questions, Snapshot
+from gpuprov.workflows.drift.normalize import normalize
 
 _HASHING_TIMEOUTS = 90
 """How many times probe_timeout the hashing may take: half an hour by default."""
@@ -77,7 +77,7 @@ def _take_snapshot(nodes: fleet.Fleet, deep: bool) -> Snapshot:
     site = nodes.site
     snapshot = Snapshot(site.name, time.time(), deep=deep, limited=nodes.nodes != site.nodes)
     answers, slurm = snapshot.answers, nodes.slurm_nodes()
-    steadied = cache(steady)
+    steadied = cache(normalize)
 
     def ask(
         what: str,

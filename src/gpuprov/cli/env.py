@@ -10,12 +10,12 @@ from typing import Any
 import click
 
 from gpuprov.cli.arguments import json_option, site_argument
-from gpuprov.cli.published import Published, published_envs, survey_usage
 from gpuprov.envs.lock import differences, lock_path, parse_lock, read_lock
 from gpuprov.envs.locking import staleness
 from gpuprov.errors import GpuprovError, InputError
 from gpuprov.fleet import Fleet, connect
 from gpuprov.site import Site
+from gpuprov.workflows.generations.published import Published, published_envs, survey_usage
 
 _SECONDS_PER_DAY = 86400
 
@@ -124,8 +124,8 @@ def gc(site: Site, env: str | None, dry: bool, days: float | None) -> None:
                 except GpuprovError as error:
                     outcome, status = f"not removed: {error}", 1
                 click.echo(f"{published.title} {generation['number']}: {outcome}")
-        for toolbox in [] if dry else {p.node: p.toolbox for p in envs}.values():
-            if swept := toolbox.call("sweep", lock="cache"):
+        for agent in [] if dry else {p.node: p.agent for p in envs}.values():
+            if swept := agent.call("sweep", lock="cache"):
                 click.echo(f"Dropped {swept} cached files and packages that no generation needs.")
     raise SystemExit(status)
 

@@ -16,17 +16,17 @@ from gpuprov.discovery.found import SECTIONS, Found, found
 from gpuprov.discovery.names import gpu_word
 from gpuprov.discovery.sites import with_groups, with_unsorted
 from gpuprov.discovery.slurm_conf import gres_conf, slurm_conf
-from gpuprov.envs.profiles import section_for
 from gpuprov.errors import GpuprovError, InputError, redact
 from gpuprov.facts.observe import observe
+from gpuprov.findings import printable
 from gpuprov.fleet import Fleet, Unreached, connect
 from gpuprov.hardware.target import Target
 from gpuprov.node.atomic import replacing
-from gpuprov.probe.installed import Installed, installed_section, parse_installed
-from gpuprov.probe.profiles import LoadedProfile, parse_profile
 from gpuprov.probe.state import NodeState
 from gpuprov.report.progress import progress
-from gpuprov.report.text import printable
+from gpuprov.resources.profiles.probe import LoadedProfile, parse_profile
+from gpuprov.resources.profiles.script import section_for
+from gpuprov.resources.root.probe import Installed, installed_section, parse_installed
 from gpuprov.site import Site
 from gpuprov.site.nodes import NodeClass, fold
 from gpuprov.site.yamlfile import parse_yaml, read_text

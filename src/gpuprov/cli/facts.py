@@ -10,13 +10,12 @@ from collections.abc import Mapping
 
 import click
 
-from gpuprov.checks.findings import Finding, Report, Unchecked
-from gpuprov.checks.hardware import check_drivers
 from gpuprov.cli.arguments import json_option, site_argument
+from gpuprov.findings import Finding, Report, Unchecked, printable
 from gpuprov.probe.state import HARDWARE, NodeState
 from gpuprov.report import terminal
 from gpuprov.report.facts import SCHEMA, Data, node_data, node_lines
-from gpuprov.report.text import printable
+from gpuprov.resources.gpus.hardware import check_drivers
 from gpuprov.site import Site
 from gpuprov.site.nodes import fold
 

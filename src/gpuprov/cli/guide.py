@@ -4,12 +4,12 @@ import click
 
 from gpuprov import fleet
 from gpuprov.cli.arguments import site_argument
-from gpuprov.envs.profiles import profiles_on, section_for
+from gpuprov.findings import printable
 from gpuprov.probe.frame import Section
-from gpuprov.probe.profiles import parse_profile
 from gpuprov.probe.state import HARDWARE, NodeState
 from gpuprov.report.guide import Seen, render
-from gpuprov.report.text import printable
+from gpuprov.resources.profiles.probe import parse_profile
+from gpuprov.resources.profiles.script import profiles_on, section_for
 from gpuprov.site import Site
 
 _TRIES_PER_CLASS = 3

@@ -7,18 +7,17 @@ from typing import Any
 
 import click
 
-from gpuprov.checks.findings import Finding, Report, Unchecked
-from gpuprov.checks.health import HEALTH
-from gpuprov.checks.node import check_node, errors_among
 from gpuprov.cli.arguments import site_argument
 from gpuprov.cli.reporting import emit, report_options
 from gpuprov.errors import GpuprovError, InputError
+from gpuprov.findings import Finding, Report, Unchecked, printable, sentence
 from gpuprov.probe.frame import Section, probe_script, read_answers
 from gpuprov.probe.parts import first_line
 from gpuprov.probe.slurm import SlurmNode, parse_nodes
 from gpuprov.probe.state import NodeState
 from gpuprov.report.folding import folded
-from gpuprov.report.text import printable, sentence
+from gpuprov.resources.gpus.health import HEALTH
+from gpuprov.resources.gpus.node import check_node, errors_among
 from gpuprov.site import Site
 from gpuprov.site.nodes import LOCAL
 

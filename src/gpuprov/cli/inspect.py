@@ -7,9 +7,9 @@ from pathlib import Path
 import click
 
 from gpuprov.errors import InputError
+from gpuprov.findings import printable
 from gpuprov.node.binaries import Inspection, inspect_path
 from gpuprov.node.binaries.code import GpuCode
-from gpuprov.report.text import printable
 
 
 @click.command("inspect")

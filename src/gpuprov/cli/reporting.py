@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 import click
 
-from gpuprov.checks.findings import Report
 from gpuprov.cli.arguments import json_option
 from gpuprov.errors import InputError
+from gpuprov.findings import Report
 from gpuprov.hardware.target import Target
 from gpuprov.node.atomic import write_atomically
 from gpuprov.report import json as json_report

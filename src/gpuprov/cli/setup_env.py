@@ -8,11 +8,11 @@ from pathlib import Path
 import click
 from pyinfra import logger
 
-from gpuprov.envs.personal import personal_site
 from gpuprov.errors import GpuprovError
 from gpuprov.operations.personal import build_own
 from gpuprov.site import load_site
 from gpuprov.site.nodes import LOCAL
+from gpuprov.workflows.personal import personal_site
 
 
 class _WithoutHost(logging.Formatter):

@@ -11,19 +11,19 @@ from pathlib import Path
 import click
 from gevent.pool import Pool
 
-from gpuprov.checks.computation import Trial, not_run
-from gpuprov.checks.findings import Outcome, Report, Unchecked
-from gpuprov.checks.health import HEALTH
-from gpuprov.checks.node import check_node, errors_among
 from gpuprov.cli.arguments import site_argument
 from gpuprov.cli.reporting import emit, report_options
 from gpuprov.connectors.shell import RemoteError
 from gpuprov.envs.targets import class_target
 from gpuprov.errors import InputError
-from gpuprov.operations.computation import run_as_jobs, run_directly, trials_for, uses_jobs
+from gpuprov.findings import Outcome, Report, Unchecked
 from gpuprov.probe.state import NodeState
 from gpuprov.report.progress import progress
+from gpuprov.resources.gpus.computation import Trial, not_run
+from gpuprov.resources.gpus.health import HEALTH
+from gpuprov.resources.gpus.node import check_node, errors_among
 from gpuprov.site import Site
+from gpuprov.workflows.verify.jobs import run_as_jobs, run_directly, trials_for, uses_jobs
 
 _AT_ONCE = 64
 

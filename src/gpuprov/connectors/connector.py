@@ -45,7 +45,7 @@ class NodeConnector(BaseConnector):
             set_aside(self.host)
             return
         try:
-            if name in run.put_off:
+            if name in run.deferred_hosts:
                 leave_unannounced()
             else:
                 run.cluster.connect(name)

@@ -20,7 +20,7 @@ class Run:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self.connected: set[str] = set()
-        self.put_off: set[str] = set()
+        self.deferred_hosts: set[str] = set()
         """Compute nodes that are not contacted until needed: each shell costs some megabytes."""
         self.starting = RLock()
         self._started = False
@@ -32,14 +32,14 @@ class Run:
                 hosts = filter(state.is_host_in_limit, state.inventory)
                 nodes = [host.name for host in hosts if host.name in self.cluster.site.class_of]
                 self.cluster.skip_busy(nodes)
-                self.put_off = set(self.cluster.distant(nodes))
+                self.deferred_hosts = set(self.cluster.distant(nodes))
                 self._started = True
 
     def reach(self, host: Host) -> None:
         """Connect to a host that was put off, or else fail it. Raises UnreachableError."""
-        if host.name not in self.put_off:
+        if host.name not in self.deferred_hosts:
             return
-        self.put_off.remove(host.name)
+        self.deferred_hosts.remove(host.name)
         try:
             self.cluster.connect(host.name)
         except OSError as error:

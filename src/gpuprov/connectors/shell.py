@@ -27,6 +27,9 @@ class Shell:
     arguments: Mapping[str, Any] = field(default_factory=dict)
     """pyinfra's global arguments, such as `_sudo`."""
 
+    def log(self, message: str) -> None:
+        self.host.log(message)
+
     def run(self, script: str, timeout: int | None = None) -> list[str]:
         """The lines that a POSIX sh script prints. Raises RemoteError if it fails."""
         # On stdin, a script of any size passes any login shell, and its secrets stay out of ps.

@@ -7,9 +7,7 @@ from functools import partial
 from pyinfra.context import ctx_host
 
 from gpuprov import node
-from gpuprov.checks import accounts, storage
-from gpuprov.checks.filesystem import WantedFilesystem
-from gpuprov.checks.system import WantedSystem, check_system
+from gpuprov.checks import accounts
 from gpuprov.deploys.stages import Stage
 from gpuprov.inventory import site_of
 from gpuprov.operations import keys
@@ -18,6 +16,9 @@ from gpuprov.operations.scope import Scope
 from gpuprov.operations.step import Commands, Failure
 from gpuprov.operations.storage import filesystem_steps
 from gpuprov.probe.frame import Section
+from gpuprov.resources.accounts.resource import WantedSystem, check_system
+from gpuprov.resources.storage import resource as storage
+from gpuprov.resources.storage.filesystem import WantedFilesystem
 from gpuprov.site.filesystems import is_within
 from gpuprov.site.users import System
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from gpuprov.envs.profiles import profiles_on, section_for
 from gpuprov.envs.site_files import root_files
 from gpuprov.facts.observe import forget, observe
 from gpuprov.operations import profiles
@@ -15,8 +14,9 @@ from gpuprov.operations.root import file_steps, root_steps
 from gpuprov.operations.scope import Scope
 from gpuprov.operations.step import Commands, Failure
 from gpuprov.probe.frame import Section
-from gpuprov.probe.installed import edits_section, installed_section
 from gpuprov.probe.state import HARDWARE
+from gpuprov.resources.profiles.script import profiles_on, section_for
+from gpuprov.resources.root.probe import edits_section, installed_section
 
 
 @dataclass(frozen=True)

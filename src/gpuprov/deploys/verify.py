@@ -6,23 +6,22 @@ from functools import partial
 
 from pyinfra.api.host import Host
 
-from gpuprov.checks.computation import Trial, not_run
-from gpuprov.checks.findings import Outcome, Passed, Report
-from gpuprov.checks.health import HEALTH
-from gpuprov.checks.node import check_node, errors_among
 from gpuprov.connectors.run import run_of
 from gpuprov.connectors.shell import RemoteError, Shell
 from gpuprov.deploys.cluster import apply
 from gpuprov.deploys.stages import Stage
 from gpuprov.errors import GpuprovError
 from gpuprov.facts.observe import observe
-from gpuprov.operations.computation import run_as_jobs, run_directly, trials_for, uses_jobs
+from gpuprov.findings import Outcome, Passed, Report, printable, sentence
 from gpuprov.operations.scope import Scope
 from gpuprov.operations.step import Commands, Step, warn_once
 from gpuprov.probe.state import NodeState
 from gpuprov.report.folding import folded
-from gpuprov.report.text import printable, sentence
+from gpuprov.resources.gpus.computation import Trial, not_run
+from gpuprov.resources.gpus.health import HEALTH
+from gpuprov.resources.gpus.node import check_node, errors_among
 from gpuprov.site.nodes import fold
+from gpuprov.workflows.verify.jobs import run_as_jobs, run_directly, trials_for, uses_jobs
 
 
 def verify(every_node: bool = False, wait: int | None = None) -> None:

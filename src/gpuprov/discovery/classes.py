@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from gpuprov.checks.findings import Finding
-from gpuprov.checks.hardware import check_hardware
 from gpuprov.discovery.found import Found
 from gpuprov.discovery.names import cpu_word, first_free, gpu_word
+from gpuprov.findings import Finding
 from gpuprov.probe.slurm import SlurmNode
+from gpuprov.resources.gpus.hardware import check_hardware
 from gpuprov.site.consistency import RESERVED_GROUPS
 from gpuprov.site.nodes import NodeClass, fold
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from gpuprov.checks import compatibility
+from gpuprov import compatibility
 from gpuprov.checks.installed import check_env
 from gpuprov.envs.locking import request_for, valid_lock
-from gpuprov.envs.planning import Planner
 from gpuprov.envs.targets import Observer, class_target
 from gpuprov.errors import GpuprovError
-from gpuprov.probe.installed import Installed
-from gpuprov.probe.profiles import LoadedProfile
+from gpuprov.resources.envs.planning import Planner
+from gpuprov.resources.profiles.probe import LoadedProfile
+from gpuprov.resources.root.probe import Installed
 from gpuprov.site import Site
 
 Verdict = Literal["already runs", "needs a build", "needs a rebuild", "cannot work", "unknown"]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from gpuprov.discovery.classes import Group
-from gpuprov.report.text import printable
+from gpuprov.findings import printable
 from gpuprov.site.nodes import fold
 
 _PLAIN = re.compile(r"[\w/][\w./ -]*(?<! )", re.ASCII)

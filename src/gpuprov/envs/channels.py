@@ -10,7 +10,7 @@ from gpuprov.envs.downloads import Artifact
 from gpuprov.envs.lock import CondaPackage
 from gpuprov.envs.spec import EnvSpec
 from gpuprov.errors import redact
-from gpuprov.site import Site
+from gpuprov.site import Software
 
 _SUBDIR = re.compile(r"/(noarch|linux-(64|aarch64|ppc64le))$")
 
@@ -22,7 +22,7 @@ class Channels:
     mirror: str | None = None
 
     @classmethod
-    def of(cls, site: Site, spec: EnvSpec) -> Self:
+    def of(cls, site: Software, spec: EnvSpec) -> Self:
         """The site's channels replace `defaults`, whose terms are not for gpuprov to accept."""
         named = [text.partition("::")[0] for text in spec.conda if "::" in text]
         named = [name if "://" in name else _SUBDIR.sub("", name) for name in named]

@@ -6,7 +6,7 @@ from typing import Any
 
 from gpuprov.errors import InputError
 from gpuprov.node.atomic import write_atomically
-from gpuprov.site import Site
+from gpuprov.site import Software
 
 SCHEMA = 1
 
@@ -14,7 +14,7 @@ Evidence = dict[str, dict[str, Any]]
 """By package: its `version`, and the JSON of its inspection."""
 
 
-def read_evidence(site: Site, env: str, arch: str) -> Evidence:
+def read_evidence(site: Software, env: str, arch: str) -> Evidence:
     path = _path(site, env, arch)
     if not path.exists():
         return {}
@@ -29,10 +29,10 @@ def read_evidence(site: Site, env: str, arch: str) -> Evidence:
     )
 
 
-def write_evidence(site: Site, env: str, arch: str, evidence: Evidence) -> None:
+def write_evidence(site: Software, env: str, arch: str, evidence: Evidence) -> None:
     text = json.dumps({"schema": SCHEMA, "packages": evidence}, indent=2, sort_keys=True)
     write_atomically(_path(site, env, arch), text + "\n")
 
 
-def _path(site: Site, env: str, arch: str) -> Path:
+def _path(site: Software, env: str, arch: str) -> Path:
     return site.locks / f"{env}_{arch}.inspected.json"

@@ -10,7 +10,7 @@ from gpuprov.envs.json_lines import write_json_lines
 from gpuprov.envs.lock import Lock
 from gpuprov.errors import InputError
 from gpuprov.linking.evidence import Linkage, Record
-from gpuprov.site import Site
+from gpuprov.site import Software
 
 SCHEMA = 1
 
@@ -51,11 +51,11 @@ def lock_digest(lock: Lock) -> str:
     return digest({key: value for key, value in lock.to_json().items() if key != "target"})
 
 
-def examination_path(site: Site, env: str, arch: str) -> Path:
+def examination_path(site: Software, env: str, arch: str) -> Path:
     return site.locks / f"{env}_{arch}.binaries.json"
 
 
-def read_examination(site: Site, env: str, arch: str, lock: Lock) -> Examination | None:
+def read_examination(site: Software, env: str, arch: str, lock: Lock) -> Examination | None:
     """None unless there is one of this very lock."""
     path = examination_path(site, env, arch)
     if not path.exists():
@@ -73,7 +73,7 @@ def read_examination(site: Site, env: str, arch: str, lock: Lock) -> Examination
     )
 
 
-def write_examination(site: Site, env: str, arch: str, examination: Examination) -> None:
+def write_examination(site: Software, env: str, arch: str, examination: Examination) -> None:
     data = examination.model_dump(mode="json", exclude_defaults=True)
     heading = {"schema": SCHEMA, "lock": examination.lock}
     write_json_lines(examination_path(site, env, arch), heading | data)

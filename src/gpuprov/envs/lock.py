@@ -10,7 +10,7 @@ from pydantic import Field
 from gpuprov.envs.json_lines import write_json_lines
 from gpuprov.errors import InputError
 from gpuprov.hardware.target import Target
-from gpuprov.site import Site
+from gpuprov.site import Software
 from gpuprov.site.validation import validated
 from gpuprov.site.values import Model, Sha256, shaped
 from gpuprov.site.yamlfile import read_text
@@ -88,7 +88,7 @@ class Lock(Model):
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
-def lock_path(site: Site, env: str, arch: str) -> Path:
+def lock_path(site: Software, env: str, arch: str) -> Path:
     return site.locks / f"{env}_{arch}.lock"
 
 

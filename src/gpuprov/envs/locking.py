@@ -14,10 +14,12 @@ from gpuprov.envs.request import EnvRequest
 from gpuprov.envs.solve_conda import CondaSolver, UnsolvableError
 from gpuprov.envs.spec import conda_name
 from gpuprov.envs.targets import Observer, arch_target, still_suits, usable_cuda
-from gpuprov.site import Site
+from gpuprov.site import Software
 
 
-def request_for(site: Site, name: str, arch: str, observer: Observer | None = None) -> EnvRequest:
+def request_for(
+    site: Software, name: str, arch: str, observer: Observer | None = None
+) -> EnvRequest:
     earlier = read_lock(lock_path(site, name, arch))
     target = arch_target(site, arch, observer, earlier.target if earlier else None)
     return EnvRequest(site, name, arch, target)
@@ -30,14 +32,14 @@ def valid_lock(request: EnvRequest) -> Lock | None:
     return lock if holds else None
 
 
-def current_lock(site: Site, name: str, arch: str) -> Lock | None:
+def current_lock(site: Software, name: str, arch: str) -> Lock | None:
     """As `valid_lock`, from the declared hardware alone."""
     return (
         valid_lock(request_for(site, name, arch)) if lock_path(site, name, arch).exists() else None
     )
 
 
-def staleness(site: Site, name: str, arch: str) -> str | None:
+def staleness(site: Software, name: str, arch: str) -> str | None:
     """Why a lock that exists no longer holds."""
     lock = read_lock(lock_path(site, name, arch))
     if not lock or name not in site.envs or arch not in site.archs:

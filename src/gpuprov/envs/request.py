@@ -12,7 +12,7 @@ from gpuprov.envs.downloads import Downloads
 from gpuprov.envs.spec import EnvSpec, read_env_file
 from gpuprov.errors import redact
 from gpuprov.hardware.target import Target
-from gpuprov.site import Site
+from gpuprov.site import Software
 from gpuprov.site.envs import Env, Source
 
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
@@ -22,7 +22,7 @@ _SOLVED_KEYS = {*_ORIGIN_KEYS, "requires"}
 
 @dataclass(frozen=True)
 class EnvRequest:
-    site: Site
+    site: Software
     name: str
     arch: str
     target: Target

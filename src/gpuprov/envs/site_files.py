@@ -7,9 +7,9 @@ from collections import Counter
 from dataclasses import dataclass
 
 from gpuprov import node
-from gpuprov.envs.commands import NOTICE, command_texts, own_folder_function
-from gpuprov.envs.profiles import profile_function, runtime
 from gpuprov.errors import redact
+from gpuprov.resources.commands.texts import NOTICE, command_texts, own_folder_function
+from gpuprov.resources.profiles.script import profile_function, runtime
 from gpuprov.site import Site
 from gpuprov.site.nodes import LOCAL
 

@@ -9,7 +9,7 @@ from gpuprov.hardware.gpu import vendor_of
 from gpuprov.hardware.target import Target
 from gpuprov.hardware.toolkits import capability
 from gpuprov.hardware.versions import version_key
-from gpuprov.site import Site
+from gpuprov.site import Software
 from gpuprov.site.nodes import NodeClass
 
 Observer = Callable[[Sequence[str]], Iterable[Target]]
@@ -30,7 +30,7 @@ def class_target(spec: NodeClass, observer: Observer | None = None) -> Target:
 
 
 def arch_target(
-    site: Site, arch: str, observer: Observer | None = None, earlier: Target | None = None
+    site: Software, arch: str, observer: Observer | None = None, earlier: Target | None = None
 ) -> Target:
     """`earlier`, the target of the last lock, stands in for classes that cannot be asked."""
     classes = {name: class_target(spec, observer) for name, spec in site.archs[arch].items()}

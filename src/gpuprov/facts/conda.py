@@ -1,9 +1,9 @@
 """Conda."""
 
 from gpuprov.facts.base import Data, ProbeFact
-from gpuprov.probe.conda import conda_section, parse_conda
 from gpuprov.probe.state import NodeState
 from gpuprov.report.facts import plain
+from gpuprov.resources.conda.probe import conda_section, parse_conda
 
 
 class Conda(ProbeFact):

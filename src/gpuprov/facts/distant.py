@@ -26,7 +26,7 @@ def observe_distant(
 
     def record(result: Result) -> None:
         if result.status == 0:
-            run.put_off.discard(result.node)
+            run.deferred_hosts.discard(result.node)
             sections = asked[result.node]
             remember(
                 hosts[result.node], sections, read_answers(sections, result.stdout.split("\n"))
@@ -40,11 +40,11 @@ def observe_distant(
         return False
 
     with run.starting:
-        if asked := {node: tuple(sections_of(hosts[node])) for node in sorted(run.put_off)}:
+        if asked := {node: tuple(sections_of(hosts[node])) for node in sorted(run.deferred_hosts)}:
             scripts = {each: probe_script(each, site.probe_timeout) for each in set(asked.values())}
             work = {node: scripts[sections] for node, sections in asked.items()}
             run.cluster.fan_out(work, site.probe_timeout + SHELL_SECONDS, record)
-            missed = [hosts[node] for node in sorted(run.put_off)]
+            missed = [hosts[node] for node in sorted(run.deferred_hosts)]
             dead = set(compress(missed, Pool(AT_ONCE).map(is_unreachable, missed)))
             # As if they had failed to connect, so that none is elected.
             state.activated_hosts -= dead

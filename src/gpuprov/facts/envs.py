@@ -1,8 +1,8 @@
 """The envs that are published under a root."""
 
 from gpuprov.facts.base import Data, ProbeFact
-from gpuprov.probe.installed import installed_section, parse_installed
 from gpuprov.probe.state import NodeState
+from gpuprov.resources.root.probe import installed_section, parse_installed
 
 
 class Envs(ProbeFact):

@@ -2,8 +2,13 @@
 
 from gpuprov.facts.base import Data, ProbeFact
 from gpuprov.probe.state import NodeState
-from gpuprov.probe.storage import Contents, mount_section, parse_mount, storage_section
 from gpuprov.report.facts import plain
+from gpuprov.resources.storage.probe import (
+    FilesystemState,
+    mount_section,
+    parse_mount,
+    storage_section,
+)
 
 
 class Usage(ProbeFact):
@@ -60,7 +65,7 @@ class Quota(ProbeFact):
 
     def view(self, state: NodeState) -> Data:
         reading = state.reading(self._sections[0])
-        contents = Contents(reading)
+        contents = FilesystemState(reading)
         if not self._subject:
             return {"status": "error", "problem": 'give "user" or "group"'}
         if not contents.login:

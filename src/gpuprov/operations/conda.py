@@ -8,17 +8,17 @@ from pyinfra.api import operation
 from gpuprov import node
 from gpuprov.checks.installed import check_conda
 from gpuprov.connectors.shell import Shell
-from gpuprov.envs import bootstrap
 from gpuprov.envs.site_files import condarc
 from gpuprov.facts.observe import observe
-from gpuprov.operations.delivery import cached_path, deliver
 from gpuprov.operations.root import file_steps, read_root, root_script, root_steps
 from gpuprov.operations.scope import Scope, standalone
 from gpuprov.operations.step import Commands, Failure, Step, failing_alone
-from gpuprov.operations.toolbox import Toolbox
-from gpuprov.probe.conda import conda_section, parse_conda
 from gpuprov.probe.frame import Section
-from gpuprov.probe.installed import installed_section
+from gpuprov.resources.conda.probe import conda_section, parse_conda
+from gpuprov.resources.root import bootstrap
+from gpuprov.resources.root.agent_client import AgentClient
+from gpuprov.resources.root.delivery import cached_path, deliver
+from gpuprov.resources.root.probe import installed_section
 from gpuprov.site import Site
 
 _BASHRC = Section("bashrc", """grep -as '# gpuprov$' "$HOME/.bashrc" || :""")
@@ -65,14 +65,14 @@ def conda_steps(scope: Scope) -> Commands:
 
 
 def _install(shell: Shell, site: Site) -> None:
-    toolbox = Toolbox(shell, site)
+    agent = AgentClient(shell, site)
     if site.conda.uses_installer:
-        installer = bootstrap.installer(site, toolbox.cpu)
+        installer = bootstrap.installer(site, agent.cpu)
         deliver(shell, site, [installer])
         variables = {"installer": cached_path(site, installer)}
     else:
-        packages = bootstrap.Bootstrap(site, toolbox.cpu).base(toolbox.system.glibc)
-        variables = {"installer": "", **toolbox.fetch_for_mamba(packages, toolbox.cpu)}
+        packages = bootstrap.Bootstrap(site, agent.cpu).base(agent.system.glibc)
+        variables = {"installer": "", **agent.fetch_for_mamba(packages, agent.cpu)}
     recipe = bootstrap.conda_recipe(site.conda)
     for line in shell.run(root_script(site, "lock", "mamba", "conda", recipe=recipe, **variables)):
-        shell.host.log(f"installed {line}")
+        shell.log(f"installed {line}")

@@ -7,18 +7,18 @@ from pyinfra.api import operation
 
 from gpuprov.checks.installed import check_env
 from gpuprov.envs.locking import request_for, valid_lock
-from gpuprov.envs.planning import Planner
 from gpuprov.envs.site_files import activation_files
 from gpuprov.errors import GpuprovError
 from gpuprov.facts.observe import observe
 from gpuprov.operations import profiles
-from gpuprov.operations.builds import Build, run_builds
-from gpuprov.operations.compatibility import refuse_incompatible
-from gpuprov.operations.placement import usable_nodes
 from gpuprov.operations.root import file_steps, read_root, root_steps
 from gpuprov.operations.scope import Scope, standalone
 from gpuprov.operations.step import Commands, Failure, Step, failing_alone, warn_once
-from gpuprov.probe.installed import PublishedEnv, edits_section, installed_section, parse_edits
+from gpuprov.resources.envs.builds import Build, run_builds
+from gpuprov.resources.envs.placement import usable_nodes
+from gpuprov.resources.envs.planning import Planner
+from gpuprov.resources.envs.refusal import refuse_incompatible
+from gpuprov.resources.root.probe import PublishedEnv, edits_section, installed_section, parse_edits
 
 
 @operation()

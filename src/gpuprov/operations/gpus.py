@@ -7,12 +7,11 @@ from pyinfra import host
 from pyinfra.api import operation
 from pyinfra.context import ctx_host
 
-from gpuprov.checks.findings import Finding, Unchecked
-from gpuprov.checks.hardware import check_hardware
 from gpuprov.connectors.shell import RemoteError
 from gpuprov.facts.observe import observe_hardware
+from gpuprov.findings import Finding, Unchecked, sentence
 from gpuprov.operations.step import Failure, failure_unless_skipped, warn_once
-from gpuprov.report.text import sentence
+from gpuprov.resources.gpus.hardware import check_hardware
 from gpuprov.site.nodes import NodeClass
 
 

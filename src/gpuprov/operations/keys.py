@@ -9,11 +9,11 @@ from pyinfra import host
 from pyinfra.api import operation
 
 from gpuprov import node
-from gpuprov.checks.keys import WantedKeys, check_keys
 from gpuprov.operations.mending import mend
 from gpuprov.operations.step import Commands, failing_alone
-from gpuprov.probe.accounts import key_variables
-from gpuprov.probe.offered_keys import offered_keys
+from gpuprov.resources.accounts.probe import key_variables
+from gpuprov.resources.keys.compare import WantedKeys, check_keys
+from gpuprov.resources.keys.offered import offered_keys
 from gpuprov.site.users import User
 from gpuprov.site.validation import validated
 from gpuprov.site.values import Model, Name

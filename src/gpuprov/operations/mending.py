@@ -8,15 +8,14 @@ from pyinfra.api.command import PyinfraCommand
 from pyinfra.api.host import Host
 from pyinfra.api.state import State
 
-from gpuprov.checks.findings import Finding, Outcome, Unchecked
-from gpuprov.checks.remedy import Remedy, trouble
 from gpuprov.connectors.shell import Shell
 from gpuprov.errors import GpuprovError
 from gpuprov.facts.observe import forget, observe
+from gpuprov.findings import Finding, Outcome, Unchecked, printable, sentence
 from gpuprov.operations.step import Commands, Failure, Step, warn_once
 from gpuprov.probe.frame import Reading, Section
-from gpuprov.probe.rights import CHANGE_SECONDS, with_rights
-from gpuprov.report.text import printable, sentence
+from gpuprov.probe.rights import CHANGE_SECONDS, as_root
+from gpuprov.resources.remedy import Remedy, trouble
 
 Compare = Callable[[Mapping[str, Reading]], Iterable[Outcome]]
 
@@ -50,7 +49,7 @@ def mend(
 
     def apply(shell: Shell) -> None:
         calls = [shlex.join(["attempt", remedy.action, *remedy.command]) for remedy in remedies]
-        shell.run(with_rights("\n".join([library, *calls, "finish"]), sudo, CHANGE_SECONDS))
+        shell.run(as_root("\n".join([library, *calls, "finish"]), sudo, CHANGE_SECONDS))
         forget(host, sections)
         if left := [o for o in compare(observe(host, sections)) if isinstance(o, Remedy)]:
             raise GpuprovError(*(f"even after the change, {sentence(o)}" for o in left))

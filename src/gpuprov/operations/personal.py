@@ -6,18 +6,18 @@ from pathlib import Path
 from pyinfra.api.host import Host
 
 from gpuprov.connectors.shell import Shell
-from gpuprov.envs import personal
 from gpuprov.envs.locking import request_for, valid_lock
-from gpuprov.envs.planning import Planner
 from gpuprov.errors import GpuprovError
 from gpuprov.node.agent import records
 from gpuprov.node.layout import FORMAT, EnvPaths
-from gpuprov.operations.builds import Build, run_builds
-from gpuprov.operations.compatibility import refuse_incompatible
 from gpuprov.operations.root import root_script
 from gpuprov.operations.scope import Scope
+from gpuprov.resources.envs.builds import Build, run_builds
+from gpuprov.resources.envs.planning import Planner
+from gpuprov.resources.envs.refusal import refuse_incompatible
 from gpuprov.site import Site
 from gpuprov.solving import choose
+from gpuprov.workflows import personal
 
 
 class _UsersScope(Scope):
@@ -43,7 +43,7 @@ def build_own(shell: Shell, site: Site, own: Site, arch: str, with_conda: bool) 
     personal.start_from(model, own, name, arch)
     request = request_for(own, name, arch, scope.hardware)
     if not valid_lock(request):
-        shell.host.log(f"{request.label}: solving")
+        shell.log(f"{request.label}: solving")
     # Reading the binaries would put a second copy of the site's downloads in the user's quota.
     lock = choose(request, scope.hardware, None, may_move=False).lock
     refuse_incompatible(scope, request)

@@ -6,13 +6,13 @@ from pyinfra.api import operation
 from pyinfra.api.host import Host
 
 from gpuprov.checks.installed import check_profile
-from gpuprov.envs.profiles import profiles_on, section_for
 from gpuprov.envs.site_files import profile_files
 from gpuprov.facts.observe import observe
 from gpuprov.operations.root import file_steps, root_steps
 from gpuprov.operations.scope import Scope, standalone
 from gpuprov.operations.step import Commands, Failure, failing_alone
-from gpuprov.probe.profiles import LoadedProfile, parse_profile
+from gpuprov.resources.profiles.probe import LoadedProfile, parse_profile
+from gpuprov.resources.profiles.script import profiles_on, section_for
 from gpuprov.site import Site
 
 

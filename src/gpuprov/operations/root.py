@@ -12,11 +12,11 @@ from gpuprov.facts.observe import observe
 from gpuprov.node.layout import FORMAT
 from gpuprov.operations.scope import Scope
 from gpuprov.operations.step import Commands, Step
-from gpuprov.probe.installed import Installed, installed_section, parse_installed
-from gpuprov.site import Site
+from gpuprov.resources.root.probe import Installed, installed_section, parse_installed
+from gpuprov.site import RootSettings
 
 
-def root_script(site: Site, *names: str, **variables: object) -> str:
+def root_script(site: RootSettings, *names: str, **variables: object) -> str:
     """Scripts of node/install, set up to change the site's root."""
     paths = [f"install/{name}.sh" for name in ("root", *names)]
     return node.script(*paths, root=site.root, **variables)

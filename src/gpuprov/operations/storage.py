@@ -10,10 +10,10 @@ from pyinfra.api import operation
 from pyinfra.api.host import Host
 
 from gpuprov import node
-from gpuprov.checks.filesystem import WantedFilesystem, check_filesystem
 from gpuprov.errors import InputError
 from gpuprov.operations.mending import mend
 from gpuprov.operations.step import Commands, failing_alone
+from gpuprov.resources.storage.filesystem import WantedFilesystem, check_filesystem
 from gpuprov.site.filesystems import InnerFolder, Limits, MountPoint
 from gpuprov.site.validation import validated
 from gpuprov.site.values import Many, Model, Name

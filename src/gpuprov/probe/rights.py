@@ -6,7 +6,7 @@ READ_SECONDS = 300
 CHANGE_SECONDS = 3600
 
 
-def with_rights(script: str, sudo: bool, seconds: int = READ_SECONDS) -> str:
+def as_root(script: str, sudo: bool, seconds: int = READ_SECONDS) -> str:
     """The script after people/rights.sh. It becomes root only if `sudo` allows that."""
     body = "\n".join([node.source("people/rights.sh"), script])
     return node.script("people/elevate.sh", body=body, seconds=seconds) if sudo else body

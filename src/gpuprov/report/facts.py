@@ -3,11 +3,11 @@
 from dataclasses import asdict
 from typing import Any
 
-from gpuprov.checks.hardware import describe
 from gpuprov.probe.amd import Amd
 from gpuprov.probe.gpus import Problem
 from gpuprov.probe.nvidia import Nvidia
 from gpuprov.probe.state import NodeState
+from gpuprov.resources.gpus.hardware import describe
 
 SCHEMA = 1
 

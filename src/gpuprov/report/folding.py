@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from gpuprov.checks.findings import Finding, Passed, Report, Unchecked
 from gpuprov.errors import redact
+from gpuprov.findings import Finding, Passed, Report, Unchecked
 
 _RANK = {"error": 0, "warning": 1, "info": 2}
 _Outcome = TypeVar("_Outcome", Finding, Unchecked, Passed)

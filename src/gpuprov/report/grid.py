@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gpuprov.checks.findings import Outcome, Report
+from gpuprov.findings import Outcome, Report
 from gpuprov.report.folding import natural_order
 from gpuprov.site import Site
 

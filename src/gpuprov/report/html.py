@@ -10,13 +10,13 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from gpuprov.checks.compatibility import Result, check_site
-from gpuprov.checks.findings import Report
+from gpuprov.compatibility import Result, check_site
 from gpuprov.errors import GpuprovError
+from gpuprov.findings import Report, sentence
 from gpuprov.hardware.target import Target
 from gpuprov.report import grid
 from gpuprov.report.folding import folded, natural_order
-from gpuprov.report.text import sentence, summary
+from gpuprov.report.text import summary
 from gpuprov.site import Site
 from gpuprov.site.nodes import fold
 

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, fields
 
-from gpuprov.checks.findings import Finding, Report
+from gpuprov.findings import Finding, Report
 from gpuprov.report.folding import folded
 
 SCHEMA = 1

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import get_args
 
-from gpuprov.checks.findings import Report, Severity
+from gpuprov.findings import Report, Severity
 from gpuprov.report.folding import folded
 
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})

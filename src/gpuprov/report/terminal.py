@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import click
 
-from gpuprov.checks.difference import Difference
-from gpuprov.checks.findings import Finding, Report
+from gpuprov.findings import Difference, Finding, Report, printable, sentence
 from gpuprov.report.folding import folded
-from gpuprov.report.text import printable, sentence, summary
+from gpuprov.report.text import summary
 from gpuprov.site.nodes import fold
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "blue", "unchecked": "magenta"}

@@ -2,22 +2,7 @@
 
 from collections import Counter
 
-from gpuprov.checks.difference import Difference
-from gpuprov.checks.findings import Finding, Report
-from gpuprov.errors import redact
-
-
-def sentence(finding: Finding) -> str:
-    """The cause: `NVIDIA driver 550.54.15, but class a100 wants 535.104.05`."""
-    if isinstance(finding, Difference):
-        actual = f"{finding.subject} {finding.actual}"
-        return f"{actual}, but {finding.wanted_by} {finding.verb} {finding.expected}"
-    return f"{finding.actual} (expected {finding.expected})" if finding.expected else finding.actual
-
-
-def printable(text: str) -> str:
-    """Text from a node must not move the cursor, retitle the terminal or show a URL's token."""
-    return redact("".join(character if character.isprintable() else " " for character in text))
+from gpuprov.findings import Report
 
 
 def summary(report: Report) -> str:

@@ -2,5 +2,6 @@
 
 from gpuprov.site.load import load_site
 from gpuprov.site.model import Site
+from gpuprov.site.software import RootSettings, Software
 
-__all__ = ["Site", "load_site"]
+__all__ = ["RootSettings", "Site", "Software", "load_site"]

@@ -7,9 +7,9 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from gpuprov.checks.compatibility.builds import FRAMEWORK_PACKAGES
-from gpuprov.checks.compatibility.matrix import Targets, classes_of
-from gpuprov.checks.compatibility.verdicts import listed
+from gpuprov.compatibility.builds import FRAMEWORK_PACKAGES
+from gpuprov.compatibility.matrix import Targets, classes_of
+from gpuprov.compatibility.verdicts import listed
 from gpuprov.envs.digest import digest
 from gpuprov.envs.examination import Advice
 from gpuprov.envs.lock import Lock

@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from gpuprov.checks.compatibility import Result
-from gpuprov.checks.compatibility.contents import read_contents
-from gpuprov.checks.compatibility.matrix import check_contents
+from gpuprov.compatibility import Result
+from gpuprov.compatibility.contents import read_contents
+from gpuprov.compatibility.matrix import check_contents
 from gpuprov.envs.examination import Examination, read_examination, write_examination
 from gpuprov.envs.lock import Lock, lock_path, read_lock, write_lock
 from gpuprov.envs.locking import solve, valid_lock

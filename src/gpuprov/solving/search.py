@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-from gpuprov.checks.compatibility.builds import FRAMEWORK_PACKAGES
-from gpuprov.checks.compatibility.contents import read_contents
-from gpuprov.checks.compatibility.matrix import Targets, check_contents
-from gpuprov.checks.compatibility.verdicts import Hold, Result, worst
+from gpuprov.compatibility.builds import FRAMEWORK_PACKAGES
+from gpuprov.compatibility.contents import read_contents
+from gpuprov.compatibility.matrix import Targets, check_contents
+from gpuprov.compatibility.verdicts import Hold, Result, worst
 from gpuprov.envs.examination import Examination
 from gpuprov.envs.limits import Limits
 from gpuprov.envs.lock import Lock

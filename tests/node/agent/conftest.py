@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from gpuprov.node.agent.context import BuildContext
 from gpuprov.node.agent.proofs import prove
-from gpuprov.node.agent.workshop import Workshop
 from gpuprov.node.layout import EnvPaths
 
 
@@ -22,18 +22,18 @@ class Generation:
             gpu_vendor="nvidia",
             waived={"gpu-code": "not under test"},
         )
-        self.shop = Workshop(self.plan, 1)
-        venv.create(self.shop.prefix, symlinks=True)
-        self.shop.own.mkdir()
-        self.export(GPUPROV_GENERATION=self.shop.prefix)
+        self.context = BuildContext(self.plan, 1)
+        venv.create(self.context.prefix, symlinks=True)
+        self.context.own.mkdir()
+        self.export(GPUPROV_GENERATION=self.context.prefix)
 
     def export(self, **variables):
-        with (self.shop.own / "activate.sh").open("a") as script:
+        with (self.context.own / "activate.sh").open("a") as script:
             script.writelines(f"export {name}='{value}'\n" for name, value in variables.items())
 
     def install(self, name, files, named=True):
         """Each file is a text, or the path of one to copy."""
-        folder = self.shop.site_packages
+        folder = self.context.site_packages
         files = {f"{name}/__init__.py": ""} | files
         files[f"{name}-1.dist-info/METADATA"] = f"Name: {name}\nVersion: 1\n"
         files[f"{name}-1.dist-info/RECORD"] = "".join(f"{path},,\n" for path in files)
@@ -44,7 +44,7 @@ class Generation:
         self.plan.requested += [name.replace("_", "-")] if named else []
 
     def prove(self):
-        unchecked = prove(self.shop, {}, [])
+        unchecked = prove(self.context, {}, [])
         return {check: why for check, why in unchecked.items() if why != "not under test"}
 
 

@@ -2,8 +2,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpuprov.envs.locking import request_for, valid_lock
-from gpuprov.envs.planning import Planner
 from gpuprov.node.agent import launch, records
+from gpuprov.resources.envs.planning import Planner
 from gpuprov.site import load_site
 
 RELEASED = Path(__file__).parents[2] / "released" / "1"

@@ -99,7 +99,7 @@ def test_the_profile_may_provide_the_library(env, built):
 
 
 def test_a_package_may_load_a_library_from_outside_unless_it_must_not_be_imported(env, built):
-    mark = env.shop.prefix / "imported"
+    mark = env.context.prefix / "imported"
     code = f"import ctypes; ctypes.CDLL('{built.helper}'); open('{mark}', 'w')"
     env.install("pkg", {"pkg/__init__.py": code, "pkg/_fast.so": built.needs_helper})
     assert env.prove() == {}
@@ -154,13 +154,13 @@ def test_a_dependency_may_lack_a_library_but_not_a_symbol(env, built):
 def test_a_package_from_a_module_is_loaded(env, built, tmp_path):
     (tmp_path / "torchvision").mkdir()
     shutil.copy(built.underlinked, tmp_path / "torchvision/_C.so")
-    (env.shop.own / "module-packages").mkdir()
-    (env.shop.own / "module-packages/torchvision").symlink_to(tmp_path / "torchvision")
+    (env.context.own / "module-packages").mkdir()
+    (env.context.own / "module-packages/torchvision").symlink_to(tmp_path / "torchvision")
     assert refusal(env) == "torchvision: torchvision/_C.so has undefined symbols: help"
 
 
 def test_the_programs_of_a_named_package_are_loaded_and_not_run(env, built, gcc):
-    prefix, mark = env.shop.prefix, env.shop.prefix / "ran"
+    prefix, mark = env.context.prefix, env.context.prefix / "ran"
     code = f'int main(void) {{ return creat("{mark}", 0600); }}'
     for folder in ("conda-meta", "bin.SSE2"):
         (prefix / folder).mkdir()

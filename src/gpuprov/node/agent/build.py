@@ -11,6 +11,7 @@ from pathlib import Path
 
 from gpuprov import node
 from gpuprov.node.agent import AgentError, activation, bytecode, records
+from gpuprov.node.agent.context import BuildContext
 from gpuprov.node.agent.generations import Generations
 from gpuprov.node.agent.launch import HEARTBEAT_SECONDS
 from gpuprov.node.agent.links import link_checkouts
@@ -20,7 +21,6 @@ from gpuprov.node.agent.proofs import prove
 from gpuprov.node.agent.records import Record
 from gpuprov.node.agent.seal import seal
 from gpuprov.node.agent.sources import install_sources
-from gpuprov.node.agent.workshop import Workshop
 from gpuprov.node.binaries import inspect_path
 
 
@@ -28,14 +28,14 @@ def run_build(folder: Path) -> bool:
     """The job writes its own result, since Slurm may forget it."""
     stored = records.read(folder / "plan.json")
     del stored["format"]
-    shop = Workshop(Plan.from_json(stored), int(folder.name))
+    context = BuildContext(Plan.from_json(stored), int(folder.name))
     threading.Thread(target=_beat, args=[folder / "heartbeat"], daemon=True).start()
     try:
-        seal(shop, _construct(shop))
-        generations = Generations(shop.plan.paths)
-        if (generations.current or 0) > shop.number:  # Slurm hid this job from another admin
+        seal(context, _construct(context))
+        generations = Generations(context.plan.paths)
+        if (generations.current or 0) > context.number:  # Slurm hid this job from another admin
             raise AgentError(f"generation {generations.current} was published in the meantime")
-        generations.publish(shop.number)
+        generations.publish(context.number)
         generations.release()
     except (AgentError, OSError) as error:
         print(f"gpuprov: {error}", flush=True)
@@ -45,28 +45,32 @@ def run_build(folder: Path) -> bool:
     return True
 
 
-def _construct(shop: Workshop) -> Record:
-    plan, contents = shop.plan, shop.plan.contents
-    stamp = plan.module_stamp or _module_stamp(shop)
-    modules = shop.environment_after("loading the profile", f"{contents.profile}\ngpuprov_profile")
-    _link_conda_packages(shop)
-    shop.own.mkdir()
-    (shop.own / "lock.json").write_text(json.dumps(plan.lock))
+def _construct(context: BuildContext) -> Record:
+    plan, contents = context.plan, context.plan.contents
+    stamp = plan.module_stamp or _module_stamp(context)
+    modules = context.environment_after(
+        "loading the profile", f"{contents.profile}\ngpuprov_profile"
+    )
+    _link_conda_packages(context)
+    context.own.mkdir()
+    (context.own / "lock.json").write_text(json.dumps(plan.lock))
     if contents.wheels:
         wheels = map(plan.file, contents.wheels)
-        shop.uv("installing the pip packages", "pip", "install", "--no-deps", *wheels)
-    from_module = link_module_packages(shop, modules)
-    link_checkouts(shop)
-    activation.write_activate_script(shop, modules)
-    activation.write_modulefile(shop)
-    built = install_sources(shop, stamp)
-    arguments = [str(shop.site_packages.parent), f"{plan.unpacked}/bytecode", str(shop.cpus)]
-    shop.run("compiling bytecode", [shop.python, "-IS", bytecode.__file__, *arguments], shop.bare)
+        context.uv("installing the pip packages", "pip", "install", "--no-deps", *wheels)
+    from_module = link_module_packages(context, modules)
+    link_checkouts(context)
+    activation.write_activate_script(context, modules)
+    activation.write_modulefile(context)
+    built = install_sources(context, stamp)
+    arguments = [str(context.site_packages.parent), f"{plan.unpacked}/bytecode", str(context.cpus)]
+    context.run(
+        "compiling bytecode", [context.python, "-IS", bytecode.__file__, *arguments], context.bare
+    )
     by_url = {package["file"] for package in plan.lock["pip"] if "url" in package}
     ready_made = [plan.file(wheel) for wheel in contents.wheels if Path(wheel).name in by_url]
-    unchecked = prove(shop, from_module, built + ready_made)
+    unchecked = prove(context, from_module, built + ready_made)
     return {
-        "number": shop.number,
+        "number": context.number,
         "spec": plan.spec,
         "module_stamp": stamp,
         "modules": list(filter(None, modules.get("LOADEDMODULES", "").split(":"))),
@@ -84,14 +88,14 @@ def _construct(shop: Workshop) -> Record:
     }
 
 
-def _module_stamp(shop: Workshop) -> str:
-    program = f"{shop.plan.contents.profile}\n{node.source('activation/report.sh')}"
-    report = shop.output("loading the profile", ["bash", "--norc", "-c", program], shop.bare)
+def _module_stamp(context: BuildContext) -> str:
+    program = f"{context.plan.contents.profile}\n{node.source('activation/report.sh')}"
+    report = context.output("loading the profile", ["bash", "--norc", "-c", program], context.bare)
     return str(re.findall(r"^@stamp (\w+)", report, re.MULTILINE)[-1])
 
 
-def _link_conda_packages(shop: Workshop) -> None:
-    plan = shop.plan
+def _link_conda_packages(context: BuildContext) -> None:
+    plan = context.plan
     script = node.script(
         "install/root.sh",
         "install/mamba.sh",
@@ -101,10 +105,10 @@ def _link_conda_packages(shop: Workshop) -> None:
         platform=plan.platform,
         packages="\n".join(plan.contents.packages),
     )
-    path = plan.paths.build(shop.number) / "link.sh"
-    by_conda = node.script("install/conda-link.sh", conda=plan.conda, prefix=shop.prefix)
-    path.write_text(f"{script}\n{by_conda if plan.conda else f'mamba create {shop.prefix}'}\n")
-    shop.run("linking the conda packages", ["sh", path], shop.bare)
+    path = plan.paths.build(context.number) / "link.sh"
+    by_conda = node.script("install/conda-link.sh", conda=plan.conda, prefix=context.prefix)
+    path.write_text(f"{script}\n{by_conda if plan.conda else f'mamba create {context.prefix}'}\n")
+    context.run("linking the conda packages", ["sh", path], context.bare)
 
 
 def _beat(heartbeat: Path) -> None:

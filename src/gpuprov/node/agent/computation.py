@@ -5,7 +5,7 @@ import subprocess
 
 from gpuprov.node import compute
 from gpuprov.node.agent import AgentError
-from gpuprov.node.agent.workshop import Environment, Workshop
+from gpuprov.node.agent.context import BuildContext, Environment
 from gpuprov.node.compute import selection
 from gpuprov.node.compute.results import ProbeResult, read_result, shortfalls
 
@@ -13,14 +13,14 @@ from gpuprov.node.compute.results import ProbeResult, read_result, shortfalls
 _SECONDS_PER_PROBE = 1800
 
 
-def check_computation(shop: Workshop, env: Environment) -> dict[str, str]:
+def check_computation(context: BuildContext, env: Environment) -> dict[str, str]:
     """Returns what is left unchecked, each with the reason."""
-    if not shop.plan.gpu_vendor:
+    if not context.plan.gpu_vendor:
         return {}
-    env = env | {"GPUPROV_GPU_VENDOR": shop.plan.gpu_vendor}
-    listing = shop.output("choosing the probes", [shop.python, selection.__file__], env)
+    env = env | {"GPUPROV_GPU_VENDOR": context.plan.gpu_vendor}
+    listing = context.output("choosing the probes", [context.python, selection.__file__], env)
     chosen = re.findall(r"@select (\w+) (\w+)", listing)
-    results = [_run(shop, probe, role, env) for probe, role in chosen]
+    results = [_run(context, probe, role, env) for probe, role in chosen]
     drivers = selection.DRIVERS.values()
     is_served = any(r.status == "passed" and r.required and r.probe not in drivers for r in results)
     errors, unchecked = [], {}
@@ -38,11 +38,11 @@ def check_computation(shop: Workshop, env: Environment) -> dict[str, str]:
     return unchecked
 
 
-def _run(shop: Workshop, probe: str, role: str, env: Environment) -> ProbeResult:
+def _run(context: BuildContext, probe: str, role: str, env: Environment) -> ProbeResult:
     print(f"== computing on the GPU with the {probe} probe", flush=True)
     try:
         done = subprocess.run(
-            [shop.python, "-"],
+            [context.python, "-"],
             input=compute.program(probe).encode(),
             env=env | {"GPUPROV_PROBE_ROLE": role},
             cwd="/",

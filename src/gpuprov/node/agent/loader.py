@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gpuprov.node.agent.context import Environment
 from gpuprov.node.agent.symbols import defined_among, interpreter
-from gpuprov.node.agent.workshop import Environment
 from gpuprov.node.binaries.gaps import is_driver_library
 
 # The driver belongs to the node, and the computation finds it missing.

@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from gpuprov.node.agent import AgentError
+from gpuprov.node.agent.context import BuildContext, Environment
 from gpuprov.node.agent.entry_points import EntryPoint, entry_points
 from gpuprov.node.agent.loader import Faults, Loader
 from gpuprov.node.agent.package_files import Package, packages_in
-from gpuprov.node.agent.workshop import Environment, Workshop
 
 _BATCH = 200  # LD_PRELOAD holds 128 KiB.
 _IMPORT_SECONDS = 600
@@ -32,19 +32,23 @@ class Failure:
     is_essential: bool = False
 
 
-def check_loading(shop: Workshop, named: Collection[str], env: Environment) -> dict[str, str]:
+def check_loading(
+    context: BuildContext, named: Collection[str], env: Environment
+) -> dict[str, str]:
     """Returns the dependencies that are left unchecked, each with the reason."""
     print("== loading the binaries", flush=True)
-    packages = list(packages_in(shop.prefix, shop.site_packages, shop.own / "module-packages"))
-    check = _Check(shop, named, env, packages)
-    with ThreadPoolExecutor(shop.cpus) as pool:
+    packages = list(
+        packages_in(context.prefix, context.site_packages, context.own / "module-packages")
+    )
+    check = _Check(context, named, env, packages)
+    with ThreadPoolExecutor(context.cpus) as pool:
         failures = [each for found in pool.map(check.failures, packages) for each in found]
     if optional := [failure for failure in failures if not failure.is_essential]:
         print(f"optional binaries that do not load: {_by_package(optional)}", flush=True)
     errors, unchecked = [], {}
     for failure in (failure for failure in failures if failure.is_essential):
         name = failure.package.names[0]
-        problem = f"{_short(shop, failure.entry.path)} {failure.faults}"
+        problem = f"{_short(context, failure.entry.path)} {failure.faults}"
         if failure.faults.libraries and not check.is_named(failure.package):
             print(f"warning: {name}: {problem}", flush=True)
             unchecked[name] = f"it is only a dependency, and {problem}"
@@ -57,11 +61,15 @@ def check_loading(shop: Workshop, named: Collection[str], env: Environment) -> d
 
 class _Check:
     def __init__(
-        self, shop: Workshop, named: Collection[str], env: Environment, packages: list[Package]
+        self,
+        context: BuildContext,
+        named: Collection[str],
+        env: Environment,
+        packages: list[Package],
     ) -> None:
-        self._shop, self._named, self._env = shop, named, env
+        self._shop, self._named, self._env = context, named, env
         libraries = [path for package in packages for path in package.libraries]
-        self._loader = Loader(shop.python, env, libraries)
+        self._loader = Loader(context.python, env, libraries)
 
     def is_named(self, package: Package) -> bool:
         """An extra, as in jax[cuda13], brings a package's GPU half under a longer name."""
@@ -147,5 +155,5 @@ def _stem(failure: Failure) -> str:
     return os.path.basename(failure.entry.path).partition(".")[0]
 
 
-def _short(shop: Workshop, path: str) -> str:
-    return path.removeprefix(f"{shop.prefix}/").rpartition("-packages/")[2]
+def _short(context: BuildContext, path: str) -> str:
+    return path.removeprefix(f"{context.prefix}/").rpartition("-packages/")[2]

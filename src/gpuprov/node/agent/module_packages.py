@@ -11,7 +11,7 @@ from importlib.metadata import Distribution, EntryPoint, distributions
 from pathlib import Path
 
 from gpuprov.node.agent import AgentError
-from gpuprov.node.agent.workshop import Environment, Workshop
+from gpuprov.node.agent.context import BuildContext, Environment
 
 # The first libstdc++ to load serves the whole process, and a module's is often too old for conda.
 _PRELOAD = "import ctypes; ctypes.CDLL({!r}, ctypes.RTLD_GLOBAL)"
@@ -39,37 +39,37 @@ def top_level(package: Distribution) -> list[Path]:
     ]
 
 
-def link_module_packages(shop: Workshop, modules: Environment) -> dict[str, Distribution]:
+def link_module_packages(context: BuildContext, modules: Environment) -> dict[str, Distribution]:
     """Also takes those of their dependencies that the env lacks. Returns the named packages."""
-    wanted = list(map(canonical, shop.plan.contents.from_module))
+    wanted = list(map(canonical, context.plan.contents.from_module))
     if not wanted:
         return {}
-    offered = installed(_search_path(shop, modules))
+    offered = installed(_search_path(context, modules))
     if missing := [name for name in wanted if name not in offered]:
         loaded = modules.get("LOADEDMODULES", "").replace(":", ", ")
         raise AgentError(f"the modules ({loaded}) offer no Python package {', '.join(missing)}")
-    taken = dict(_with_dependencies(wanted, offered, set(installed([shop.site_packages]))))
+    taken = dict(_with_dependencies(wanted, offered, set(installed([context.site_packages]))))
     for package in taken.values():
-        _check_abi(shop, package)
-    private = shop.own / "module-packages"
+        _check_abi(context, package)
+    private = context.own / "module-packages"
     private.mkdir()
     for package in taken.values():
         for path in top_level(package):
             if not (private / path.name).exists():
                 (private / path.name).symlink_to(path)
-        _announce(shop, package)
+        _announce(context, package)
     lines = [str(private)]
-    if (libstdcxx := shop.prefix / "lib" / "libstdc++.so.6").exists():
+    if (libstdcxx := context.prefix / "lib" / "libstdc++.so.6").exists():
         lines.append(_PRELOAD.format(str(libstdcxx)))
-    (shop.site_packages / "gpuprov-modules.pth").write_text("\n".join(lines) + "\n")
+    (context.site_packages / "gpuprov-modules.pth").write_text("\n".join(lines) + "\n")
     return {name: offered[name] for name in wanted}
 
 
-def _search_path(shop: Workshop, modules: Environment) -> list[Path]:
+def _search_path(context: BuildContext, modules: Environment) -> list[Path]:
     folders = [Path(entry) for entry in modules.get("PYTHONPATH", "").split(":") if entry]
     prefixes = [Path(entry) for entry in modules.get("EBPYTHONPREFIXES", "").split(":") if entry]
     python = shutil.which("python3", path=modules["PATH"])
-    if python and python != shutil.which("python3", path=shop.bare["PATH"]):
+    if python and python != shutil.which("python3", path=context.bare["PATH"]):
         prefixes.append(Path(python).parent.parent)
     return folders + [f for prefix in prefixes for f in prefix.glob("lib*/python3*/site-packages")]
 
@@ -90,9 +90,9 @@ def _with_dependencies(
             yield from _with_dependencies(dependencies, offered, seen)
 
 
-def _check_abi(shop: Workshop, package: Distribution) -> None:
+def _check_abi(context: BuildContext, package: Distribution) -> None:
     """Left to the import, a mismatch gives an error that points somewhere else."""
-    ours = shop.site_packages.parent.name.removeprefix("python")
+    ours = context.site_packages.parent.name.removeprefix("python")
     files = [file for path in top_level(package) for file in (path, *path.rglob("*.so"))]
     theirs = {".".join(tag.groups()) for file in files if (tag := _ABI_TAG.search(file.name))}
     if theirs and ours not in theirs:
@@ -102,18 +102,18 @@ def _check_abi(shop: Workshop, package: Distribution) -> None:
         )
 
 
-def _announce(shop: Workshop, package: Distribution) -> None:
+def _announce(context: BuildContext, package: Distribution) -> None:
     stem = f"{canonical(package.name).replace('-', '_')}-{package.version}"
-    info = shop.site_packages / f"{stem}.dist-info"
+    info = context.site_packages / f"{stem}.dist-info"
     info.mkdir()
     metadata = package.read_text("METADATA") or package.read_text("PKG-INFO") or ""
     (info / "METADATA").write_text(metadata)
     (info / "INSTALLER").write_text("gpuprov\n")
     (info / "entry_points.txt").write_text(package.read_text("entry_points.txt") or "")
     for entry in package.entry_points.select(group="console_scripts"):
-        script = shop.prefix / "bin" / Path(entry.name).name
+        script = context.prefix / "bin" / Path(entry.name).name
         if entry.attr and not script.exists():
-            script.write_text(console_script(shop.python, entry))
+            script.write_text(console_script(context.python, entry))
             script.chmod(0o755)
 
 

@@ -20,7 +20,7 @@ class SourceBuild:
 
 
 @dataclass(frozen=True)
-class Contents:
+class BuildRecipe:
     """What decides a generation's contents. A change here makes the env out of date."""
 
     packages: list[str]
@@ -58,7 +58,7 @@ class Plan:
     module_stamp: str | None
     replaces: int | None
     """A generation that must go although it matches, as it has been tampered with."""
-    contents: Contents
+    contents: BuildRecipe
     lock: dict[str, Any]
     requested: list[str]
     """The Python packages that the env file names."""
@@ -84,6 +84,6 @@ class Plan:
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
         sources = [SourceBuild(**source) for source in data["contents"]["sources"]]
-        contents = Contents(**data["contents"] | {"sources": sources})
+        contents = BuildRecipe(**data["contents"] | {"sources": sources})
         parts: dict[str, Any] = {"contents": contents, "job": data["job"] and Job(**data["job"])}
         return cls(**data | parts)

@@ -9,47 +9,55 @@ from pathlib import Path
 
 from gpuprov.node.agent import AgentError
 from gpuprov.node.agent.computation import check_computation
+from gpuprov.node.agent.context import BuildContext
 from gpuprov.node.agent.loading import check_loading
 from gpuprov.node.agent.module_packages import canonical, installed, top_level
-from gpuprov.node.agent.workshop import Workshop
 from gpuprov.node.binaries import missing_code
 
 _FRAMEWORK_FILES = ("torch", "torchvision", "tensorflow", "jaxlib", "jax_plugins")
 
 
 def prove(
-    shop: Workshop, from_module: dict[str, Distribution], wheels: list[Path]
+    context: BuildContext, from_module: dict[str, Distribution], wheels: list[Path]
 ) -> dict[str, str]:
     """Returns the checks that were not made, each with the reason."""
-    plan, env = shop.plan, shop.activated()
+    plan, env = context.plan, context.activated()
     built = [canonical(wheel.name.partition("-")[0]) for wheel in wheels]
     if plan.gpus and "gpu-code" not in plan.waived:
-        _check_gpu_code(shop, from_module, wheels)
+        _check_gpu_code(context, from_module, wheels)
     if from_module:
-        _check_module_versions(shop, from_module)
-    packages = installed([shop.site_packages]) | from_module
+        _check_module_versions(context, from_module)
+    packages = installed([context.site_packages]) | from_module
     named = dict.fromkeys([*from_module, *plan.requested, *built])
-    (shop.own / "named").write_text("\n".join(named) + "\n")  # for the probes, here and in verify
+    (context.own / "named").write_text(
+        "\n".join(named) + "\n"
+    )  # for the probes, here and in verify
     unchecked = {c: why for c, why in plan.waived.items() if plan.gpus or c == "compatibility"}
     if "compatibility" not in plan.waived:
-        unchecked |= check_loading(shop, named, env)
+        unchecked |= check_loading(context, named, env)
     imports = plan.contents.imports or [
         module for name in named if name in packages for module in _main_module(packages[name])
     ]
     # In one process, as in a job: some packages fail only after another has loaded its libraries.
     statement = f"import {', '.join(imports or ['ssl'])}"
-    shop.run(statement, [shop.python, "-c", statement], env)
+    context.run(statement, [context.python, "-c", statement], env)
     for check in plan.contents.checks:
-        shop.run(f"the check `{check}`", ["bash", "-c", check], env)
+        context.run(f"the check `{check}`", ["bash", "-c", check], env)
     if "computation" not in plan.waived:
-        unchecked |= check_computation(shop, env)
+        unchecked |= check_computation(context, env)
     return unchecked
 
 
-def _check_module_versions(shop: Workshop, from_module: dict[str, Distribution]) -> None:
+def _check_module_versions(context: BuildContext, from_module: dict[str, Distribution]) -> None:
     """The solver cannot know a module's versions, so what is required of them is checked here."""
-    command = [f"{shop.plan.tools}/bin/uv", "pip", "check", "--no-cache", f"--python={shop.python}"]
-    report = subprocess.run(command, env=shop.bare, capture_output=True, text=True, check=False)
+    command = [
+        f"{context.plan.tools}/bin/uv",
+        "pip",
+        "check",
+        "--no-cache",
+        f"--python={context.python}",
+    ]
+    report = subprocess.run(command, env=context.bare, capture_output=True, text=True, check=False)
     for match in re.finditer(r".* requires `([\w.-]+).*` is installed", report.stderr):
         if canonical(match[1]) in from_module:
             raise AgentError(f"{match[0]} from the module. Pin a version that suits the module.")
@@ -66,26 +74,28 @@ def _main_module(package: Distribution) -> list[str]:
 
 
 def _check_gpu_code(
-    shop: Workshop, from_module: dict[str, Distribution], wheels: list[Path]
+    context: BuildContext, from_module: dict[str, Distribution], wheels: list[Path]
 ) -> None:
-    print(f"== looking for code that runs on {', '.join(shop.plan.gpus)}", flush=True)
+    print(f"== looking for code that runs on {', '.join(context.plan.gpus)}", flush=True)
     gaps = [
         sentence
-        for files in _gpu_users(shop, from_module, wheels)
-        for sentence in missing_code(files, shop.plan.gpus, shop.plan.cuda)
+        for files in _gpu_users(context, from_module, wheels)
+        for sentence in missing_code(files, context.plan.gpus, context.plan.cuda)
     ]
     if gaps:
         raise AgentError("\n".join(gaps))
 
 
 def _gpu_users(
-    shop: Workshop, from_module: dict[str, Distribution], wheels: list[Path]
+    context: BuildContext, from_module: dict[str, Distribution], wheels: list[Path]
 ) -> Iterator[list[Path]]:
     """The files of each package that must serve every GPU by itself."""
-    yield list(shop.prefix.glob("lib/libtorch_*.so"))
-    yield from ([path] for name in _FRAMEWORK_FILES if (path := shop.site_packages / name).exists())
+    yield list(context.prefix.glob("lib/libtorch_*.so"))
+    yield from (
+        [path] for name in _FRAMEWORK_FILES if (path := context.site_packages / name).exists()
+    )
     yield from map(top_level, from_module.values())
     for wheel in wheels:
         with zipfile.ZipFile(wheel) as archive:
-            files = [shop.site_packages / name for name in archive.namelist()]
+            files = [context.site_packages / name for name in archive.namelist()]
         yield [file for file in files if file.is_file()]

@@ -5,23 +5,23 @@ import stat
 import time
 
 from gpuprov.node.agent import records
+from gpuprov.node.agent.context import BuildContext
 from gpuprov.node.agent.records import Record
-from gpuprov.node.agent.workshop import Workshop
 
 _NOTICE = "This env is sealed by gpuprov. To change it, edit its env file and deploy."
 
 
-def seal(shop: Workshop, record: Record) -> None:
+def seal(context: BuildContext, record: Record) -> None:
     """The record comes last, and is newer than every file, so that later edits stand out."""
-    stdlib = shop.site_packages.parent
+    stdlib = context.site_packages.parent
     (stdlib / "EXTERNALLY-MANAGED").write_text(f"[externally-managed]\nError={_NOTICE}\n")
-    (shop.prefix / "conda-meta" / "frozen").write_text(f'{{"message": "{_NOTICE}"}}\n')
-    newest = _seal_below(str(shop.prefix), keep_open=str(shop.own))
-    path = shop.plan.paths.record(shop.number)
+    (context.prefix / "conda-meta" / "frozen").write_text(f'{{"message": "{_NOTICE}"}}\n')
+    newest = _seal_below(str(context.prefix), keep_open=str(context.own))
+    path = context.plan.paths.record(context.number)
     records.write(path, record)
     if newest > path.stat().st_mtime:
         os.utime(path, (time.time(), newest + 1))
-    for last in (path, shop.own, shop.prefix):
+    for last in (path, context.own, context.prefix):
         _make_read_only(str(last), last.stat())
 
 

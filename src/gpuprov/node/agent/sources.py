@@ -10,34 +10,38 @@ from dataclasses import asdict
 from pathlib import Path
 
 from gpuprov.node.agent import AgentError
+from gpuprov.node.agent.context import BuildContext, Environment
 from gpuprov.node.agent.plan import SourceBuild
-from gpuprov.node.agent.workshop import Environment, Workshop
 from gpuprov.node.atomic import replacing
 
 
-def install_sources(shop: Workshop, module_stamp: str | None) -> list[Path]:
+def install_sources(context: BuildContext, module_stamp: str | None) -> list[Path]:
     """In order, so that each is built against those before it. Returns the wheels."""
     wheels: list[Path] = []
-    for source in shop.plan.contents.sources:
-        env = _build_environment(shop, source)
+    for source in context.plan.contents.sources:
+        env = _build_environment(context, source)
         # pip and uv would reuse a wheel that was built for other GPUs, so this key is our own.
-        inputs = [asdict(source), _toolchain(env), shop.plan.contents.compile_for, module_stamp]
-        inputs += [shop.plan.native, shop.plan.platform, [wheel.parent.name for wheel in wheels]]
+        inputs = [asdict(source), _toolchain(env), context.plan.contents.compile_for, module_stamp]
+        inputs += [
+            context.plan.native,
+            context.plan.platform,
+            [wheel.parent.name for wheel in wheels],
+        ]
         key = hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:32]
-        folder = Path(shop.plan.root, "cache", "wheels", key)
+        folder = Path(context.plan.root, "cache", "wheels", key)
         if any(folder.glob("*.whl")):
             print(f"== {source.name} was built before, with the same targets and tools", flush=True)
         else:
-            _build(shop, source, env, folder)
+            _build(context, source, env, folder)
         wheels.append(next(folder.glob("*.whl")))
-        shop.uv(f"installing {source.name}", "pip", "install", "--no-deps", wheels[-1])
+        context.uv(f"installing {source.name}", "pip", "install", "--no-deps", wheels[-1])
     return wheels
 
 
-def _build_environment(shop: Workshop, source: SourceBuild) -> Environment:
-    env = shop.activated(source.modules) | shop.plan.contents.compile_for
-    env["MAX_JOBS"] = env["CMAKE_BUILD_PARALLEL_LEVEL"] = str(shop.cpus)
-    if flags := _cpu_flags(shop, env):
+def _build_environment(context: BuildContext, source: SourceBuild) -> Environment:
+    env = context.activated(source.modules) | context.plan.contents.compile_for
+    env["MAX_JOBS"] = env["CMAKE_BUILD_PARALLEL_LEVEL"] = str(context.cpus)
+    if flags := _cpu_flags(context, env):
         for name in ("CFLAGS", "CXXFLAGS"):
             # Some versions of setuptools let these replace Python's own flags, -O2 among them.
             env[name] = f"{env.get(name, '-O2')} {flags}"
@@ -46,9 +50,9 @@ def _build_environment(shop: Workshop, source: SourceBuild) -> Environment:
     return env
 
 
-def _cpu_flags(shop: Workshop, env: Environment) -> str | None:
+def _cpu_flags(context: BuildContext, env: Environment) -> str | None:
     """The best that this compiler knows. `native` would follow one node, not the architecture."""
-    for flags in shop.plan.contents.cpu_flags:
+    for flags in context.plan.contents.cpu_flags:
         if _ask(f"${{CC:-cc}} {flags} -fsyntax-only -x c /dev/null && echo yes", env):
             return flags
     return None
@@ -67,10 +71,10 @@ def _ask(command: str, env: Environment) -> str:
     return done.stdout.decode(errors="replace")
 
 
-def _build(shop: Workshop, source: SourceBuild, env: Environment, folder: Path) -> None:
+def _build(context: BuildContext, source: SourceBuild, env: Environment, folder: Path) -> None:
     with tempfile.TemporaryDirectory(prefix="gpuprov-", ignore_cleanup_errors=True) as name:
         work = Path(name)
-        tree = _unpack(shop.plan.file(source.archive), work / "source") / (
+        tree = _unpack(context.plan.file(source.archive), work / "source") / (
             source.subdirectory or ""
         )
         if not tree.is_dir():
@@ -80,14 +84,14 @@ def _build(shop: Workshop, source: SourceBuild, env: Environment, folder: Path) 
             (tree / path).write_text(_expand(text, env))
         if source.build_tools:
             tools = work / "tools"
-            wheels = [str(shop.plan.file(wheel)) for wheel in source.build_tools]
+            wheels = [str(context.plan.file(wheel)) for wheel in source.build_tools]
             arguments = ["--no-deps", f"--target={tools}", *wheels]
-            shop.uv(f"installing the build tools of {source.name}", "pip", "install", *arguments)
+            context.uv(f"installing the build tools of {source.name}", "pip", "install", *arguments)
             path = ":".join(filter(None, [str(tools), env.get("PYTHONPATH")]))
             env = env | {"PYTHONPATH": path, "PATH": f"{tools}/bin:{env['PATH']}"}
         options = ["--wheel", "--no-build-isolation", "--force-pep517", f"--out-dir={work}/out"]
         options += [f"--config-setting={_expand(setting, env)}" for setting in source.settings]
-        shop.uv(f"compiling {source.name}", "build", tree, *options, env=env)
+        context.uv(f"compiling {source.name}", "build", tree, *options, env=env)
         wheel = next((work / "out").glob("*.whl"))
         with replacing(folder / wheel.name) as draft:
             shutil.copyfile(wheel, draft)

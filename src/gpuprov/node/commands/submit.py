@@ -13,7 +13,7 @@ from gpuprov.node.commands.settings import Settings
 from gpuprov.node.commands.slurm import Slot, Slurm, directives, log_option
 
 _LONGEST_PAUSE_SECONDS = 30
-_SILENCES_BORNE = 10
+_MAX_SQUEUE_FAILURES = 10
 
 
 def main(settings: Settings, arguments: Sequence[str]) -> int:
@@ -101,7 +101,7 @@ def _wait(job: Job, slurm: Slurm, job_id: str) -> int:
                     break
                 silences = 0
             except CommandError:
-                if (silences := silences + 1) > _SILENCES_BORNE:
+                if (silences := silences + 1) > _MAX_SQUEUE_FAILURES:
                     raise
     except KeyboardInterrupt:
         raise CommandError(f"job {job_id} goes on. To end it: scancel {job_id}", 130) from None

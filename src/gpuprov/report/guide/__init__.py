@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jinja2
 
-from gpuprov.report.guide.contents import Contents, Seen
+from gpuprov.report.guide.contents import GuideData, Seen
 from gpuprov.site import Site
 from gpuprov.site.nodes import fold
 from gpuprov.site.values import minutes
@@ -22,7 +22,7 @@ def render(site: Site, seen: Seen | None = None) -> str:
         lstrip_blocks=True,
     )
     templates.filters |= {"text": _text, "code": _code, "fold": fold, "minutes": minutes}
-    guide = Contents(site, seen)
+    guide = GuideData(site, seen)
     text = templates.get_template("guide.md.j2").render(site=site, guide=guide).strip()
     rules = f"\n\n## House rules\n\n{site.guide.rules.strip()}" if site.guide.rules else ""
     return re.sub(r"\n{3,}", "\n\n", text) + rules + "\n"

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from gpuprov.checks.quotas import in_words
-from gpuprov.envs.profiles import profiles_on
 from gpuprov.envs.spec import read_env_file
 from gpuprov.errors import redact
-from gpuprov.probe.profiles import LoadedProfile
 from gpuprov.probe.state import NodeState
+from gpuprov.resources.profiles.probe import LoadedProfile
+from gpuprov.resources.profiles.script import profiles_on
+from gpuprov.resources.storage.quotas import in_words
 from gpuprov.site import Site
 from gpuprov.site.duties import mounts_it
 from gpuprov.site.filesystems import Filesystem
@@ -28,7 +28,7 @@ class Seen:
 
 
 @dataclass(frozen=True)
-class Contents:
+class GuideData:
     site: Site
     seen: Seen | None
 

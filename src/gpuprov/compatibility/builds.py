@@ -1,0 +1,149 @@
+"""Which build of each framework an env holds."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from gpuprov.compatibility.packages import PIP, Package
+from gpuprov.hardware.frameworks import default_runtime
+from gpuprov.hardware.toolkits import Runtime
+from gpuprov.hardware.versions import series
+from gpuprov.node.binaries.code import GpuCode
+
+MODULE = "module"
+CPU = Runtime("cpu")
+
+Packages = Mapping[str, Package]
+
+_TORCH = ("torch", "pytorch", "pytorch-gpu", "pytorch-cpu")
+_TENSORFLOW = ("tensorflow-rocm", "tensorflow", "tensorflow-gpu", "tensorflow-cpu")
+FRAMEWORK_PACKAGES = (*_TORCH, *_TENSORFLOW, "jaxlib", "jax")
+HOLDERS = {"torch": _TORCH, "tensorflow": (*_TENSORFLOW, "tensorflow-base")}
+"""The packages that may hold a framework's GPU code. JAX compiles its own as it runs."""
+
+_CUDA_PACKAGES = re.compile(r"nvidia-cuda-runtime(-cu\d+)?|cuda-cudart|cudatoolkit|pytorch-cuda")
+
+
+@dataclass(frozen=True)
+class Build:
+    package: str
+    """`torch`, `tensorflow` or `jax`, whatever conda or a wheel calls it."""
+    version: str | None
+    origin: str
+    """`pip`, `module`, or a conda channel."""
+    runtime: Runtime | None
+    code: Mapping[str, GpuCode] = field(default_factory=dict)
+    """What its binaries were seen or declared to hold, which outranks the tables."""
+    is_read: bool = False
+    """Whether the binaries of its lock were read."""
+
+    def __str__(self) -> str:
+        name = f"{self.package} {self.version}" if self.version else self.package
+        named = "+" in name or not self.runtime or not self.runtime.version
+        name = name if named else f"{name} for {self.runtime}"
+        source = {PIP: "", MODULE: " from the module"}.get(self.origin, f" from {self.origin}")
+        return name + source
+
+
+def installed_builds(packages: Packages, platform: str) -> Iterator[Build]:
+    for find in (_torch, _tensorflow, _jax):
+        if build := find(packages, platform):
+            yield build
+
+
+def named_runtime(text: str) -> Runtime | None:
+    """From `cu128`, `cuda129_mkl_py311`, `py3.8_cuda11.3_cudnn8`, `cuda12`, `rocm6.4` or `cpu`."""
+    if rocm := re.search(r"rocm(\d+\.\d+(?:\.\d+)?)?", text):
+        return Runtime("rocm", rocm[1])
+    if cuda := re.search(r"(?<![a-z])cu(?:da)?(1\d|9)\.?(\d)?", text):
+        return Runtime("cuda", ".".join(filter(None, cuda.groups())))
+    return Runtime("cuda") if "cuda" in text else CPU if "cpu" in text else None
+
+
+def installed_cuda(packages: Packages) -> str | None:
+    """The release of the CUDA runtime library among the packages."""
+    runtime = cuda_runtime(packages)
+    return series(runtime.version or "") if runtime else None
+
+
+def cuda_runtime(packages: Packages) -> Package | None:
+    return next((p for n, p in packages.items() if _CUDA_PACKAGES.fullmatch(n) and p.version), None)
+
+
+def _first(packages: Packages, *names: str) -> Package | None:
+    return next((packages[name] for name in names if name in packages), None)
+
+
+def _version(packages: Packages, *names: str) -> str | None:
+    return next(filter(None, (packages[name].version for name in names if name in packages)), None)
+
+
+def _torch(packages: Packages, platform: str) -> Build | None:
+    if not (package := _first(packages, *_TORCH)):
+        return None
+    version = _version(packages, *_TORCH)
+    if package.origin != PIP:
+        on_cpu = _first(packages, "cpuonly", "pytorch-cpu")
+        runtime = CPU if on_cpu else _conda_runtime(package, packages)
+    elif package.build:
+        runtime = named_runtime(package.build)
+    else:
+        runtime = _default_runtime("torch", version, platform, installed_cuda(_of_pip(packages)))
+    return Build("torch", version, package.origin, runtime)
+
+
+def _tensorflow(packages: Packages, platform: str) -> Build | None:
+    if not (package := _first(packages, *_TENSORFLOW)):
+        return None
+    version = _version(packages, *_TENSORFLOW)
+    runtime: Runtime | None
+    if package.name == "tensorflow-rocm":
+        # AMD appends the ROCm release: 2.13.0.570 is for 5.7.0.
+        rocm = re.fullmatch(r"\d+\.\d+\.\d+\.(\d)(\d)\d", version or "")
+        runtime = Runtime("rocm", ".".join(rocm.groups()) if rocm else None)
+    elif package.name == "tensorflow-cpu":
+        runtime = CPU
+    elif package.origin != PIP:
+        runtime = _conda_runtime(package, packages)
+    elif series(version or "") == "2.0" and "tensorflow-gpu" not in packages:
+        runtime = CPU
+    else:
+        runtime = _default_runtime("tensorflow", version, platform, None)
+    return Build("tensorflow", version, package.origin, runtime)
+
+
+def _jax(packages: Packages, _platform: str) -> Build | None:
+    if not (package := _first(packages, "jaxlib", "jax")):
+        return None
+    runtime: Runtime | None
+    if package.origin != PIP:
+        runtime = _conda_runtime(package, packages)
+    else:
+        # GPU support is a plug-in, asked for by an extra, or in old releases a local version.
+        words = [p.build for name, p in packages.items() if name in ("jax", "jaxlib")]
+        words += [name for name in packages if re.match("jax-(cuda|rocm)", name)]
+        runtime = named_runtime(" ".join(words)) or CPU
+        cuda = installed_cuda(_of_pip(packages)) or ""
+        if runtime.kind == "cuda" and cuda.startswith(f"{runtime.version}."):
+            runtime = Runtime("cuda", cuda)
+    return Build("jax", _version(packages, "jaxlib", "jax"), package.origin, runtime)
+
+
+def _default_runtime(
+    package: str, version: str | None, platform: str, locked_cuda: str | None
+) -> Runtime | None:
+    """The table comes first, as another package may have brought the runtime that is locked."""
+    published = default_runtime(package, version or "", platform)
+    return published or (Runtime("cuda", locked_cuda) if locked_cuda else None)
+
+
+def _conda_runtime(package: Package, packages: Packages) -> Runtime | None:
+    named = named_runtime(package.build)
+    if named and (named.version or named.kind != "cuda"):
+        return named
+    pinned = installed_cuda(packages) or _version(packages, "cuda-version")
+    return Runtime("cuda", series(pinned)) if pinned else named
+
+
+def _of_pip(packages: Packages) -> Packages:
+    return {name: package for name, package in packages.items() if package.origin == PIP}

@@ -1,0 +1,224 @@
+"""All that is known of an env on one architecture, gathered from the site's files."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from packaging.utils import canonicalize_name
+
+from gpuprov.compatibility.builds import (
+    CPU,
+    HOLDERS,
+    MODULE,
+    Build,
+    Packages,
+    installed_builds,
+    named_runtime,
+)
+from gpuprov.compatibility.packages import PIP, locked_packages, pinned_packages, pip_pin
+from gpuprov.compatibility.toolchains import Toolchain
+from gpuprov.compatibility.verdicts import Hold
+from gpuprov.envs.evidence import read_evidence
+from gpuprov.envs.examination import Examination, read_examination
+from gpuprov.envs.lock import Lock
+from gpuprov.envs.locking import current_lock
+from gpuprov.envs.request import EnvRequest
+from gpuprov.envs.requirements import requirement_name
+from gpuprov.errors import InputError, redact
+from gpuprov.hardware.libraries import stem
+from gpuprov.hardware.tables import table
+from gpuprov.hardware.toolkits import Runtime
+from gpuprov.hardware.versions import older
+from gpuprov.node.binaries import Inspection
+from gpuprov.node.binaries.code import GpuCode
+from gpuprov.site.envs import Env, Source
+
+_MODULE_NAMES = {"torch": ("pytorch", "torch"), "tensorflow": ("tensorflow",), "jax": ("jax",)}
+
+
+@dataclass(frozen=True)
+class EnvContents:
+    request: EnvRequest
+    packages: Packages
+    lock: Lock | None
+    linkage: Examination | None
+    builds: tuple[Build, ...]
+    inspected: Mapping[str, Inspection]
+    toolchain: Toolchain
+    sources: Mapping[str, Source]
+    """Those that are compiled."""
+
+    @cached_property
+    def named(self) -> list[str]:
+        return self.request.spec.names
+
+    @property
+    def nameless(self) -> list[str]:
+        """The paths and URLs in the pip list that do not tell which package they are."""
+        lines = () if self.lock else self.request.spec.pip
+        return [redact(x) for x in lines if not requirement_name(x) and not x.endswith(".whl")]
+
+    @property
+    def uninspected(self) -> list[str]:
+        return [name for name in self.request.env.from_module if name not in self.inspected]
+
+    @cached_property
+    def framework_packages(self) -> set[str]:
+        """Those whose GPU code is judged as a framework's."""
+        return {name for build in self.builds for name in HOLDERS.get(build.package, ())}
+
+    def cuda_of(self, framework: str) -> str | None:
+        runtimes = (build.runtime for build in self.builds if build.package == framework)
+        return next((each.version for each in runtimes if each and each.kind == "cuda"), None)
+
+    def is_optional(self, name: str) -> bool:
+        return name in table("packages")["optional"] and name not in self.named
+
+    def label(self, name: str) -> str:
+        return f"{name} {self.packages[name].version or ''}".rstrip()
+
+    def older_than(self, name: str) -> Hold:
+        return Hold.older_than(name, self.packages[name].version if name in self.packages else None)
+
+    def as_written(self, name: str) -> str:
+        """With the extras that the env file gives it."""
+        named = (text for text in self.request.spec.pip if requirement_name(text) == name)
+        extras = re.search(r"\[.*?\]", next(named, ""))
+        return name + (extras[0] if extras else "")
+
+    def provider_of(self, soname: str) -> str | None:
+        """The package that has one of NVIDIA's libraries."""
+        vendors = self.linkage.vendors if self.linkage else ()
+        return next((vendor.package for vendor in vendors if soname in vendor.sonames), None)
+
+    def other_release_of(self, soname: str) -> str | None:
+        """A wheel's private copy, with a hash in its name, is of use to no other."""
+        vendors = self.linkage.vendors if self.linkage else ()
+        names = (vendor.sonames[0] for vendor in vendors if "-" not in vendor.sonames[0])
+        return next((name for name in names if stem(name) == stem(soname)), None)
+
+
+def stored_contents(request: EnvRequest) -> EnvContents:
+    """With the lock that is on disk, if it holds."""
+    site, name, arch = request.site, request.name, request.arch
+    lock = current_lock(site, name, arch)
+    return read_contents(request, lock, read_examination(site, name, arch, lock) if lock else None)
+
+
+def read_contents(
+    request: EnvRequest, lock: Lock | None, linkage: Examination | None
+) -> EnvContents:
+    site, name, arch = request.site, request.name, request.arch
+    env, spec, sources = request.env, request.spec, request.sources
+    platform = request.target.platform or (lock and lock.target.platform) or "linux-64"
+    if lock:
+        found = locked_packages(lock)
+    else:
+        found = pinned_packages(spec, request.channels.names, platform)
+        found += [package for source in sources.values() for package in pip_pin(source.wheel or "")]
+    packages = {package.name: package for package in found}
+    steps = site.profiles[env.profile].steps_on(arch) if env.profile else ()
+    toolchain = Toolchain.of(steps).then((), spec.variables)
+
+    builds = {build.package: build for build in installed_builds(packages, platform)}
+    if linkage:
+        builds = {package: _as_read(build, linkage) for package, build in builds.items()}
+    from_module = {canonicalize_name(package).removesuffix("lib") for package in env.from_module}
+    for package, modules in _MODULE_NAMES.items():
+        if package in from_module or (package not in builds and toolchain.versions_of(*modules)):
+            builds[package] = _declared(package, env, toolchain)
+
+    inspected = {}
+    for package, entry in read_evidence(site, name, arch).items():
+        try:
+            inspection, version = Inspection.from_json(entry), entry["version"]
+        except (ValueError, KeyError) as error:
+            raise InputError(
+                f"{site.locks}: what was inspected of {package} in {name}_{arch} cannot be read: "
+                f"{error}. Delete that file; the next build writes it anew."
+            ) from None
+        if package in builds and _describes(version, builds[package]):
+            builds[package] = _as_inspected(builds[package], version, inspection)
+            inspected[package] = inspection
+        elif package not in builds and canonicalize_name(package) in from_module:
+            inspected[package] = inspection
+    extensions = {*table("packages")["source_only"], *(linkage.cuda_sources if linkage else ())}
+    compiled = {
+        package: Source.model_construct(gpu=True)
+        for package in sorted(extensions - table("packages")["nvcc_users"].keys())
+        if _is_compiled(package, packages, lock)
+    } | {
+        package: source.model_copy(update={"gpu": source.gpu or package in extensions})
+        for package, source in sources.items()
+        if not source.wheel
+    }
+    built = tuple(builds.values())
+    return EnvContents(request, packages, lock, linkage, built, inspected, toolchain, compiled)
+
+
+def _is_compiled(name: str, packages: Packages, lock: Lock | None) -> bool:
+    if lock:
+        return any(source.name == name for source in lock.sources)
+    return name in packages and packages[name].origin == PIP and not packages[name].file
+
+
+def _as_read(build: Build, linkage: Examination) -> Build:
+    """Binaries outrank names and tables."""
+    holders = HOLDERS.get(build.package, ())
+    parts = [part for part in linkage.parts if part.package in holders and part.main and part.gpu]
+    code = {name: held.gpu_code for part in parts for name, held in part.code.items()}
+    if not code:
+        is_cpu = holders and not parts and linkage.unread.keys().isdisjoint(holders)
+        return replace(build, is_read=True, runtime=CPU if is_cpu else build.runtime)
+    seen = _runtime_of(Inspection(code).all_code, parts[0].cuda)
+    named = build.runtime
+    agrees = (
+        named and named.kind == seen.kind and (named.version or "").startswith(seen.version or "")
+    )
+    return replace(build, is_read=True, code=code, runtime=named if agrees else seen)
+
+
+def _declared(package: str, env: Env, toolchain: Toolchain) -> Build:
+    """From `2.1.2+cu121`, which may be followed by the targets: `sm_70 sm_80 compute_80`."""
+    words = env.module_builds.get(package, "").split()
+    if not words:
+        names = toolchain.versions_of(*_MODULE_NAMES[package])
+        numbered = re.match(r"\d+\.\d+\.\d+", names[-1] if names else "")
+        return Build(package, numbered[0] if numbered else None, MODULE, None)
+    version, *targets = words
+    runtime = named_runtime(version.partition("+")[2])
+    if targets and not runtime:
+        runtime = _runtime_of(GpuCode.of(targets), None)
+    cuda = runtime.version if runtime and runtime.kind == "cuda" else None
+    code = {package: GpuCode.of(targets, cuda)} if targets else {}
+    return Build(package, version, MODULE, runtime, code)
+
+
+def _describes(version: str, build: Build) -> bool:
+    """An inspection is out of date once the site names another build."""
+    if not build.version:
+        return build.origin == MODULE
+    same = not older(version, build.version) and not older(build.version, version)
+    seen = named_runtime(version.partition("+")[2])
+    return same and (not seen or not build.runtime or seen == build.runtime)
+
+
+def _as_inspected(build: Build, version: str, inspection: Inspection) -> Build:
+    named = named_runtime(version.partition("+")[2]) or build.runtime
+    build = replace(build, version=version, runtime=named)
+    if build.package == "jax":
+        return build  # its kernels are compiled when it runs, by a plug-in kept elsewhere
+    if inspection.code:
+        seen = _runtime_of(inspection.all_code, inspection.cuda_runtime)
+        runtime = named if named and named.kind == seen.kind and named.version else seen
+        return replace(build, runtime=runtime, code=inspection.code)
+    is_cpu = inspection.binaries and not (inspection.unread or inspection.cuda_runtime or named)
+    return replace(build, runtime=CPU) if is_cpu else build
+
+
+def _runtime_of(code: GpuCode, cudart: str | None) -> Runtime:
+    if any(target.startswith(("gfx", "amdgcn")) for target in code.counts):
+        return Runtime("rocm")
+    # From CUDA 11 on, the library's name tells the major version alone.
+    return Runtime("cuda", "11" if cudart == "11.0" else cudart)

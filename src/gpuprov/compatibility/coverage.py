@@ -1,0 +1,83 @@
+"""What a verdict rests on. "works" is said only when that is every package."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from gpuprov.compatibility.builds import CPU, FRAMEWORK_PACKAGES, Build
+from gpuprov.compatibility.contents import EnvContents
+from gpuprov.compatibility.nvidia import Machine
+from gpuprov.compatibility.packages import PIP
+from gpuprov.compatibility.verdicts import Result, listed
+from gpuprov.hardware.versions import older, series, version_key
+
+# Beside the frameworks, these are all that the rules know by name alone.
+_KNOWN = re.compile(
+    r"python|pip|cpuonly|mkl|pytorch-cuda|cudatoolkit(-dev)?|_?x86_64-microarch-level"
+    r"|cuda-(version|cudart|compat|nvcc|compiler|toolkit)|g(cc|xx)(_impl)?(_linux-\w+)?"
+)
+_LOCK = "To examine all of it, run gpuprov lock."
+
+
+def gaps(contents: EnvContents, machine: Machine) -> Iterator[Result]:
+    names = _unexamined(contents)
+    if contents.linkage:
+        for name, why in contents.linkage.unread.items():
+            reason = f"{contents.label(name)} was not examined in full: {why}."
+            yield Result("unknown", reason, "The build tries it with the real loader.")
+    elif contents.lock:
+        fix = "`gpuprov lock --read` reads them."
+        yield Result("unknown", "The binaries of the locked packages have not been read.", fix)
+    elif names:
+        yield Result("unknown", f"No rule knows {listed(names)}.", _LOCK)
+    elif machine.gpus:
+        yield from _interplay(contents, machine)
+    if contents.linkage or not (contents.lock or names):
+        frameworks = {build.package for build in contents.builds}
+        if unseen := [n for n in contents.uninspected if n.removesuffix("lib") not in frameworks]:
+            reason = f"No build has inspected {listed(unseen)} from the profile's modules yet."
+            yield Result("unknown", reason, "The next deploy does.")
+
+
+def with_coverage(result: Result, contents: EnvContents) -> Result:
+    names, count = _unexamined(contents), len(contents.packages) - len(_unexamined(contents))
+    if contents.linkage:
+        examined = f"{count} locked packages, by their {contents.linkage.binaries} binaries"
+    else:
+        known = [name for name in contents.packages if name not in names]
+        source = "lock" if contents.lock else "env file's pins"
+        examined = f"{listed(known) or 'nothing'}, by the {source} and the tables"
+    modules = [f"{name} from a module" for name in contents.uninspected]
+    if result.verdict == "unknown" and not contents.lock and not result.fix:
+        result = replace(result, fix=_LOCK)
+    return replace(result, examined=examined, unexamined=(*names, *modules))
+
+
+def _unexamined(contents: EnvContents) -> list[str]:
+    if contents.linkage:
+        return list(contents.linkage.unread)
+    names = [
+        n for n in contents.packages if not _KNOWN.fullmatch(n) and n not in FRAMEWORK_PACKAGES
+    ]
+    return [*names, *contents.nameless]
+
+
+def _interplay(contents: EnvContents, machine: Machine) -> Iterator[Result]:
+    """The tables know each framework alone, with the libraries that it brings."""
+    on_gpu = [build for build in contents.builds if build.runtime != CPU]
+    if len(on_gpu) > 1:
+        yield Result("unknown", f"{listed(map(str, on_gpu))} must share CUDA's libraries.", _LOCK)
+    for build in on_gpu:
+        if build.origin == PIP and build.package == "torch" and _may_be_hidden(build, contents):
+            reason = f"The libraries of the profile's modules may hide those of {build}."
+            yield Result("unknown", reason, _LOCK)
+
+
+def _may_be_hidden(build: Build, contents: EnvContents) -> bool:
+    module, runtime = contents.toolchain.loaded("cuda"), build.runtime
+    if not runtime or runtime.kind != "cuda" or not runtime.version:
+        return False
+    is_older = module and older(series(module), runtime.version)
+    same_major = version_key(module or "")[:1] == version_key(runtime.version)[:1]
+    has_nvjitlink = not older(runtime.version, "12")
+    return bool(contents.toolchain.loaded("cudnn") or (is_older and same_major and has_nvjitlink))

@@ -1,0 +1,147 @@
+"""One env against one class: the rules put together. Nothing here reads a file."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from gpuprov.compatibility import coverage, fixes, run_time
+from gpuprov.compatibility.binaries import judge_binaries
+from gpuprov.compatibility.builds import (
+    CPU,
+    MODULE,
+    Build,
+    cuda_runtime,
+    installed_cuda,
+    named_runtime,
+)
+from gpuprov.compatibility.contents import EnvContents
+from gpuprov.compatibility.frameworks import judge_build, judge_code
+from gpuprov.compatibility.limits import judge_limits
+from gpuprov.compatibility.nvidia import Machine, driver_problems, dropped_gpus
+from gpuprov.compatibility.packages import PIP
+from gpuprov.compatibility.sources import judge_source
+from gpuprov.compatibility.system import judge_system
+from gpuprov.compatibility.toolchains import packaged
+from gpuprov.compatibility.verdicts import Hold, Result, joined, worst
+from gpuprov.hardware.versions import version_key
+
+
+def judge_env(
+    contents: EnvContents, machine: Machine, here: Sequence[Machine], everywhere: Sequence[Machine]
+) -> Result:
+    """Fixes suit `everywhere`, the env's classes, or else `here`, those of this architecture."""
+    real, machine = machine, _as_met_by(contents, machine)
+    results = list(judge_system(contents, machine.target))
+    if _may_use_gpus(contents) and (wrong := list(_override_problems(real, machine))):
+        return coverage.with_coverage(worst([*results, *wrong]), contents)
+    if machine.gpus:
+        here, everywhere = ([_as_met_by(contents, m) for m in ms] for ms in (here, everywhere))
+        for build in contents.builds:
+            results.append(_build_result(build, contents, machine, here, everywhere))
+        results += _other_results(contents, machine, {gpu for m in everywhere for gpu in m.gpus})
+    elif machine.target.gpus is None and _may_use_gpus(contents):
+        fix = "Declare the class's gpu: its model, or the arch of a card that the tables lack."
+        results.append(Result("unknown", "The GPUs are not known.", fix))
+    elif _may_use_gpus(contents):
+        results.append(Result("works", "The class has no GPU, so the env runs on its CPUs."))
+    results += judge_limits(contents, machine)
+    if contents.linkage:
+        results += judge_binaries(contents, contents.linkage, machine)
+    result = worst([*results, *coverage.gaps(contents, machine)])
+    reason = result.reason or f"The env {'holds' if contents.lock else 'names'} no GPU code."
+    return coverage.with_coverage(replace(result, reason=reason), contents)
+
+
+def _as_met_by(contents: EnvContents, machine: Machine) -> Machine:
+    """With the env's forward-compatibility libraries, and its override of an AMD GPU's name."""
+    compat = contents.toolchain.loaded("compat") or packaged("compat", contents.packages)
+    override = contents.toolchain.variables.get("HSA_OVERRIDE_GFX_VERSION", "")
+    target = machine.target
+    if target.gpu_vendor == "amd" and re.fullmatch(r"\d+\.\d+\.\d+", override):
+        target = replace(target, gpus=("gfx{}{:x}{:x}".format(*version_key(override)),))
+    return replace(machine, target=target, compat=compat)
+
+
+def _override_problems(real: Machine, met: Machine) -> Iterator[Result]:
+    """An override passes only within a generation, which is all of a name but two digits."""
+    for gpu in real.gpus if real.gpus != met.gpus else ():
+        if gpu[:-2] != met.gpus[0][:-2]:
+            reason = f"HSA_OVERRIDE_GFX_VERSION gives {met.gpus[0]} code to {gpu}, which crashes."
+            yield Result("fails", reason, "Set it only on the archs that need it.")
+
+
+def _build_result(
+    build: Build,
+    contents: EnvContents,
+    machine: Machine,
+    here: Sequence[Machine],
+    everywhere: Sequence[Machine],
+) -> Result:
+    vendor = machine.target.gpu_vendor
+    others_use_gpus = any(other.runtime and other.runtime != CPU for other in contents.builds)
+    if build.runtime == CPU and others_use_gpus:
+        return Result("degraded", f"{build} is a CPU build, beside a framework that uses the GPUs.")
+    result = worst(judge_build(build, machine))
+    if result.verdict in ("works", "unknown"):
+        return worst([result, *run_time.framework_results(build, contents, machine)])
+    here, everywhere = here or [machine], everywhere or [machine]
+    advice = [result.fix]
+    if build.origin == MODULE and build.package in contents.inspected:
+        advice.append("If the module has changed, delete the .inspected.json beside the lock.")
+    if vendor == "amd" and "has no code for gfx103" in result.reason:
+        advice.append("Setting HSA_OVERRIDE_GFX_VERSION to 10.3.0 makes this GPU run gfx1030 code.")
+    edit = fixes.better_build(build, contents, machine, here, everywhere)
+    holds = fixes.older_builds(build, contents, here)
+    return replace(result, fix=joined(advice), edit=edit).blaming(*holds)
+
+
+def _other_results(
+    contents: EnvContents, machine: Machine, site_gpus: set[str]
+) -> Iterator[Result]:
+    frameworks = {build.package for build in contents.builds}
+    for name, inspection in contents.inspected.items():
+        if inspection.code and name not in frameworks:
+            for result in judge_code(name, inspection.code, machine):
+                fix = "" if result.verdict == "works" else f"Use another build of {name}."
+                yield replace(result, fix=result.fix or fix)
+    for name, source in contents.sources.items():
+        yield from judge_source(name, source, contents, machine, site_gpus)
+    if machine.target.gpu_vendor == "nvidia":
+        yield from run_time.compiler_results(contents, machine)
+        for user, cuda in _cuda_users(contents):
+            yield Result("works", f"{user} suits the driver and the GPU.")
+            dropped = (
+                replace(r, fix="Use an older CUDA.") for r in dropped_gpus(user, cuda, machine)
+            )
+            runtime = cuda_runtime(contents.packages)
+            holds = [Hold(runtime.name, f"<{version_key(cuda)[0]}")] if runtime else []
+            for result in (*driver_problems(user, cuda, machine), *dropped):
+                yield result.blaming(*holds if not contents.builds else ())
+    elif cupy := next((name for name in contents.packages if name.startswith("cupy-cuda")), None):
+        reason = f"{cupy} is a CUDA build, but the GPUs are AMD's."
+        yield Result("degraded" if frameworks else "fails", reason, "Use a ROCm build of CuPy.")
+
+
+def _cuda_users(contents: EnvContents) -> Iterator[tuple[str, str]]:
+    """CuPy; and without a known framework, the CUDA runtime itself or a wheel named for it."""
+    if contents.linkage and any(part.cuda for part in contents.linkage.parts):
+        return  # the binaries tell which CUDA is in use
+    if not contents.builds and (cuda := installed_cuda(contents.packages)):
+        yield f"The env's CUDA {cuda} runtime", cuda
+    for name, package in contents.packages.items():
+        variant = package.build if package.origin == PIP and not contents.builds else ""
+        words = name if name.startswith("cupy-") else variant
+        runtime = named_runtime(words)
+        if runtime and runtime.kind == "cuda" and runtime.version:
+            yield f"{name} {package.version or ''}".rstrip(), runtime.version
+
+
+def _may_use_gpus(contents: EnvContents) -> bool:
+    compiles = packaged("cuda", contents.packages) or contents.toolchain.loaded("cuda")
+    return bool(
+        contents.builds
+        or any(source.gpu or compiles for source in contents.sources.values())
+        or any(inspection.code for inspection in contents.inspected.values())
+        or any(_cuda_users(contents))
+        or any(part.gpu for part in (contents.linkage.parts if contents.linkage else ()))
+    )

@@ -1,0 +1,182 @@
+"""Finding a published build that suits every class."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from gpuprov.compatibility.builds import HOLDERS, MODULE, Build
+from gpuprov.compatibility.contents import EnvContents
+from gpuprov.compatibility.frameworks import judge_build
+from gpuprov.compatibility.nvidia import Machine
+from gpuprov.compatibility.packages import PIP
+from gpuprov.compatibility.verdicts import Hold, listed, worst
+from gpuprov.hardware.frameworks import default_runtime, jax_gpus, published, torch_of
+from gpuprov.hardware.toolkits import Runtime
+from gpuprov.hardware.versions import older, series, version_key
+
+_ADD_ONS = ("torchvision", "torchaudio", "xformers", "vllm")
+
+
+def better_build(
+    build: Build,
+    contents: EnvContents,
+    machine: Machine,
+    here: Sequence[Machine],
+    everywhere: Sequence[Machine],
+) -> str:
+    """Advice. `here` are the classes of one architecture, which must share a build."""
+    instead = " from pip, in place of the module" if build.origin == MODULE else ""
+    if pins := _pins_for(build, contents, everywhere):
+        return f"Use {pins}{instead}."
+    none = f"No known build of {build.package} suits all classes."
+    if pins := _pins_for(build, contents, here):
+        return f"{none} {own_file(contents, pins + instead)}"
+    if len(here) > 1 and (pins := _pins_for(build, contents, [machine])):
+        return f"{none} {own_file(contents, pins + instead, machine.name)}"
+    return none
+
+
+def own_file(contents: EnvContents, pins: str, class_name: str | None = None) -> str:
+    """The edit that gives an arch its own env file, after making an arch of a class if named."""
+    request = contents.request
+    arch = request.arch
+    if class_name:
+        arch = class_name.replace("_", "-")
+        arch += "-own" if arch in request.site.archs else ""
+    file = request.env.file
+    own = request.relative(file.with_stem(f"{file.stem}-{arch}"))
+    split = f"`arch: {arch}` under compute.{class_name}, and " if class_name else ""
+    return (
+        f"Put {split}`arch: {{{arch}: {{file: {own}}}}}` under envs.{request.name}, "
+        f"where {os.path.basename(own)} is a copy of {file.name} with {pins}."
+    )
+
+
+def older_builds(build: Build, contents: EnvContents, machines: Sequence[Machine]) -> list[Hold]:
+    """The limits under which a solver would find a build that suits, the newest first."""
+    names = (*HOLDERS.get(build.package, ()), "jaxlib", "jax")
+    name = next((name for name in names if name in contents.packages), None)
+    if not name or build.origin == MODULE:
+        return []
+    platform, current = _platform(machines), version_key(series(build.version or "999"))
+    candidates = [
+        other
+        for other in _suitable(build, contents, machines)
+        if other.origin == build.origin and version_key(series(other.version or "")) <= current
+    ]
+    holds = []
+    for other in sorted(candidates, key=lambda other: _distance(build, other, platform)):
+        major, minor = version_key(other.version or "")[:2]
+        if other.origin != PIP:
+            holds.append(Hold(name, f"{major}.{minor}.* {_variant(other)}"))
+        else:
+            variant = "" if _is_default(other, platform) else _variant(other)
+            holds.append(Hold(name, f"<{major}.{minor + 1}", variant))
+    is_listed = any(row.series == series(build.version or "") for row in published(name, platform))
+    is_ours = build.runtime and build.runtime.vendor == machines[0].target.gpu_vendor
+    beyond_tables = [contents.older_than(name)] if is_ours and holds and not is_listed else []
+    return [*beyond_tables, *holds] or [Hold(name)]
+
+
+def _pins_for(build: Build, contents: EnvContents, machines: Sequence[Machine]) -> str | None:
+    platform = _platform(machines)
+    suitable = _suitable(build, contents, machines)
+    for candidate in sorted(suitable, key=lambda other: _distance(build, other)):
+        if (add_ons := _add_on_pins(candidate, build, contents)) is not None:
+            return listed([_pin(candidate, contents, platform), *add_ons], most=5)
+    return None
+
+
+def _add_on_pins(candidate: Build, build: Build, contents: EnvContents) -> list[str] | None:
+    """The pins that must move with torch's, or None if one of them has no such release."""
+    release = (candidate.version or "").partition("+")[0]
+    pins = []
+    for name in _ADD_ONS if build.package == "torch" else ():
+        package = contents.packages.get(name) if name in contents.named else None
+        if package and package.version and package.origin == PIP:
+            releases = torch_of(name)
+            own, local = package.version.partition("+")[::2]
+            fitting = [other for other in releases if releases[other] == release]
+            if own in releases and not fitting:
+                return None
+            if fitting and (local or own not in fitting):
+                pins.append(f"{name}=={own if own in fitting else max(fitting, key=version_key)}")
+    return pins
+
+
+def _suitable(build: Build, contents: EnvContents, machines: Sequence[Machine]) -> Iterator[Build]:
+    platform, has_index = _platform(machines), contents.request.site.network.pytorch_url
+    for candidate in _candidates(build, platform):
+        is_on_offer = has_index or candidate.origin != PIP or _is_default(candidate, platform)
+        if is_on_offer and all(_suits(candidate, machine) for machine in machines):
+            yield candidate
+
+
+def _platform(machines: Sequence[Machine]) -> str:
+    return machines[0].target.platform or "linux-64"
+
+
+def _is_default(build: Build, platform: str) -> bool:
+    """Whether the pip index itself has it."""
+    default = default_runtime(build.package, build.version or "", platform)
+    return build.package != "torch" or build.runtime == default
+
+
+def _candidates(build: Build, platform: str) -> Iterator[Build]:
+    def version(other: str) -> str:
+        current = (build.version or "").partition("+")[0]
+        exact = series(current) == other and current.count(".") > 1
+        return current if exact else f"{other}.0"
+
+    for row in published(build.package, platform):
+        if row.origin in (PIP, build.origin):
+            yield Build(build.package, version(row.series), row.origin, row.runtime)
+    if build.package == "jax":
+        recent = [other for other in jax_gpus() if not older(other, "0.5")]
+        yield from (Build("jax", version(other), PIP, Runtime("cuda", "12")) for other in recent)
+
+
+def _distance(build: Build, other: Build, platform: str | None = None) -> tuple[object, ...]:
+    """The same source first, then the same release, the next newer, the next older.
+
+    Given a platform, its default build comes before the others of a release.
+    """
+    mine = version_key(series(build.version or "999"))
+    theirs = version_key(series(other.version or ""))
+    runtime = version_key(other.runtime.version or "") if other.runtime else ()
+    away = theirs if theirs >= mine else tuple(-number for number in theirs)
+    is_special = bool(platform and not _is_default(other, platform))
+    newest_first = [-number for number in runtime]
+    return other.origin != build.origin, theirs < mine, away, is_special, newest_first
+
+
+def _suits(candidate: Build, machine: Machine) -> bool:
+    # PyTorch's wheels moved to glibc 2.28 in the course of 2.6, one variant at a time.
+    is_wheel = (candidate.package, candidate.origin) == ("torch", PIP)
+    may_need_2_28 = is_wheel and not older(candidate.version or "", "2.6")
+    too_new = may_need_2_28 and older(machine.target.glibc or "2.28", "2.28")
+    return not too_new and worst(judge_build(candidate, machine)).verdict == "works"
+
+
+def _pin(build: Build, contents: EnvContents, platform: str) -> str:
+    assert build.runtime
+    version = build.version or ""
+    if build.origin != PIP:
+        name = next((n for n in HOLDERS[build.package] if n in contents.named), "pytorch")
+        return f"{name.replace('-cpu', '')}={series(version)}={_variant(build)}"
+    if build.package == "jax":
+        return f"jax[cuda{build.runtime.version}]=={version}"
+    if build.package == "tensorflow":
+        name = "tensorflow[and-cuda]" if build.runtime.kind == "cuda" else "tensorflow-rocm"
+        return f"{name}=={series(version)}.*"
+    is_plain = not contents.request.site.network.pytorch_url and _is_default(build, platform)
+    return f"torch=={version}" + ("" if is_plain else f"+{_variant(build)}")
+
+
+def _variant(build: Build) -> str:
+    """`cu126`, or for conda a pattern of build strings."""
+    assert build.runtime
+    release = build.runtime.version or ""
+    digits = release.replace(".", "")
+    if build.origin == PIP:
+        return f"cu{digits}" if build.runtime.kind == "cuda" else f"rocm{release}"
+    return f"*cuda{release}*" if build.origin == "pytorch" else f"cuda{digits}*"

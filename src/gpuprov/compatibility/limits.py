@@ -1,0 +1,103 @@
+"""The limits of particular releases, from the table of those that no binary shows."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import Any
+
+from packaging.requirements import Requirement
+
+from gpuprov.compatibility.contents import EnvContents
+from gpuprov.compatibility.nvidia import Machine
+from gpuprov.compatibility.packages import PIP, Package, satisfies
+from gpuprov.compatibility.verdicts import Hold, Result
+from gpuprov.hardware.frameworks import torch_of
+from gpuprov.hardware.tables import table
+from gpuprov.hardware.toolkits import capability
+from gpuprov.hardware.versions import older, version_key
+
+Row = Mapping[str, Any]
+
+_GPU_KEYS = {"gpu_from", "gpu_below", "gpus_from", "driver_below", "toolkit", "own_cuda_only"}
+
+
+def judge_limits(contents: EnvContents, machine: Machine) -> Iterator[Result]:
+    frameworks = {b.package: Package(b.package, b.version, b.origin) for b in contents.builds}
+    for name, package in {**contents.packages, **frameworks}.items():
+        for row in _rows().get(name, ()):
+            if _fires(row, package, contents) and _fires_on(row, contents, machine):
+                yield _result(row, package, contents)
+    if (torch := contents.packages.get("torch")) and torch.version and not contents.lock:
+        yield from _mismatched_add_ons(torch.version.partition("+")[0], contents)
+
+
+def _mismatched_add_ons(torch: str, contents: EnvContents) -> Iterator[Result]:
+    """No solver would accept these pins."""
+    for name, package in contents.packages.items():
+        releases = torch_of(name) if package.origin == PIP else {}
+        wanted = releases.get((package.version or "").partition("+")[0])
+        if wanted and not f"{wanted}.".startswith(f"{torch}."):
+            fitting = [release for release in releases if releases[release] == torch]
+            pin = f"{name}=={max(fitting, key=version_key)}" if fitting else f"torch=={wanted}"
+            reason = f"{contents.label(name)} was built for torch {wanted}, not {torch}."
+            yield Result("fails", reason, edit=f"Use {pin}.")
+
+
+@cache
+def _rows() -> dict[str, list[Row]]:
+    rows = defaultdict(list)
+    for row in table("limits")["limits"]:
+        rows[row["package"]].append(row)
+    return rows
+
+
+def _fires(row: Row, package: Package, contents: EnvContents) -> bool:
+    if "beside" in row:
+        other = Requirement(row["beside"])
+        if not satisfies(contents.packages.get(other.name), str(other.specifier)):
+            return False
+    cuda = contents.cuda_of(package.name)
+    return (
+        satisfies(package, row.get("versions", ""))
+        and row.get("origin", package.origin) == package.origin
+        and ("cuda" not in row or satisfies(Package("cuda", cuda, ""), row["cuda"]))
+        and row.get("unless_set") not in contents.toolchain.variables
+    )
+
+
+def _fires_on(row: Row, contents: EnvContents, machine: Machine) -> bool:
+    if _GPU_KEYS.isdisjoint(row):
+        return True
+    gpus = [capability(gpu) for gpu in machine.gpus if gpu.startswith("sm_")]
+    lowest, beyond = (
+        capability(row.get("gpu_from", "sm_0")),
+        capability(row.get("gpu_below", "sm_999")),
+    )
+    driver, toolkit = machine.target.driver, contents.toolchain.loaded("cuda")
+    offered = machine.libraries.release_of("cuda") or machine.libraries.leads_to()
+    return (
+        any(lowest <= gpu < beyond for gpu in gpus)
+        and machine.gpu_count >= row.get("gpus_from", 0)
+        and ("driver_below" not in row or bool(driver and older(driver, row["driver_below"])))
+        and ("toolkit" not in row or satisfies(Package("cuda", toolkit, ""), row["toolkit"]))
+        and not ("own_cuda_only" in row and offered)
+        and not ("driver_below" in row and machine.compat)
+    )
+
+
+def _result(row: Row, package: Package, contents: EnvContents) -> Result:
+    label = f"{package.name} {package.version or ''}".rstrip()
+    result, hold = Result(row["verdict"], f"{label} {row['reason']}."), Hold(package.name)
+    if "use" in row:
+        use = Requirement(row["use"])
+        hold = Hold(use.name, str(use.specifier))
+        edit = f"Use {contents.as_written(use.name)}{row['use'].removeprefix(use.name)}."
+        result = Result(result.verdict, result.reason, edit=edit)
+    elif "driver_below" in row:
+        fix = f"Upgrade the driver to {row['driver_below']} or newer."
+        result = Result(result.verdict, result.reason, fix)
+        hold = Hold.older_than(package.name, package.version)
+    if contents.is_optional(package.name):
+        result = Result("degraded", result.reason, result.fix)
+        hold = hold if "driver_below" in row else Hold(package.name)
+    return result.blaming(hold)

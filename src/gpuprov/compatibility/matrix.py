@@ -1,0 +1,110 @@
+"""A site's envs against its classes."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+
+from gpuprov.compatibility.contents import EnvContents, stored_contents
+from gpuprov.compatibility.env import judge_env
+from gpuprov.compatibility.fixes import own_file
+from gpuprov.compatibility.node_libraries import NodeLibraries
+from gpuprov.compatibility.nvidia import Machine
+from gpuprov.compatibility.verdicts import Result, joined, listed
+from gpuprov.envs.digest import digest
+from gpuprov.envs.request import EnvRequest
+from gpuprov.hardware.gpu import find_card
+from gpuprov.hardware.target import Target
+from gpuprov.site import Software
+
+Targets = Mapping[str, Target]
+"""By class. One that is left out is taken as it is declared."""
+
+_UNSEARCHED = "No other releases have been tried for this: locking it again searches for them."
+
+
+def check_env(site: Software, env_name: str, class_name: str, target: Target) -> Result:
+    """From the site's files alone. A fix also suits the other classes, as they are declared."""
+    contents = stored_contents(EnvRequest(site, env_name, site.arch_of(class_name), target))
+    return check_contents(contents, class_name, {class_name: target})
+
+
+def check_site(site: Software, targets: Targets) -> dict[tuple[str, str], Result]:
+    """By env and class."""
+
+    @cache
+    def contents(env_name: str, arch: str) -> EnvContents:
+        name, spec = next(iter(site.archs[arch].items()))
+        return stored_contents(EnvRequest(site, env_name, arch, targets.get(name, spec.declared)))
+
+    return {
+        (env_name, name): check_contents(contents(env_name, site.arch_of(name)), name, targets)
+        for env_name in site.envs
+        for name in classes_of(site, env_name)
+    }
+
+
+def check_contents(contents: EnvContents, class_name: str, targets: Targets) -> Result:
+    site = contents.request.site
+    machines = [
+        _machine(contents, name, targets) for name in classes_of(site, contents.request.name)
+    ]
+    known = list(filter(_is_known, machines))
+    here = [other for other in known if site.arch_of(other.name) == site.arch_of(class_name)]
+    machine = _machine(contents, class_name, targets)
+    result = judge_env(contents, machine, here, known)
+    edit = _edit(result, contents, machine)
+    return replace(result, fix=joined([edit, result.fix]), edit="")
+
+
+def classes_of(site: Software, env_name: str) -> list[str]:
+    only = site.envs[env_name].only
+    return [name for name in site.compute if not only or site.arch_of(name) in only]
+
+
+def profile_digest(contents: EnvContents) -> str:
+    return digest(contents.toolchain.modules, contents.toolchain.variables)
+
+
+def _edit(result: Result, contents: EnvContents, machine: Machine) -> str:
+    """Pins that were locked and judged outrank those that the tables suggest."""
+    if not contents.lock or not result.holds:
+        return result.edit
+    advice = contents.linkage.advice if contents.linkage else None
+    if result.verdict != "fails" or not advice:
+        is_named = any(hold.package in contents.named for hold in result.holds)
+        edit = result.edit if is_named or not contents.linkage else ""
+        return edit or (_UNSEARCHED if result.verdict == "fails" else "")
+    if advice.reasons.get(machine.name) != digest(result.reason):
+        return _UNSEARCHED
+    if advice.pins:
+        pins = listed(advice.pins, most=len(advice.pins))
+        return own_file(contents, pins) if advice.arch_only else f"Use {pins}."
+    if pins := listed(advice.by_class.get(machine.name, ()), most=9):
+        return f"No release suits all classes. {own_file(contents, pins, machine.name)}"
+    return "The search for other pins found none that cure all of this."
+
+
+def _machine(contents: EnvContents, name: str, targets: Targets) -> Machine:
+    spec = contents.request.site.compute[name]
+    model = (spec.gpu.model or spec.gpu.type or "") if spec.gpu else ""
+    card = find_card(model)
+    geforce = re.match(
+        r"(NVIDIA )?(GeForce|GTX|TITAN|RTX \d0[5-9]0)", card.model if card else model
+    )
+    seen = contents.linkage.seen.get(name) if contents.linkage else None
+    if seen and seen.profile != profile_digest(contents):
+        seen = None
+    own_path = contents.request.spec.variables.get("LD_LIBRARY_PATH", "")
+    return Machine(
+        target=targets.get(name, spec.declared),
+        geforce=bool(geforce),
+        name=name,
+        gpu_count=(spec.gpu and spec.gpu.count) or 1,
+        libraries=NodeLibraries(contents.toolchain, spec.libraries, seen, own_path),
+    )
+
+
+def _is_known(machine: Machine) -> bool:
+    """Enough is known of it to try builds against."""
+    return bool(machine.gpus) and bool(machine.target.driver or machine.target.gpu_vendor == "amd")

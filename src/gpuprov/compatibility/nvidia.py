@@ -1,0 +1,86 @@
+"""CUDA against the NVIDIA driver and the GPU."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from gpuprov.compatibility.node_libraries import NodeLibraries
+from gpuprov.compatibility.toolchains import Toolchain
+from gpuprov.compatibility.verdicts import Result
+from gpuprov.hardware.target import Target
+from gpuprov.hardware.toolkits import (
+    driver_floor,
+    find_toolkit,
+    forward_compatible_drivers,
+    last_branch,
+)
+from gpuprov.hardware.versions import older, version_key
+
+
+@dataclass(frozen=True)
+class Machine:
+    """A class of node, as an env meets it."""
+
+    target: Target
+    geforce: bool = False
+    name: str = ""
+    gpu_count: int = 1
+    libraries: NodeLibraries = field(default_factory=lambda: NodeLibraries(Toolchain()))
+    compat: str | None = None
+    """The version of the forward-compatibility libraries that the env brings."""
+
+    @property
+    def gpus(self) -> tuple[str, ...]:
+        return self.target.gpus or ()
+
+
+def driver_problems(user: str, cuda: str | None, machine: Machine) -> Iterator[Result]:
+    """`user` names what needs this CUDA."""
+    driver = machine.target.driver
+    if not driver:
+        yield Result("unknown", "The driver is not known.", "Declare the class's driver.")
+        return
+    for gpu in machine.gpus:
+        if (last := last_branch(gpu)) and older(last, driver):
+            reason = f"Driver {driver} has dropped {gpu}."
+            yield Result("fails", reason, f"Keep these nodes on branch {last} or older.")
+    if not cuda:
+        fix = (
+            "Pin its build, or for a module declare it, as in module_builds: {torch: 2.1.2+cu121}."
+        )
+        yield Result("unknown", f"It is not known which CUDA {user} needs.", fix)
+    elif not (floor := driver_floor(cuda)):
+        reason = f"The tables lack the driver that CUDA {cuda} needs."
+        yield Result("unknown", reason, "Add it under tables.floors.")
+    elif older(driver, floor):
+        reason = f"{user} needs driver {floor} or newer, not {driver}."
+        upgrade = "" if any(dropped_gpus(user, cuda, machine)) else _upgrade(floor, machine)
+        if not machine.compat or older(machine.compat, cuda):
+            yield Result("fails", reason, upgrade)
+        elif machine.geforce:
+            yield Result("fails", f"{reason} GeForce cards refuse cuda-compat.", upgrade)
+        else:
+            yield from _forward_compatibility(machine.compat, driver, reason, upgrade)
+
+
+def dropped_gpus(user: str, cuda: str | None, machine: Machine) -> Iterator[Result]:
+    toolkit = find_toolkit(cuda) if cuda else None
+    for gpu in machine.gpus:
+        if toolkit and toolkit.gpus.has_dropped(gpu):
+            yield Result("fails", f"{user} has no code for {gpu}, which CUDA {cuda} has dropped.")
+
+
+def _upgrade(floor: str, machine: Machine) -> str:
+    retired = any(older(last, floor) for last in filter(None, map(last_branch, machine.gpus)))
+    return "" if retired else f"Upgrade the driver to {floor} or newer."
+
+
+def _forward_compatibility(compat: str, driver: str, reason: str, fix: str) -> Iterator[Result]:
+    accepted = forward_compatible_drivers(compat)
+    branch = version_key(driver)[0]
+    if accepted is None:
+        lacking = f"The tables lack the drivers that cuda-compat {compat} accepts."
+        yield Result(
+            "unknown", f"{reason} {lacking}", "Add them under tables.forward_compatibility."
+        )
+    elif all(version_key(first)[0] != branch or older(driver, first) for first in accepted):
+        yield Result("fails", f"{reason} Nor does cuda-compat {compat} accept it.", fix)

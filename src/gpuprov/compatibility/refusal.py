@@ -1,0 +1,50 @@
+"""An env against the nodes as they really are, which is what a deploy goes by."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from gpuprov.compatibility.contents import EnvContents
+from gpuprov.compatibility.matrix import check_contents
+from gpuprov.compatibility.run_time import opened_libraries
+from gpuprov.compatibility.verdicts import Result
+from gpuprov.envs.targets import Observer, class_target, weaker
+from gpuprov.hardware.libraries import LIBSTDCXX
+from gpuprov.hardware.target import Target
+from gpuprov.site.nodes import fold
+
+
+@dataclass(frozen=True)
+class Judgement:
+    where: str
+    """A class, or some of its nodes that are less than it is declared to be."""
+    result: Result
+
+    def __str__(self) -> str:
+        result = self.result
+        return f"{result.verdict} on {self.where}. {result.reason} {result.fix}".rstrip()
+
+
+def judge_on_nodes(contents: EnvContents, observer: Observer) -> Iterator[Judgement]:
+    classes = contents.request.site.archs[contents.request.arch]
+    targets = {name: class_target(spec, observer) for name, spec in classes.items()}
+    for name, spec in classes.items():
+        declared = check_contents(contents, name, targets)
+        yield Judgement(name, declared)
+        lagging: defaultdict[Target, list[str]] = defaultdict(list)
+        for node in spec.nodes:
+            for seen in observer([node]):
+                lagging[weaker(targets[name], seen)].append(node)
+        lagging.pop(targets[name], None)
+        for target, nodes in lagging.items():
+            result = check_contents(contents, name, targets | {name: target})
+            if result.verdict != declared.verdict:
+                yield Judgement(f"{fold(nodes)} (older than class {name} declares)", result)
+
+
+def libraries_of_interest(contents: EnvContents) -> list[str]:
+    """Those that a verdict depends on, if a node or its modules have them."""
+    names = set(opened_libraries(contents))
+    for part in contents.linkage.parts if contents.linkage else ():
+        names.update(part.outside, part.exposed, *part.opens, [LIBSTDCXX] if part.libstdcxx else [])
+    return sorted(names)

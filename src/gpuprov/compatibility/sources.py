@@ -1,0 +1,117 @@
+"""Source builds: nvcc against the GPU, the driver, GCC and PyTorch's own CUDA."""
+
+import re
+from collections.abc import Iterator
+
+from gpuprov.compatibility.contents import EnvContents
+from gpuprov.compatibility.frameworks import judge_code
+from gpuprov.compatibility.nvidia import Machine, driver_problems
+from gpuprov.compatibility.toolchains import Toolchain, packaged
+from gpuprov.compatibility.verdicts import Result
+from gpuprov.hardware.toolkits import Toolkit, find_toolkit, rocm_gpus, toolkits
+from gpuprov.hardware.versions import series, version_key
+from gpuprov.node.binaries.code import GpuCode
+from gpuprov.site.envs import Source
+
+
+def judge_source(
+    name: str, source: Source, contents: EnvContents, machine: Machine, site_gpus: set[str]
+) -> Iterator[Result]:
+    """`site_gpus` are those of all the env's classes, which a fix should suit."""
+    toolchain = contents.toolchain.then(source.modules, source.variables)
+    if machine.target.gpu_vendor == "amd":
+        yield from _hip_results(name, source, toolchain, machine)
+        return
+    # The env's own programs come before the modules' on PATH.
+    in_env = packaged("cuda", contents.packages)
+    cuda = series(in_env) if in_env else toolchain.loaded("cuda")
+    cuda = cuda or machine.libraries.release_of("cuda")
+    if not cuda:
+        if source.gpu:
+            fix = "Load a CUDA module by its version, or pin cuda-nvcc."
+            yield Result("unknown", f"It is not known which nvcc builds {name}.", fix)
+        return
+    is_gpu_code = source.gpu or source.modules or in_env or contents.builds
+    for result in _cuda_results(name, cuda, toolchain, contents, machine, site_gpus):
+        if result.verdict == "fails" and not is_gpu_code:
+            yield Result("unknown", f"If {name} holds CUDA code: {result.reason}", result.fix)
+        else:
+            yield result
+
+
+def _cuda_results(
+    name: str,
+    cuda: str,
+    toolchain: Toolchain,
+    contents: EnvContents,
+    machine: Machine,
+    site_gpus: set[str],
+) -> Iterator[Result]:
+    yield from driver_problems(f"{name}, built with CUDA {cuda},", cuda, machine)
+    for build in contents.builds:
+        runtime = build.runtime
+        own = runtime.version if runtime and runtime.kind == "cuda" else None
+        if build.package == "torch" and own and version_key(own)[0] != version_key(cuda)[0]:
+            reason = f"{name} would be built with CUDA {cuda}, which {build} refuses."
+            yield Result("fails", reason, f"Build it with CUDA {own}.")
+    if not (toolkit := find_toolkit(cuda)):
+        yield Result("unknown", f"The tables lack CUDA {cuda}.", "Add it under tables.toolkits.")
+        return
+    gcc = packaged("gcc", contents.packages) or toolchain.loaded("gcc")
+    forced = any("allow-unsupported-compiler" in value for value in toolchain.variables.values())
+    if gcc and version_key(gcc)[0] > toolkit.gcc and not forced:
+        reason = f"The nvcc of CUDA {cuda} refuses GCC {gcc}, so {name} cannot be built."
+        yield Result("fails", reason, f"Use GCC {toolkit.gcc} or older.")
+    arch_list = toolchain.variables.get("TORCH_CUDA_ARCH_LIST", "")
+    if re.search(r"[A-Za-z]{2}", arch_list.replace("+PTX", "")):
+        reason = f"It is not known which GPUs the TORCH_CUDA_ARCH_LIST of {name} stands for."
+        yield Result("unknown", reason, "Remove it, or give numbers, as in 7.5;8.0.")
+        return
+    if targets := _listed_targets(arch_list):
+        fix = "Remove TORCH_CUDA_ARCH_LIST: by default a build targets every GPU of its arch."
+        for result in judge_code(name, {name: GpuCode.of(targets, series(cuda))}, machine):
+            yield (
+                result if result.verdict == "works" else Result(result.verdict, result.reason, fix)
+            )
+        wanted = {target for target in targets if target.startswith("sm_")}
+    else:
+        wanted = set(machine.gpus)
+    if beyond := sorted(gpu for gpu in wanted if not _compiles_for(toolkit, gpu)):
+        reason = f"The nvcc of CUDA {cuda} cannot build {name} for {', '.join(beyond)}."
+        yield Result("fails", reason, _toolkit_for(site_gpus | wanted))
+    elif not targets:
+        yield Result("works", f"CUDA {cuda} can build {name} for {', '.join(machine.gpus)}.")
+
+
+def _hip_results(
+    name: str, source: Source, toolchain: Toolchain, machine: Machine
+) -> Iterator[Result]:
+    if not source.gpu:
+        return
+    rocm, gpus = toolchain.loaded("rocm"), ", ".join(machine.gpus)
+    if rocm and set(machine.gpus) <= set(rocm_gpus(rocm) or ()):
+        yield Result("works", f"ROCm {rocm} can build {name} for {gpus}.")
+    else:
+        fix = "Load a rocm module by its version, and see that tables.rocm lists it."
+        yield Result("unknown", f"It is not known whether ROCm can build {name} for {gpus}.", fix)
+
+
+def _listed_targets(arch_list: str) -> list[str]:
+    """From `7.0;8.0+PTX`."""
+    targets = []
+    for major, minor, ptx in re.findall(r"(\d+)\.(\d[af]?)(\+PTX)?", arch_list):
+        targets += [f"sm_{major}{minor}", *([f"compute_{major}{minor}"] if ptx else [])]
+    return targets
+
+
+def _compiles_for(toolkit: Toolkit, target: str) -> bool:
+    gpu = target.rstrip("af")
+    return not toolkit.gpus.has_dropped(gpu) and not toolkit.gpus.predates(gpu)
+
+
+def _toolkit_for(gpus: set[str]) -> str:
+    nvidia = [gpu for gpu in gpus if gpu.startswith("sm_")]
+    fitting = [t.version for t in toolkits() if all(_compiles_for(t, gpu) for gpu in nvidia)]
+    if not fitting:
+        return "No CUDA release suits all classes: give each arch its own."
+    return f"Use a CUDA from {fitting[0]} to {fitting[-1]}."

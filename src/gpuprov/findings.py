@@ -1,0 +1,84 @@
+"""The outcome of checks: what is wrong, what could not be checked, and what passed."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from gpuprov.errors import redact
+
+Severity = Literal["error", "warning", "info"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    nodes: tuple[str, ...]
+    check: str
+    severity: Severity
+    expected: str
+    actual: str
+    fix: str
+    mendable: bool = False
+    """The next deploy puts it right."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Difference(Finding):
+    """`expected` and `actual` stay bare values, for programs. These make a sentence of them."""
+
+    subject: str
+    """What `actual` is a value of: `NVIDIA driver`."""
+    wanted_by: str
+    """`class a100`."""
+    verb: str = "wants"
+
+
+@dataclass(frozen=True)
+class Unchecked:
+    nodes: tuple[str, ...]
+    check: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Passed:
+    nodes: tuple[str, ...]
+    check: str
+
+
+Outcome = Finding | Unchecked | Passed
+"""What a check yields."""
+
+
+@dataclass
+class Report:
+    findings: list[Finding] = field(default_factory=list)
+    unchecked: list[Unchecked] = field(default_factory=list)
+    passed: list[Passed] = field(default_factory=list)
+
+    def add(self, *outcomes: Outcome) -> None:
+        for outcome in outcomes:
+            match outcome:
+                case Finding():
+                    self.findings.append(outcome)
+                case Unchecked():
+                    self.unchecked.append(outcome)
+                case Passed():
+                    self.passed.append(outcome)
+
+    @property
+    def exit_status(self) -> int:
+        if any(finding.severity != "info" for finding in self.findings):
+            return 1
+        return 3 if self.unchecked else 0
+
+
+def sentence(finding: Finding) -> str:
+    """The cause: `NVIDIA driver 550.54.15, but class a100 wants 535.104.05`."""
+    if isinstance(finding, Difference):
+        actual = f"{finding.subject} {finding.actual}"
+        return f"{actual}, but {finding.wanted_by} {finding.verb} {finding.expected}"
+    return f"{finding.actual} (expected {finding.expected})" if finding.expected else finding.actual
+
+
+def printable(text: str) -> str:
+    """Text from a node must not move the cursor, retitle the terminal or show a URL's token."""
+    return redact("".join(character if character.isprintable() else " " for character in text))

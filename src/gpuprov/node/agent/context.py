@@ -1,0 +1,93 @@
+"""A generation under construction, and running commands in it."""
+
+import os
+import shlex
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from gpuprov.node.agent import AgentError
+from gpuprov.node.agent.plan import Plan
+
+Environment = dict[str, str]
+
+_INHERITED = ("HOME", "USER", "LOGNAME", "TMPDIR")
+_GIVEN_GPUS = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
+
+
+@dataclass
+class BuildContext:
+    plan: Plan
+    number: int
+
+    @property
+    def prefix(self) -> Path:
+        return self.plan.paths.prefix(self.number)
+
+    @property
+    def own(self) -> Path:
+        return self.plan.paths.own(self.number)
+
+    @property
+    def python(self) -> Path:
+        return self.prefix / "bin" / "python"
+
+    @cached_property
+    def site_packages(self) -> Path:
+        return next(self.prefix.glob("lib/python[0-9]*/site-packages")).resolve()
+
+    @property
+    def cpus(self) -> int:
+        usable = len(os.sched_getaffinity(0))
+        return min(usable, int(os.environ.get("SLURM_CPUS_PER_TASK", usable)))
+
+    @property
+    def bare(self) -> Environment:
+        """Nothing of the submitter's modules, conda or Python gets in, and no index is reached."""
+        inherited = {
+            name: os.environ[name] for name in _INHERITED + _GIVEN_GPUS if name in os.environ
+        }
+        return inherited | {
+            "PATH": "/usr/local/bin:/usr/bin:/bin",
+            "LANG": "C.UTF-8",
+            "PYTHONDONTWRITEBYTECODE": "1",
+            "PIP_NO_INDEX": "1",
+            "XDG_CACHE_HOME": f"{self.plan.unpacked}/home/cache",
+            "XDG_CONFIG_HOME": f"{self.plan.unpacked}/home/config",
+        }
+
+    def environment_after(self, what: str, bash: str) -> Environment:
+        script = f"{{\n{bash}\n}} >&2 && exec env -0"
+        listing = self.output(what, ["bash", "--noprofile", "--norc", "-c", script], self.bare)
+        pairs = (entry.split("=", 1) for entry in listing.split("\0") if "=" in entry)
+        return {name: value for name, value in pairs if name.isidentifier() and name != "_"}
+
+    def activated(self, modules: Sequence[str] = ()) -> Environment:
+        commands = [f". {self.own}/activate.sh"]
+        if modules:
+            commands.append('{ [ -n "$gpuprov_module_command" ] || gpuprov_begin keep; }')
+            commands += [f"gpuprov_load {shlex.quote(module)}" for module in modules]
+            commands.append("gpuprov_take_precedence")
+        return self.environment_after("activating the env", " && ".join(commands))
+
+    def uv(self, what: str, *arguments: str | Path, env: Environment | None = None) -> None:
+        options = ["--offline", "--no-index", "--no-config", f"--python={self.python}"]
+        options += [f"--cache-dir={self.plan.unpacked}/uv", "--link-mode=hardlink"]
+        self.run(what, [f"{self.plan.tools}/bin/uv", *arguments, *options], env or self.bare)
+
+    def run(self, what: str, command: Sequence[str | Path], env: Mapping[str, str]) -> None:
+        print(f"== {what}", flush=True)
+        _check(what, subprocess.run(command, env=env, cwd="/", check=False).returncode)
+
+    def output(self, what: str, command: Sequence[str | Path], env: Mapping[str, str]) -> str:
+        done = subprocess.run(command, env=env, cwd="/", stdout=subprocess.PIPE, check=False)
+        _check(what, done.returncode)
+        return os.fsdecode(done.stdout)
+
+
+def _check(what: str, status: int) -> None:
+    if status:
+        how = f"was killed by signal {-status}" if status < 0 else f"failed with status {status}"
+        raise AgentError(f"{what} {how}")

@@ -1,0 +1,1 @@
+"""The things that gpuprov manages, each in a folder of its own."""

@@ -1,0 +1,1 @@
+"""The users' commands in ROOT/bin, and the programs behind them."""

@@ -1,0 +1,92 @@
+"""The users' commands and ROOT/tool's own small files, as texts by their paths under the root."""
+
+import json
+from dataclasses import asdict
+
+from gpuprov import node
+from gpuprov.node.commands.main import MODULES
+from gpuprov.node.commands.settings import Scheduler, Settings
+from gpuprov.node.layout import FORMAT
+from gpuprov.resources.commands import tool
+from gpuprov.resources.commands.site_copy import site_copy, without_secrets
+from gpuprov.resources.root.bootstrap import tools_folder
+from gpuprov.site import Site
+
+NOTICE = "# Written by gpuprov. The next deploy undoes any edit."
+_MAIN = "from gpuprov.node.commands.main import main\n\nmain()\n"
+_PLATFORM = "${platform}"
+
+
+def command_texts(site: Site, default_env: str) -> dict[str, str]:
+    sources = sorted((node.FOLDER / "commands").glob("*.py"))
+    names = ["__init__.py", "atomic.py", "layout.py", "commands/job.sh"]
+    names += [f"commands/{path.name}" for path in sources]
+    return {
+        **{f"libexec/gpuprov/node/{name}": node.source(name) for name in names},
+        "libexec/gpuprov/__init__.py": "",
+        "libexec/__main__.py": _MAIN,
+        "libexec/site.json": json.dumps({"format": FORMAT, **asdict(_settings(site, default_env))})
+        + "\n",
+        **{f"bin/{name}": _launcher(site, f"{site.root}/libexec {name}") for name in MODULES},
+        **(_tool(site) if site.tool else {}),
+    }
+
+
+def _settings(site: Site, default_env: str) -> Settings:
+    scheduler = None
+    if slurm := site.scheduler:
+        partitions = {spec.partition or slurm.partition or "" for spec in site.compute.values()}
+        scheduler = Scheduler(slurm.account, slurm.gpu_request, slurm.path, sorted(partitions))
+    network = site.network
+    variables = network.variables | {
+        "PIP_INDEX_URL": network.pip_index,
+        "PIP_CERT": network.ca_bundle,
+    }
+    return Settings(
+        root=site.root,
+        login=next(iter(site.login_nodes), None),
+        scheduler=scheduler,
+        archs={arch: list(site.nodes_of(arch)) for arch in site.archs},
+        default_env=default_env,
+        personal_envs=site.personal_envs,
+        tool=site.tool,
+        network={name: without_secrets(value) for name, value in variables.items() if value},
+        jobs=site.jobs.model_dump() | {"qos": site.jobs.qos or (slurm and slurm.qos)},
+        sshd=site.sshd.model_dump()
+        | {"alias": sshd_alias(site), "qos": site.sshd.qos or (slurm and slurm.qos)},
+    )
+
+
+def sshd_alias(site: Site) -> str:
+    return site.sshd.alias or f"{site.name}-job"
+
+
+def own_folder_function(site: Site) -> str:
+    """For activate_gpu_env. The site's pattern holds nothing that a shell would read."""
+    folder = site.personal_envs.replace("~", "${HOME-}")
+    folder = folder.replace("{user}", "${USER:-$(id -un)}").replace("{group}", "$(id -gn)")
+    return f'gpuprov_find_own() {{ own="{folder}"; }}'
+
+
+def _tool(site: Site) -> dict[str, str]:
+    libraries = tool.libraries_folder(site.root, _PLATFORM)
+
+    def launcher(module: str) -> str:
+        cache = (
+            'export GPUPROV_CACHE="${GPUPROV_CACHE:-${XDG_CACHE_HOME:-${HOME-}/.cache}/gpuprov}"'
+        )
+        return _launcher(site, f'{tool.code_folder(site.root)} "{libraries}" {module}', cache)
+
+    return {
+        **{f"tool/site/{name}": text for name, text in site_copy(site).items()},
+        "tool/bin/gpuprov": launcher("gpuprov.cli"),
+        "tool/bin/setup_env": launcher("gpuprov.cli.setup_env"),
+        "bin/gpu_health": f"#!/bin/sh\n{NOTICE}\n{node.script('gpu_health.sh', root=site.root)}",
+    }
+
+
+def _launcher(site: Site, arguments: str, *first: str) -> str:
+    before, _, after = tools_folder(site.root, _PLATFORM).partition(_PLATFORM)
+    find = node.script("commands/python.sh", tools_before=before, tools_after=after)
+    lines = ["#!/bin/sh", NOTICE, find, *first, f'exec "$python" -IB {arguments} "$@"']
+    return "\n".join(lines) + "\n"

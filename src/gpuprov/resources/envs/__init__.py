@@ -1,0 +1,1 @@
+"""The envs: whether each is built as locked, and building it."""

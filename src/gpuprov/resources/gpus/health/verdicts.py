@@ -1,0 +1,51 @@
+"""From a verdict on each GPU to the outcome for their node."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from gpuprov.findings import Finding, Outcome, Passed, Severity, Unchecked
+
+RESET = "Drain the node, then reset the GPU (`nvidia-smi -r`) or reboot."
+REPLACE = "Drain the node, and ask the vendor to replace the GPU."
+
+
+@dataclass(frozen=True)
+class Fault:
+    severity: Severity
+    actual: str
+    expected: str
+    fix: str
+
+
+@dataclass(frozen=True)
+class CannotTell:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Well:
+    pass
+
+
+Verdict = Fault | CannotTell | Well | None
+"""None where the card lacks the feature, as a GeForce lacks ECC."""
+
+
+def outcomes(
+    node: str, check: str, verdicts: Sequence[tuple[str | None, Verdict]]
+) -> Iterator[Outcome]:
+    """GPUs with one verdict are named together, by PCI address or index."""
+    gpus: defaultdict[Verdict, list[str]] = defaultdict(list)
+    for name, verdict in verdicts:
+        if verdict:
+            gpus[verdict].append(name or "?")
+    for verdict, names in gpus.items():
+        which = "every GPU" if len(names) == len(verdicts) > 1 else f"GPU {', '.join(names)}"
+        match verdict:
+            case Fault(severity, actual, expected, fix):
+                yield Finding((node,), check, severity, expected, f"{which}: {actual}", fix)
+            case CannotTell(reason):
+                yield Unchecked((node,), check, f"{which}: {reason}")
+            case Well() if len(gpus) == 1:
+                yield Passed((node,), check)

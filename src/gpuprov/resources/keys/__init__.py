@@ -1,0 +1,1 @@
+"""Users' authorized keys, and the host keys of their own sshds."""

@@ -1,0 +1,1 @@
+"""The root folder, and what all the resources under it share."""

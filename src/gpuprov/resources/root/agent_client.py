@@ -1,0 +1,101 @@
+"""The programs that gpuprov keeps on the cluster, and calling its agent there."""
+
+import json
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from gpuprov.connectors.shell import Shell
+from gpuprov.envs.channels import explicit_line
+from gpuprov.envs.lock import CondaPackage
+from gpuprov.errors import GpuprovError
+from gpuprov.facts.observe import observe
+from gpuprov.hardware.target import Target
+from gpuprov.operations.root import root_script
+from gpuprov.probe.state import SYSTEM, NodeState
+from gpuprov.resources.root import bootstrap
+from gpuprov.resources.root.delivery import cached_path, deliver
+from gpuprov.site import Software
+
+
+@dataclass
+class AgentClient:
+    """As seen from one node. Whatever is missing is installed on first use."""
+
+    shell: Shell
+    site: Software
+    _present: set[str] = field(default_factory=set)
+
+    @cached_property
+    def system(self) -> Target:
+        state = NodeState(observe(self.shell.host, [SYSTEM]))
+        target = Target(cpu=state.cpu.microarch, glibc=state.os.glibc)
+        if not target.platform:
+            raise GpuprovError("conda has no packages for this node's CPU, or it could not be read")
+        return target
+
+    @property
+    def cpu(self) -> str:
+        return self.system.cpu or ""
+
+    def fetch_for_mamba(self, packages: Sequence[CondaPackage], cpu: str) -> dict[str, str]:
+        """Delivers packages and a micromamba. Returns the variables of install/mamba.sh."""
+        source = bootstrap.Bootstrap(self.site, self.cpu)
+        micromamba = source.micromamba()
+        deliver(self.shell, self.site, [micromamba, *map(source.channels.artifact, packages)])
+        return {
+            "micromamba": cached_path(self.site, micromamba),
+            "platform": Target(cpu=cpu).platform or "",
+            "packages": "\n".join(map(explicit_line, packages)),
+        }
+
+    def tools_for(self, cpu: str) -> str:
+        """The folder of a Python, micromamba and uv for nodes with this CPU."""
+        tools = bootstrap.tools_folder(self.site.root, Target(cpu=cpu).platform or "")
+        if not self._has(f"{tools}/.gpuprov"):
+            self.shell.log(f"installing the build tools in {tools}")
+            packages = bootstrap.Bootstrap(self.site, cpu).solve(bootstrap.TOOLS)
+            variables = self.fetch_for_mamba(packages, cpu)
+            self.shell.run(
+                root_script(self.site, "lock", "mamba", "tools", tools=tools, **variables)
+            )
+        return tools
+
+    def unpack(self, packages: Sequence[str], platform: str, epoch: str | None = None) -> str:
+        """Returns the folder of unpacked packages. A new `epoch` leaves the old ones behind."""
+        variables = {
+            "platform": platform,
+            "packages": "\n".join(packages),
+            "new_epoch": epoch or "",
+        }
+        micromamba = f"{self.tools_for(self.cpu)}/bin/micromamba"
+        names = ("lock", "epoch", "mamba")
+        script = root_script(self.site, *names, micromamba=micromamba, **variables)
+        return self.shell.run(f'{script}\nunpack\necho "$unpacked"')[-1]
+
+    def call(self, command: str, lock: str | None = None, **request: Any) -> Any:
+        """Run one of the agent's commands, holding a lock if one is named."""
+        lines = [root_script(self.site, "lock"), f"take_lock {lock}" if lock else ""]
+        if self.site.scheduler and self.site.scheduler.path:
+            lines.append(f'PATH={shlex.quote(self.site.scheduler.path)}:"$PATH"')
+        text = json.dumps({"root": self.site.root, **request})
+        lines.append(f"{self.install_agent()} {command} <<'END'\n{text}\nEND")
+        return json.loads(self.shell.run("\n".join(lines))[-1])
+
+    def install_agent(self) -> str:
+        """Returns the command that starts it."""
+        artifact = bootstrap.agent(bootstrap.Bootstrap(self.site, self.cpu).downloads)
+        folder = f"{self.site.root}/tools/agent-{artifact.key}"
+        if not self._has(folder):
+            deliver(self.shell, self.site, [artifact])
+            archive = cached_path(self.site, artifact)
+            self.shell.run(root_script(self.site, "agent", agent=folder, archive=archive))
+            self._present.add(folder)
+        return f"{self.tools_for(self.cpu)}/bin/python -I {folder}"
+
+    def _has(self, path: str) -> bool:
+        if path not in self._present and self.shell.run(f"[ ! -e {path} ] || echo yes"):
+            self._present.add(path)
+        return path in self._present

@@ -1,0 +1,126 @@
+"""What a cluster needs before it can build: a base conda, build tools and the agent."""
+
+import io
+import tarfile
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from rattler.package_streaming import extract
+
+from gpuprov import node
+from gpuprov.envs.channels import Channels
+from gpuprov.envs.digest import digest
+from gpuprov.envs.downloads import Artifact, Downloads, file_name
+from gpuprov.envs.lock import CondaPackage
+from gpuprov.envs.solve_conda import CondaSolver
+from gpuprov.errors import InputError
+from gpuprov.hardware.cpu import family
+from gpuprov.hardware.target import Target
+from gpuprov.node.atomic import replacing
+from gpuprov.site import RootSettings
+from gpuprov.site.conda import Conda
+
+MICROMAMBA = "micromamba >=2.9,<3"
+TOOLS = ("python 3.12.*", "uv >=0.12", MICROMAMBA)
+
+_OLDEST_GLIBC = "2.17"
+_INSTALLER_URLS = {
+    "miniconda": "https://repo.anaconda.com/miniconda/Miniconda3-{version}-Linux-{machine}.sh",
+    "miniforge": "https://github.com/conda-forge/miniforge/releases/download/"
+    "{version}/Miniforge3-{version}-Linux-{machine}.sh",
+}
+_AGENT_MAIN = "from gpuprov.node.agent.main import main\n\nmain()\n"
+
+
+def conda_recipe(conda: Conda) -> str:
+    """Names a base installation. A new mirror or channel is no reason to install it again."""
+    checksums = conda.sha256.values() if isinstance(conda.sha256, dict) else [conda.sha256]
+    pins = f" {digest(sorted(map(str, checksums)))}" if conda.uses_installer else ""
+    return f"{conda.distribution}-{conda.version or 'any'}{pins}"
+
+
+def tools_folder(root: str, platform: str) -> str:
+    return f"{root}/tools/{platform}-{digest(TOOLS)[:8]}"
+
+
+def installer(site: RootSettings, cpu: str) -> Artifact:
+    conda, machine = site.conda, family(cpu)
+    checksums: dict[str, str] = {}
+    checksums.update(conda.sha256.items() if isinstance(conda.sha256, dict) else ())
+    sha256 = conda.sha256 if isinstance(conda.sha256, str) else checksums.get(machine)
+    if not sha256:
+        raise InputError(f"{site.place('conda', 'sha256')}: there is no sha256 for {machine}")
+    origin = str(conda.file or conda.url or _INSTALLER_URLS[conda.distribution])
+    origin = origin.replace("{version}", conda.version or "").replace("{machine}", machine)
+    # An installer refuses to run under a name that does not end in .sh.
+    name = file_name(origin).removesuffix(".sh") + ".sh"
+    return Artifact(name, sha256, lambda: Path(origin) if conda.file else origin)
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """Packages from conda-forge, fit for every node of one CPU family."""
+
+    site: RootSettings
+    cpu: str
+
+    @property
+    def channels(self) -> Channels:
+        return Channels(("conda-forge",), self.site.network.conda_mirror)
+
+    @property
+    def downloads(self) -> Downloads:
+        return Downloads(self.site.cache, self.site.network)
+
+    def solve(self, specs: Sequence[str], glibc: str | None = None) -> tuple[CondaPackage, ...]:
+        target = Target(cpu=family(self.cpu), glibc=glibc or _OLDEST_GLIBC)
+        return CondaSolver(self.downloads, self.channels, target).solve(specs)
+
+    def base(self, glibc: str | None) -> tuple[CondaPackage, ...]:
+        version = self.site.conda.version
+        return self.solve([f"conda={version}"] if version else ["conda", TOOLS[0]], glibc)
+
+    def micromamba(self) -> Artifact:
+        """The bare program, as a node may have nothing that unpacks a conda package."""
+        package = next(p for p in self.solve([MICROMAMBA]) if p.name == "micromamba")
+        archive = self.channels.artifact(package)
+
+        def unpacked() -> Path:
+            program = self.downloads.folder("programs") / package.sha256
+            if not program.exists():
+                with tempfile.TemporaryDirectory(dir=program.parent) as work:
+                    extract(self.downloads.local_copy(archive), Path(work))
+                    Path(work, "bin", "micromamba").replace(program)
+            return program
+
+        return replace(archive, name="micromamba", key=package.sha256[:16], origin=unpacked)
+
+
+def agent(downloads: Downloads) -> Artifact:
+    files = _agent_files()
+    contents = {name: text.encode() for name, text in files.items()}
+    return code_archive(downloads, "agent", digest(files), contents)
+
+
+def code_archive(downloads: Downloads, name: str, key: str, files: Mapping[str, bytes]) -> Artifact:
+    def packed() -> Path:
+        path = downloads.folder("programs") / f"{name}-{key}.tar.gz"
+        with replacing(path) as draft, tarfile.open(draft, "w:gz") as tar:
+            for member, content in files.items():
+                entry = tarfile.TarInfo(member)
+                entry.size = len(content)
+                tar.addfile(entry, io.BytesIO(content))
+        return path
+
+    return Artifact(f"{name}.tar.gz", key, packed)
+
+
+@cache
+def _agent_files() -> dict[str, str]:
+    paths = [path for path in node.FOLDER.rglob("*") if path.suffix in (".py", ".sh")]
+    names = sorted(str(path.relative_to(node.FOLDER)) for path in paths)
+    files = {f"gpuprov/node/{name}": node.source(name) for name in names}
+    return {"__main__.py": _AGENT_MAIN, "gpuprov/__init__.py": "", **files}

@@ -1,0 +1,81 @@
+"""Getting files into the cluster's cache: the node downloads them, or the controller uploads."""
+
+import hashlib
+import secrets
+import shlex
+from collections.abc import Sequence
+
+from gpuprov.connectors.shell import Shell
+from gpuprov.envs.downloads import Artifact, Downloads
+from gpuprov.errors import GpuprovError, redact
+from gpuprov.operations.root import root_script
+from gpuprov.site import RootSettings
+
+# Packages grow about threefold when unpacked, and each env has some files that are not links.
+_SPACE_PER_NEW_BYTE = 4
+_SPACE_PER_USED_BYTE = 0.5
+
+
+def cached_path(site: RootSettings, artifact: Artifact) -> str:
+    return f"{site.root}/cache/files/{artifact.relative_path}"
+
+
+def deliver(shell: Shell, site: RootSettings, artifacts: Sequence[Artifact]) -> None:
+    """Raises an error, before it fetches anything, if there is no room to install them."""
+    free, missing = _survey(shell, site, artifacts)
+    new_bytes = sum(artifact.size for artifact in missing)
+    needed = new_bytes * _SPACE_PER_NEW_BYTE + sum(a.size for a in artifacts) * _SPACE_PER_USED_BYTE
+    if needed > free:
+        raise GpuprovError(
+            f"{site.root} has {free >> 20} MiB free, and about {int(needed) >> 20} MiB are needed. "
+            "Free some, for example with `gpuprov env gc`."
+        )
+    if new_bytes:
+        shell.log(f"fetching {len(missing)} files ({new_bytes >> 20} MiB)")
+    # What the controller has downloaded in order to read it is not downloaded again.
+    downloads = Downloads(site.cache, site.network)
+    elsewhere = [artifact for artifact in missing if not downloads.cached(artifact)]
+    if elsewhere and not site.network.offline and _download(shell, site, elsewhere):
+        _, missing = _survey(shell, site, missing)
+    for artifact in missing:
+        _upload(shell, site, artifact)
+
+
+def _survey(
+    shell: Shell, site: RootSettings, artifacts: Sequence[Artifact]
+) -> tuple[int, list[Artifact]]:
+    """The free bytes, and the artifacts that the cache lacks."""
+    by_path = {artifact.relative_path: artifact for artifact in artifacts}
+    free, *missing = shell.run(root_script(site, "missing", wanted="\n".join(by_path)))
+    return int(free) << 10, [by_path[path] for path in missing if path]
+
+
+def _download(shell: Shell, site: RootSettings, artifacts: Sequence[Artifact]) -> bool:
+    """Whether there was anything that the node could try."""
+    origins = {a.relative_path: a.origin() for a in artifacts if a.sha256}
+    wanted = [
+        f"{path} {url}"
+        for path, url in origins.items()
+        if isinstance(url, str) and url[:4] == "http"
+    ]
+    if wanted:
+        exports = [f"export {name}={shlex.quote(v)}" for name, v in site.network.variables.items()]
+        script = root_script(site, "accept", "download", wanted="\n".join(wanted))
+        if failures := shell.run("\n".join([*exports, script])):
+            reason = redact(failures[0].partition(" ")[2])
+            shell.log(f"the node could not download ({reason}), so the controller tries")
+    return bool(wanted)
+
+
+def _upload(shell: Shell, site: RootSettings, artifact: Artifact) -> None:
+    path = Downloads(site.cache, site.network).local_copy(artifact)
+    draft = f"{site.root}/cache/files/.draft.{secrets.token_hex(8)}"
+    if sha256 := artifact.sha256:
+        shell.upload(path, draft)
+    else:
+        # Through one handle, as another run may pack the file anew, into other bytes.
+        with path.open("rb") as file:
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+            shell.upload(file, draft)
+    call = ["accept", draft, sha256, artifact.relative_path]
+    shell.run(f"{root_script(site, 'accept')}\n{shlex.join(call)}")

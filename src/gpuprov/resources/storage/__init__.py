@@ -1,0 +1,1 @@
+"""Mounts, groups' work folders and quotas."""

@@ -1,0 +1,89 @@
+"""One filesystem: its mount, usage, work folders and quotas. A stale one delays only itself."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from gpuprov import node
+from gpuprov.probe.frame import Reading, Section
+from gpuprov.probe.parts import Parts, first_line
+from gpuprov.probe.rights import as_root
+from gpuprov.resources.storage.quota_parser import Quota, parse_quotas
+
+
+@dataclass(frozen=True)
+class Usage:
+    size_kib: int
+    used_kib: int
+    available_kib: int
+    files: int
+    used_files: int
+
+
+@dataclass(frozen=True)
+class Mounted:
+    type: str | None
+    """None where nothing is mounted, or it does not answer."""
+    usage: Usage | None = None
+    problem: str | None = None
+
+
+def mount_section(path: str) -> Section:
+    scripts = ("sections/parts.sh", "people/mounted.sh", "sections/mount.sh")
+    return Section(f"mount {path}", node.script(*scripts, mount=path))
+
+
+def parse_mount(reading: Reading) -> Mounted:
+    parts = Parts(reading)
+    if reading.status == "timeout":
+        return Mounted(None, problem="does not answer")
+    if not parts["type"]:
+        return Mounted(None, problem="is not mounted")
+    words = parts["usage"].split()
+    if len(words) == 6 and "".join(words).isdecimal():
+        block, size, free, available, files, free_files = map(int, words)
+        size, free, available = (blocks * block // 1024 for blocks in (size, free, available))
+        return Mounted(
+            parts["type"], Usage(size, size - free, available, files, files - free_files)
+        )
+    if "Permission denied" in parts["usage"]:
+        return Mounted(parts["type"])
+    return Mounted(None, problem=f"is broken: {parts['usage'].rpartition(': ')[2]}")
+
+
+def storage_section(
+    mount: str, folders: Iterable[str], subjects: Iterable[str], lustre: bool, sudo: bool
+) -> Section:
+    """`folders` are under the mount point. `subjects` are `u:NAME` and `g:NAME`."""
+    scripts = ("sections/parts.sh", "people/mounted.sh", "sections/storage.sh")
+    given = {"folders": " ".join(folders), "subjects": " ".join(subjects), "lustre": "y" * lustre}
+    return Section(f"storage {mount}", as_root(node.script(*scripts, mount=mount, **given), sudo))
+
+
+@dataclass(frozen=True)
+class Folder:
+    kind: str
+    """folder, link, file, missing, or denied where this login cannot tell."""
+    mode: int = 0
+    group: str = ""
+    lacks_acl: bool = False
+    writable: bool = False
+
+
+class FilesystemState:
+    def __init__(self, reading: Reading) -> None:
+        self._parts = Parts(reading)
+        uid, _, self.login = self._parts["login"].partition(" ")
+        self.as_root = uid == "0"
+
+    def folder(self, path: str) -> Folder:
+        match self._parts[f"folder {path}"].rpartition("\n")[2].split(" ", 4):
+            case ["folder", mode, acl, access, group] if mode.isdecimal():
+                return Folder("folder", int(mode, 8), group, acl == "no", access == "writable")
+            case ["link" | "file" | "missing" as kind]:
+                return Folder(kind)
+        return Folder("denied")
+
+    def quota(self, subject: str) -> Quota | str:
+        """Or else why not. That is `unknown` where the node has no such user or group."""
+        text = self._parts[f"quota {subject}"]
+        return next(iter(parse_quotas(text)), None) or first_line(text) or "quotas are not on"

@@ -1,0 +1,96 @@
+"""The keys of a site that say what goes under its root. Operations take them as arguments."""
+
+import os
+import posixpath
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, PrivateAttr, ValidationInfo
+
+from gpuprov.site.conda import Conda, Network
+from gpuprov.site.envs import Env, Waivers
+from gpuprov.site.nodes import NodeClass
+from gpuprov.site.profiles import Profile
+from gpuprov.site.scheduler import Scheduler
+from gpuprov.site.tables import Tables
+from gpuprov.site.values import LocalPath, Model, Name, shaped
+from gpuprov.site.yamlfile import Document
+
+
+def _root(path: str, info: ValidationInfo) -> str:
+    context = info.context or {}
+    if context.get("local") and not path.startswith(("~", "$")):
+        path = os.path.join(context["folder"], path)
+    # Conda's prefixes end up in #! lines and in PATH, where nothing can be quoted.
+    if not re.fullmatch(r"/[\w./@+-]*", path):
+        raise ValueError(f"{path!r} is not an absolute path of letters, digits and . _ @ + - alone")
+    path = "/" + posixpath.normpath(path).lstrip("/")
+    if path == "/":
+        raise ValueError("/ cannot be the root. Name a folder of gpuprov's own.")
+    return path
+
+
+Root = Annotated[str, AfterValidator(_root)]
+
+
+class RootSettings(Model):
+    """Where software is installed, and how it gets there."""
+
+    root: Root
+    group: Annotated[str, shaped(r"\w[\w.@-]*", "the name of a group")] | None = None
+    """The Unix group whose members may change the root."""
+    conda: Conda = Conda()
+    network: Network = Network()
+    cache: LocalPath = Field(Path(".cache"), validate_default=True)
+
+    _document: Document = PrivateAttr(default_factory=lambda: Document(Path.cwd() / "deploy", ""))
+
+    def read_from(self, document: Document) -> Self:
+        self._document = document
+        return self
+
+    @property
+    def path(self) -> Path:
+        return self._document.path
+
+    def place(self, *location: Any) -> str:
+        """`FILE:LINE` of a key, for messages."""
+        return self._document.place(location)
+
+
+class Software(RootSettings):
+    """The envs, and the hardware that they must run on."""
+
+    scheduler: Scheduler | None = None
+    compute: dict[Name, NodeClass] = Field(min_length=1)
+    profiles: dict[Name, Profile] = {}
+    envs: dict[Name, Env] = {}
+    waive: Waivers = {}
+    tables: Tables = Tables()
+    locks: LocalPath = Field(Path("locks"), validate_default=True)
+
+    @cached_property
+    def class_of(self) -> dict[str, str]:
+        """Each compute node's class."""
+        return {node: name for name, spec in self.compute.items() for node in spec.nodes}
+
+    @cached_property
+    def archs(self) -> dict[str, dict[str, NodeClass]]:
+        """The classes of each architecture."""
+        archs: dict[str, dict[str, NodeClass]] = {}
+        for name, spec in self.compute.items():
+            archs.setdefault(self.arch_of(name), {})[name] = spec
+        return archs
+
+    def arch_of(self, class_name: str) -> str:
+        return self.compute[class_name].arch or class_name
+
+    def nodes_of(self, arch: str) -> tuple[str, ...]:
+        return tuple(node for spec in self.archs[arch].values() for node in spec.nodes)
+
+    def envs_on(self, arch: str) -> dict[str, Env]:
+        """The envs that an architecture gets, as they are for it."""
+        wanted = {name: env for name, env in self.envs.items() if not env.only or arch in env.only}
+        return {name: env.on(arch) for name, env in wanted.items()}

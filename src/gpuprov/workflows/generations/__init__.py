@@ -1,0 +1,1 @@
+"""The generations on a cluster, and what is using them."""

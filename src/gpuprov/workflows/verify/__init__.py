@@ -1,0 +1,1 @@
+"""GPU health, and a computation in each env on each class."""
