@@ -1,3 +1,7 @@
-from gpuprov.deploys import compute
+"""What the compute nodes get: the envs, and the checks that jobs can run there."""
 
-compute()
+from gpuprov.deploys import steps
+
+steps.build_envs()
+steps.check_gpus()
+steps.check_access()

@@ -26,6 +26,10 @@ class InputError(GpuprovError):
     exit_status = 2
 
 
+class RemoteError(GpuprovError):
+    """A script failed on a node, or the node stopped answering."""
+
+
 def redact(text: str) -> str:
     """Hide the passwords and tokens in any URLs."""
     for pattern in _URL_SECRETS:

@@ -39,6 +39,11 @@ class Unchecked:
 
 
 @dataclass(frozen=True)
+class CheckFailed(Unchecked):
+    """The check itself went wrong. A deploy fails on it, where it only warns of other Unchecked."""
+
+
+@dataclass(frozen=True)
 class Passed:
     nodes: tuple[str, ...]
     check: str

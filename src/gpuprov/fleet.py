@@ -1,28 +1,33 @@
-"""A site's nodes, for the commands that read them without a deploy."""
+"""A site's nodes, for the commands that read them without a deploy.
 
-from gevent import monkey
-
-monkey.patch_all()  # Before paramiko is imported, whose threads and sockets must yield.
+The program must have called `concurrency.patch_standard_library` first.
+"""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from gevent.pool import Pool
 from pyinfra import logger
-from pyinfra.api import Config, Host, Inventory, State
-from pyinfra.connectors.local import LocalConnector
-from pyinfra.connectors.util import remove_any_sudo_askpass_file
+from pyinfra.api import Host
 
+from gpuprov.concurrency import in_parallel
 from gpuprov.connectors.connector import NodeConnector
 from gpuprov.connectors.destination import SHELL_SECONDS
-from gpuprov.connectors.fanout import AT_ONCE, Result
+from gpuprov.connectors.fanout import AT_ONCE
+from gpuprov.connectors.host_node import HostNode
 from gpuprov.connectors.run import run_of
-from gpuprov.connectors.shell import RemoteError, Shell
+from gpuprov.connectors.shell import Shell
+from gpuprov.errors import RemoteError
 from gpuprov.inventory import host_data, select
-from gpuprov.probe.frame import Reading, Section, probe_script, read_answers
+from gpuprov.probe.frame import Reading, Readings, Section, probe_script, read_answers
 from gpuprov.probe.slurm import SlurmNode
+from gpuprov.pyinfra_internals import (
+    LocalConnector,
+    add_connected_host,
+    library_state,
+    remove_any_sudo_askpass_file,
+)
 from gpuprov.site import Site
 from gpuprov.site.nodes import LOCAL
 
@@ -42,9 +47,7 @@ class Fleet:
         self.site = site
         self.nodes = tuple(nodes)
         """Those within the limit, in the site's order."""
-        # Hosts are added on first use: pyinfra's time to make an inventory is quadratic.
-        self._state = State()
-        self._state.init(Inventory(([], host_data(site))), Config(PARALLEL=1))
+        self._state = library_state(host_data(site))
         self._cluster = run_of(self._state, str(site.path)).cluster
 
     def slurm_nodes(self) -> dict[str, SlurmNode]:
@@ -65,6 +68,9 @@ class Fleet:
                 raise RemoteError(str(error)) from None
         return Shell(self._host(node))
 
+    def node(self, name: str) -> HostNode:
+        return HostNode(self.shell(name).host)
+
     def probe(
         self,
         sections_for: Callable[[str], Sequence[Section]],
@@ -76,33 +82,23 @@ class Fleet:
         seconds = timeout or self.site.probe_timeout
         nodes = self.nodes if nodes is None else nodes
         asked = {node: tuple(sections_for(node)) for node in nodes}
-        scripts = {sections: probe_script(sections, seconds) for sections in set(asked.values())}
         answers: dict[str, Answer] = {}
         known: dict[Reading, Reading] = {}
 
-        def record(node: str, outcome: Iterable[str] | Unreached) -> None:
+        def record(node: str, answer: Readings | Unreached | None) -> None:
             if reason := self._cluster.skipped.get(node):
                 answers[node] = Unreached(reason, skipped=True)
-            elif isinstance(outcome, Unreached):
-                answers[node] = outcome
-            else:
-                # Most nodes answer alike, and then share one copy.
-                readings = read_answers(asked[node], outcome).items()
-                answers[node] = {name: known.setdefault(r, r) for name, r in readings}
+            elif answer is None or isinstance(answer, Unreached):
+                answers[node] = answer or Unreached(f"no answer within {seconds + SHELL_SECONDS} s")
+            else:  # Most nodes answer alike, and then share one copy.
+                answers[node] = {name: known.setdefault(r, r) for name, r in answer.items()}
             if progress:
                 progress(node)
 
-        def record_result(result: Result) -> None:
-            late = Unreached(f"no answer within {seconds + SHELL_SECONDS} s")
-            record(result.node, late if result.status is None else result.stdout.splitlines())
-
-        def ask_directly(node: str) -> None:
-            record(node, self._run(node, scripts[asked[node]], seconds + SHELL_SECONDS))
-
-        if distant := self._cluster.distant(nodes):
-            work = {node: scripts[asked[node]] for node in distant}
-            self._cluster.fan_out(work, seconds + SHELL_SECONDS, record_result)
-        Pool(AT_ONCE).map(ask_directly, [node for node in nodes if node not in answers])
+        indirect = {node: asked[node] for node in self._cluster.reached_from_login(nodes)}
+        self._cluster.probe_from_login(indirect, seconds, record)
+        rest = [node for node in nodes if node not in answers]
+        in_parallel(lambda node: record(node, self._ask(node, asked[node], seconds)), rest, AT_ONCE)
         return {node: answers[node] for node in nodes}
 
     def close(self) -> None:
@@ -110,9 +106,10 @@ class Fleet:
             remove_any_sudo_askpass_file(host)
         self._cluster.close()
 
-    def _run(self, node: str, script: str, seconds: int) -> list[str] | Unreached:
+    def _ask(self, node: str, sections: Sequence[Section], seconds: int) -> Readings | Unreached:
         try:
-            return self.shell(node).run(script, seconds)
+            lines = self.shell(node).run(probe_script(sections, seconds), seconds + SHELL_SECONDS)
+            return read_answers(sections, lines)
         except RemoteError as error:
             return Unreached(str(error))
         finally:
@@ -121,14 +118,10 @@ class Fleet:
                 self._cluster.disconnect(node)
 
     def _host(self, node: str) -> Host:
-        hosts = self._state.inventory.hosts
-        if node not in hosts:
-            connector = LocalConnector if node == LOCAL else NodeConnector
-            host = hosts[node] = Host(node, self._state.inventory, [], connector)
-            host.init(self._state)
-            host.connected = True
-            self._state.ops[host] = {}
-        return hosts[node]
+        connector = LocalConnector if node == LOCAL else NodeConnector
+        return self._state.inventory.hosts.get(node) or add_connected_host(
+            self._state, node, connector
+        )
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from gpuprov.site.locate import HOST_DATA_KEY
 from gpuprov.site.nodes import LOCAL, expand
 
 if TYPE_CHECKING:
-    from pyinfra.api.host import Host
+    from pyinfra.api import Host
 
 Group = list[str] | tuple[list[str], dict[str, Any]]
 

@@ -15,6 +15,7 @@ from gpuprov.probe.frame import Reading
 from gpuprov.probe.slurm import SlurmNode, parse_gres
 from gpuprov.probe.state import NodeState
 from gpuprov.resources.profiles.probe import LoadedProfile
+from gpuprov.resources.recorded import RecordedNode
 from gpuprov.resources.root.probe import Installed
 from gpuprov.site.nodes import NodeClass
 from gpuprov.site.yamlfile import Document, parse_yaml
@@ -120,12 +121,12 @@ def grow(make_site):
 
 def test_an_env_that_cannot_work_is_told_with_its_cure(node, grow):
     site = grow(node("n1", "pascal"))
-    [effect] = effects_on(site, "1080ti", lambda _: [], Installed(), {})
+    [effect] = effects_on(site, "1080ti", RecordedNode("", {}), Installed(), {})
     assert effect.verdict == "cannot work"
     assert "sm_61" in effect.reason
     assert "cu126" in effect.reason
     profiles = {"tools": LoadedProfile(problem="there is no module GCC")}
-    [effect] = effects_on(site, "1080ti", lambda _: [], Installed(), profiles)
+    [effect] = effects_on(site, "1080ti", RecordedNode("", {}), Installed(), profiles)
     assert (effect.verdict, "no module GCC" in effect.reason) == ("cannot work", True)
 
 

@@ -1,4 +1,4 @@
-"""What the tests of the connectors share. A fleet runs in a process of its own, as it patches."""
+"""What the tests of the connectors share. A fleet needs gevent's patches, so runs apart."""
 
 import json
 import subprocess
@@ -13,9 +13,12 @@ import yaml
 _FLEET = """\
 import json, sys
 from pathlib import Path
+from gpuprov.concurrency import patch_standard_library
+patch_standard_library()
 from gpuprov import fleet as fleets
 import gevent
-from gpuprov.connectors.shell import RemoteError, Shell
+from gpuprov.connectors.shell import Shell
+from gpuprov.errors import RemoteError
 from gpuprov.probe.frame import Section
 from gpuprov.site import load_site
 

@@ -99,12 +99,12 @@ def test_a_busy_node_is_unchecked_and_fails_nothing(lab):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("work", ["gpus.verified()", "apply(*COMPUTE)"])
+@pytest.mark.parametrize("work", ["gpus.verified()", "steps.check_gpus()"])
 def test_a_node_that_turns_busy_after_connecting_is_skipped(lab, work):
     code = f"""
         from pyinfra import inventory
         from gpuprov.connectors.shell import Shell
-        from gpuprov.deploys.cluster import COMPUTE, apply
+        from gpuprov.deploys import steps
         from gpuprov.operations import gpus
 
         Shell(inventory.get_host("head")).run(

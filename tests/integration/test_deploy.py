@@ -40,7 +40,7 @@ def lab(make_module_lab):
 
 def test_dry_on_a_bare_cluster_lists_the_work_and_writes_nothing(lab):
     before = listing(lab.host("embl-login"), "/g", "~")
-    output = deployed(lab, "--dry", "--limit=embl-login", "--limit=gpu4")
+    output = deployed(lab, "--dry", "--limit=embl-login")
     assert f"would install conda-forge-any in {ROOT}/conda" in output
     for arch in ("haswell", "skylake", "rome"):
         assert f"would build cluster_gpu_{arch} (not built)" in output

@@ -36,7 +36,8 @@ def warm(lab, make_lab, scratch):
 
 
 def _template(make_lab):
-    recipe = digest(TOOLS, [source(f"install/{name}.sh") for name in ("claim", "conda", "mamba")])
+    scripts = "../resources/root/claim.sh", "../resources/conda/install.sh", "install/mamba.sh"
+    recipe = digest(TOOLS, list(map(source, scripts)))
     template = _CACHE / f"warm-root-{recipe}"
     _CACHE.mkdir(exist_ok=True)
     with open(_CACHE / "warm-root.lock", "w") as lock:

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from gpuprov.probe.frame import Reading, probe_script, read_answers
-from gpuprov.resources.envs.hashes import Hashed, hashes_section, parse_hashes
+from gpuprov.resources.envs.probe import Hashed, hashes_section, parse_hashes
 
 SITE_PACKAGES = "lib/python3.11/site-packages"
 

@@ -1,6 +1,6 @@
 import pytest
 
-from gpuprov.checks.installed import check_env
+from gpuprov.resources.envs.compare import check_env
 from gpuprov.resources.profiles.probe import LoadedProfile
 from gpuprov.resources.root.probe import PublishedEnv
 

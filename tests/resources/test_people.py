@@ -2,12 +2,15 @@
 
 import pytest
 
-from gpuprov.checks import accounts
 from gpuprov.findings import Finding, Unchecked
 from gpuprov.probe.frame import Reading
+from gpuprov.probe.state import NodeState
+from gpuprov.resources import registry
 from gpuprov.resources.keys.compare import WantedKeys, check_keys
-from gpuprov.resources.storage import resource as storage
+from gpuprov.resources.recorded import RecordedNode
+from gpuprov.resources.storage.resource import wanted_filesystems
 from gpuprov.site.users import User
+from gpuprov.topology import Topology
 from tests.integration.people import key
 
 SITE = """
@@ -33,29 +36,38 @@ def mounted(kind):
     return ok(f"\n==> type <==\n{kind}\n\n==> usage <==\n4096 10 5 5 10 5\n")
 
 
-def asked(module, site, **options):
-    names = {n: [s.name for s in module.sections(site, n, **options)] for n in site.nodes}
+ACCOUNTS, STORAGE = ("accounts", "keys"), ("work_folders", "mounts")
+
+
+def asked(steps, site, present=None):
+    topology = Topology(site, (present or site.nodes).__contains__)
+    names = {n: [s.name for s in registry.sections(topology, n, steps)] for n in site.nodes}
     return {node: sections for node, sections in names.items() if sections}
 
 
+def compared(steps, site, name, readings):
+    node = RecordedNode(name, {name: NodeState(readings)})
+    return [o for each in registry.wanted(Topology(site), name, steps) for o in each.compare(node)]
+
+
 def test_shared_homes_are_asked_of_one_node_in_reach(make_site):
-    assert asked(accounts, make_site(SITE)) == {}
+    assert asked(ACCOUNTS, make_site(SITE)) == {}
     site = make_site(SITE + "users: {ann: {}}")
-    assert asked(accounts, site) == {"head1": ["keys"]}
-    assert asked(accounts, site, present={"head2", "gpu1"}) == {"head2": ["keys"]}
+    assert asked(ACCOUNTS, site) == {"head1": ["keys"]}
+    assert asked(ACCOUNTS, site, present={"head2", "gpu1"}) == {"head2": ["keys"]}
     site = make_site(SITE + "users: {ann: {}}\naccounts: {shared_homes: false}")
-    assert list(asked(accounts, site)) == ["head1", "head2", "gpu1", "gpu2"]
+    assert list(asked(ACCOUNTS, site)) == ["head1", "head2", "gpu1", "gpu2"]
 
 
 def test_each_filesystem_has_one_manager_and_root_stays_where_it_is_allowed(make_site):
     site, client = make_site(SITE + FILESYSTEMS), ["mount /l", "mount /p"]
-    assert asked(storage, site) == {
+    assert asked(STORAGE, site) == {
         "head1": ["mount /l", "storage /l", "mount /p"],
         **dict.fromkeys(("head2", "gpu1", "gpu2"), client),
         "nas": ["mount /export", "storage /export"],
     }
-    assert list(storage.wanted_filesystems(site, "nas")[0].work) == ["p/g/vision"]
-    scripts = {n: (*storage.sections(site, n), *accounts.sections(site, n)) for n in site.nodes}
+    assert list(wanted_filesystems(Topology(site), "nas")[0].work) == ["p/g/vision"]
+    scripts = {n: registry.sections(Topology(site), n) for n in site.nodes}
     assert [n for n in scripts if any("sudo -n" in s.script for s in scripts[n])] == ["nas"]
 
 
@@ -73,7 +85,7 @@ def test_each_filesystem_has_one_manager_and_root_stays_where_it_is_allowed(make
 )
 def test_a_bad_mount_is_an_error_that_no_deploy_mends(make_site, reading, actual):
     readings = {"mount /l": reading, "mount /p": mounted("nfs4")}
-    outcomes = storage.outcomes(make_site(SITE + FILESYSTEMS), "gpu1", readings)
+    outcomes = compared(STORAGE, make_site(SITE + FILESYSTEMS), "gpu1", readings)
     findings = [(f.actual, f.severity, f.mendable) for f in outcomes if isinstance(f, Finding)]
     assert findings == [(actual, "error", False)]
 
@@ -82,7 +94,7 @@ def test_a_bad_mount_is_an_error_that_no_deploy_mends(make_site, reading, actual
 def test_a_wrong_quota_is_mendable_by_root_alone(make_site, uid, mendable):
     contents = ok(f"==> login <==\n{uid} x\n==> quota g:vision <==\n/l [5] 0 1024 - 1 0 0 -\n")
     readings = {"mount /l": mounted("lustre"), "mount /p": mounted("nfs"), "storage /l": contents}
-    _, quota, use, _ = storage.outcomes(make_site(SITE + FILESYSTEMS), "head1", readings)
+    _, quota, use, _ = compared(STORAGE, make_site(SITE + FILESYSTEMS), "head1", readings)
     assert (quota.expected, quota.actual) == ("1T", "group vision on /l has 1M")
     assert quota.mendable == mendable
     assert isinstance(use, Unchecked)
@@ -91,14 +103,14 @@ def test_a_wrong_quota_is_mendable_by_root_alone(make_site, uid, mendable):
 def test_no_home_is_written_under_a_bare_mount_point(make_site):
     site = make_site(SITE + "users: {ann: {}}\nfilesystems: {/home: {type: nfs}}")
     keys = ok("- login ann\nann home /home/ann\nann end")
-    [finding] = accounts.outcomes(site, "head1", {"keys": keys, "mount /home": ok("")})
+    [finding] = compared(ACCOUNTS, site, "head1", {"keys": keys, "mount /home": ok("")})
     assert (finding.actual, finding.mendable) == ("/home is not mounted", False)
 
 
 def test_a_refused_sudo_is_unchecked(make_site):
     site = make_site(SITE + "system: {sudo: true}")
-    readings = {"keys": Reading("error", 1, "sudo: a password is required\n")}
-    [outcome] = accounts.outcomes(site, "head1", readings)
+    readings = {"keys": Reading("error", 77, "sudo: a password is required\n")}
+    [outcome] = compared(ACCOUNTS, site, "head1", readings)
     assert "needs sudo without a password" in outcome.reason
 
 

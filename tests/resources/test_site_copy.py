@@ -4,12 +4,19 @@ from pathlib import Path
 
 import pytest
 
-from gpuprov.envs.site_files import root_files
 from gpuprov.envs.spec import read_env_file
+from gpuprov.resources import registry
 from gpuprov.resources.commands.site_copy import site_copy
+from gpuprov.resources.root.files import RootFiles
 from gpuprov.site import load_site
+from gpuprov.topology import Topology
 
 SITES = sorted((Path(__file__).parents[2] / "inventories").glob("*/site.yaml"))
+
+
+def root_files(site):
+    wanted = registry.wanted(Topology(site), site.nodes[0])
+    return {p: f for each in wanted if isinstance(each, RootFiles) for p, f in each.files.items()}
 
 
 def write(folder, texts):
@@ -24,7 +31,7 @@ def test_the_copy_describes_the_same_root(path, tmp_path):
     site = load_site(path)
     copy = load_site(write(tmp_path, site_copy(site)) / "site.yaml")
     assert copy.compute == site.compute
-    assert root_files(copy, list(copy.archs)) == root_files(site, list(site.archs))
+    assert root_files(copy) == root_files(site)
 
 
 def test_includes_come_along_and_secrets_do_not(tmp_path):
@@ -44,7 +51,7 @@ def test_includes_come_along_and_secrets_do_not(tmp_path):
         "common/pins.txt": "y<2\n",
     }
     site = load_site(write(tmp_path, files) / "site" / "site.yaml")
-    assert not [name for name, file in root_files(site, ["a"]).items() if "hunter2" in file.text]
+    assert not [name for name, file in root_files(site).items() if "hunter2" in file.text]
     copy = load_site(write(tmp_path / "copy", site_copy(site)) / "site.yaml")
     assert copy.network.pip_index == "https://mirror.example/simple"
     spec = read_env_file(copy.envs["main"].file)

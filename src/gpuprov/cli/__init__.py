@@ -55,7 +55,7 @@ class _LazyGroup(click.Group):
             return None
         with _kept_for_good():
             if cmd_name not in _WITHOUT_NODES:
-                importlib.import_module("gpuprov.fleet")  # first: it patches the standard library
+                importlib.import_module("gpuprov.concurrency").patch_standard_library()
             command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
         return command
 

@@ -80,8 +80,11 @@ def _lacks_facts(target: Target) -> bool:
 def _ask_nodes(site: Site, classes: Collection[str]) -> dict[str, Target]:
     # Imported only now, as pyinfra would double the time. gevent warns that it is too late to
     # patch ssl, which nothing here uses.
+    from gpuprov.concurrency import patch_standard_library
+
     with warnings.catch_warnings(action="ignore"):
-        from gpuprov.fleet import connect
+        patch_standard_library()
+    from gpuprov.fleet import connect
     from gpuprov.probe.state import HARDWARE, NodeState
 
     try:

@@ -1,9 +1,5 @@
 """`gpuprov discover`."""
 
-from gpuprov import fleet  # First, because it patches what the others import.
-
-# isort: split
-
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,16 +7,15 @@ from typing import Any
 
 import click
 
+from gpuprov import fleet
 from gpuprov.cli.extend import extend, read_nodes
 from gpuprov.cli.reporting import file_option, write
-from gpuprov.connectors.shell import RemoteError
 from gpuprov.discovery.ansible import Hosts, read_inventory
 from gpuprov.discovery.classes import sort_nodes
 from gpuprov.discovery.found import LAYOUT, Found
 from gpuprov.discovery.sites import scheduler_keys, site_from
 from gpuprov.discovery.writing import site_text
-from gpuprov.errors import GpuprovError, InputError, did_you_mean
-from gpuprov.facts.observe import observe
+from gpuprov.errors import GpuprovError, InputError, RemoteError, did_you_mean
 from gpuprov.findings import printable
 from gpuprov.probe.parts import Parts, first_line
 from gpuprov.probe.slurm import SlurmNode, nodes_section, parse_nodes
@@ -127,7 +122,7 @@ def _ask_login(keys: dict[str, Any]) -> tuple[dict[str, SlurmNode], str]:
     login, section = site.login_nodes[0], nodes_section()
     with fleet.connect(site) as reach:
         try:
-            readings = observe(reach.shell(login).host, [section, LAYOUT])
+            readings = reach.node(login).read([section, LAYOUT])
         except RemoteError as error:
             raise GpuprovError(f"{login}: {error}") from None
     reading = readings[section.name]

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import click
 
-from gpuprov.connectors.shell import RemoteError
 from gpuprov.discovery.classes import Group, completed, sort_nodes
 from gpuprov.discovery.editing import edited
 from gpuprov.discovery.effects import Effect, effects_on
@@ -16,20 +15,20 @@ from gpuprov.discovery.found import SECTIONS, Found, found
 from gpuprov.discovery.names import gpu_word
 from gpuprov.discovery.sites import with_groups, with_unsorted
 from gpuprov.discovery.slurm_conf import gres_conf, slurm_conf
-from gpuprov.errors import GpuprovError, InputError, redact
-from gpuprov.facts.observe import observe
+from gpuprov.errors import GpuprovError, InputError, RemoteError, redact
 from gpuprov.findings import printable
 from gpuprov.fleet import Fleet, Unreached, connect
-from gpuprov.hardware.target import Target
 from gpuprov.node.atomic import replacing
 from gpuprov.probe.state import NodeState
-from gpuprov.report.progress import progress
+from gpuprov.progress import progress
 from gpuprov.resources.profiles.probe import LoadedProfile, parse_profile
 from gpuprov.resources.profiles.script import section_for
+from gpuprov.resources.recorded import RecordedNode
 from gpuprov.resources.root.probe import Installed, installed_section, parse_installed
 from gpuprov.site import Site
 from gpuprov.site.nodes import NodeClass, fold
 from gpuprov.site.yamlfile import parse_yaml, read_text
+from gpuprov.topology import Topology
 
 _COLOURS = {"+": "green", "-": "red", "cannot work": "red", "unknown": "magenta"}
 
@@ -99,32 +98,31 @@ def _sorted(site: Site, new: list[Found], seen: Mapping[str, Found], fleet: Flee
 def _effects(
     site: Site, placed: Sequence[Found], seen: Mapping[str, Found], fleet: Fleet
 ) -> Iterator[Effect]:
-    def observer(nodes: Sequence[str]) -> list[Target]:
-        return [state.target for node in nodes if node in seen and (state := seen[node].state)]
-
+    states = {name: each.state for name, each in seen.items() if each.state}
+    topology, nodes = Topology(site, states.__contains__), RecordedNode("", states)
     for name in dict.fromkeys(site.class_of[node.name] for node in placed):
-        witness = next((n.name for n in placed if site.class_of[n.name] == name and n.state), None)
-        profiles = _profiles(site, site.arch_of(name), witness, fleet) if witness else {}
-        yield from effects_on(site, name, observer, _installed(site, witness, fleet), profiles)
+        new_node = topology.first(each.name for each in placed if site.class_of[each.name] == name)
+        profiles = _profiles(site, site.arch_of(name), new_node, fleet) if new_node else {}
+        yield from effects_on(site, name, nodes, _installed(site, new_node, fleet), profiles)
 
 
 def _profiles(site: Site, arch: str, node: str, fleet: Fleet) -> dict[str, LoadedProfile]:
     names = {env.profile for env in site.envs_on(arch).values() if env.profile}
     sections = {name: section_for(site, name, arch) for name in names}
     with suppress(RemoteError):
-        readings = observe(fleet.shell(node).host, sections.values())
+        readings = fleet.node(node).read(list(sections.values()))
         return {name: parse_profile(readings[s.name]) for name, s in sections.items()}
     return {}
 
 
-def _installed(site: Site, witness: str | None, fleet: Fleet) -> Installed:
+def _installed(site: Site, new_node: str | None, fleet: Fleet) -> Installed:
     """The login node's view tells a root that is yet to be made from one that is not mounted."""
     section, views = installed_section(site.root), []
-    for node in filter(None, [witness, *(site.login_nodes[:1] if site.is_shared else ())]):
+    for node in filter(None, [new_node, *(site.login_nodes[:1] if site.is_shared else ())]):
         with suppress(RemoteError):
-            views.append(parse_installed(observe(fleet.shell(node).host, [section])[section.name]))
+            views.append(parse_installed(fleet.node(node).reading(section)))
     if len(views) == 2 and views[1].format and not views[0].format:
-        return Installed(problem=f"{witness} does not see it. Is it mounted there?")
+        return Installed(problem=f"{new_node} does not see it. Is it mounted there?")
     return views[0] if views else Installed(problem="no node could be asked")
 
 

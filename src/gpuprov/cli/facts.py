@@ -1,15 +1,12 @@
 """`gpuprov facts`."""
 
-from gpuprov import fleet  # First, because it patches what the others import.
-
-# isort: split
-
 import json
 from collections import defaultdict
 from collections.abc import Mapping
 
 import click
 
+from gpuprov import fleet
 from gpuprov.cli.arguments import json_option, site_argument
 from gpuprov.findings import Finding, Report, Unchecked, printable
 from gpuprov.probe.state import HARDWARE, NodeState

@@ -16,8 +16,8 @@ from gpuprov.probe.parts import first_line
 from gpuprov.probe.slurm import SlurmNode, parse_nodes
 from gpuprov.probe.state import NodeState
 from gpuprov.report.folding import folded
+from gpuprov.resources.gpus.diagnosis import check_node, errors_among
 from gpuprov.resources.gpus.health import HEALTH
-from gpuprov.resources.gpus.node import check_node, errors_among
 from gpuprov.site import Site
 from gpuprov.site.nodes import LOCAL
 

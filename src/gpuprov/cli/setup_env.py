@@ -1,18 +1,14 @@
 """The half of setup_env.sh that runs in ROOT/tool. The other has checked the arguments."""
 
-from gpuprov.fleet import Fleet  # isort: skip (first, as it patches the standard library)
-
 import logging
 from pathlib import Path
 
 import click
-from pyinfra import logger
 
+from gpuprov.concurrency import patch_standard_library
 from gpuprov.errors import GpuprovError
-from gpuprov.operations.personal import build_own
 from gpuprov.site import load_site
 from gpuprov.site.nodes import LOCAL
-from gpuprov.workflows.personal import personal_site
 
 
 class _WithoutHost(logging.Formatter):
@@ -28,7 +24,10 @@ class _WithoutHost(logging.Formatter):
 @click.argument("file")
 @click.argument("installer")
 def main(root: str, folder: str, arch: str, name: str, file: str, installer: str) -> None:
-    handler = logging.StreamHandler()
+    patch_standard_library()
+    from gpuprov.workflows.personal import build_own, personal_site
+
+    logger, handler = logging.getLogger("pyinfra"), logging.StreamHandler()
     handler.setFormatter(_WithoutHost())
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
@@ -36,7 +35,7 @@ def main(root: str, folder: str, arch: str, name: str, file: str, installer: str
         site = load_site(f"{root}/tool/site/site.yaml")
         own = personal_site(site, Path(folder), name, arch, Path(file) if file else None)
         click.echo(f"Building {name}_{arch} in {folder}, from {own.envs[name].file}")
-        build_own(Fleet(own, ()).shell(LOCAL), site, own, arch, with_conda=installer == "conda")
+        build_own(site, own, arch, with_conda=installer == "conda")
     except (GpuprovError, OSError) as error:
         click.echo(f"setup_env.sh: {error}", err=True)
         raise SystemExit(getattr(error, "exit_status", 1)) from None

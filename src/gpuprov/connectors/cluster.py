@@ -17,7 +17,7 @@ from gpuprov.connectors.pool import Allowance, Pool
 from gpuprov.connectors.routes import Routes
 from gpuprov.connectors.session import Command
 from gpuprov.connectors.srun import BusyError, Srun
-from gpuprov.probe.frame import Reading, Section, probe_script, read_answers
+from gpuprov.probe.frame import Reading, Readings, Section, probe_script, read_answers
 from gpuprov.probe.slurm import SlurmNode, nodes_section, parse_nodes
 from gpuprov.site import Site
 from gpuprov.site.nodes import LOCAL
@@ -77,7 +77,7 @@ class Cluster:
                 self.skipped[node] = str(error)
                 raise
 
-    def distant(self, wanted: Iterable[str]) -> list[str]:
+    def reached_from_login(self, wanted: Iterable[str]) -> list[str]:
         """Those of the nodes that are better asked from the login node."""
         connection = self.site.connection
         if not self.routes.login or connection.fan_out == "never":
@@ -111,6 +111,22 @@ class Cluster:
         by_jobs = self.site.connection.via == "slurm"
         start = Srun.start_seconds(self.site) if by_jobs else self.site.connection.timeout
         fan_out(self._login(), work, start + seconds, unless_missed)
+
+    def probe_from_login(
+        self,
+        asked: Mapping[str, tuple[Section, ...]],
+        seconds: int,
+        on_answer: Callable[[str, Readings | None], object],
+    ) -> None:
+        """The answer is None where a node ran out of time, or turned out to be busy."""
+
+        def record(result: Result) -> None:
+            sections, lines = asked[result.node], result.stdout.splitlines()
+            on_answer(result.node, read_answers(sections, lines) if result.status == 0 else None)
+
+        scripts = {sections: probe_script(sections, seconds) for sections in set(asked.values())}
+        if asked:
+            self.fan_out({n: scripts[s] for n, s in asked.items()}, seconds + SHELL_SECONDS, record)
 
     def skip_busy(self, nodes: Collection[str]) -> None:
         """Queue for all the nodes that are in use at once, and skip those that stay so."""

@@ -10,16 +10,24 @@ from typing import IO, Any
 
 from pyinfra.api import QuoteString, StringCommand
 from pyinfra.api.exceptions import ConnectError, InventoryError
-from pyinfra.api.output import echo
-from pyinfra.api.util import get_file_io
-from pyinfra.connectors import util
 from pyinfra.connectors.base import BaseConnector
-from pyinfra.connectors.util import CommandOutput, OutputLine
 
 from gpuprov import node
 from gpuprov.connectors.lines import Lines
-from gpuprov.connectors.run import Run, leave_unannounced, run_of, set_aside
+from gpuprov.connectors.probe_cache import ProbeCache, ProbeCommand
+from gpuprov.connectors.run import Run, run_of
 from gpuprov.connectors.session import FOREVER, Command, Sink, size_of
+from gpuprov.pyinfra_internals import (
+    CommandOutput,
+    OutputLine,
+    echo,
+    execute_command_with_sudo_retry,
+    get_file_io,
+    make_unix_command_for_host,
+    omit_connected_line,
+    remove_any_sudo_askpass_file,
+    set_aside,
+)
 from gpuprov.site.locate import HOST_DATA_KEY
 
 _AS_ANOTHER_USER = ("_sudo", "_su_user", "_doas", "_dzdo")
@@ -46,7 +54,7 @@ class NodeConnector(BaseConnector):
             return
         try:
             if name in run.deferred_hosts:
-                leave_unannounced()
+                omit_connected_line()
             else:
                 run.cluster.connect(name)
         except OSError as error:
@@ -55,7 +63,7 @@ class NodeConnector(BaseConnector):
 
     def disconnect(self) -> None:
         run = self._run
-        util.remove_any_sudo_askpass_file(self.host)  # pyinfra would do it after the shell is gone
+        remove_any_sudo_askpass_file(self.host)  # pyinfra would do it after the shell is gone
         run.cluster.disconnect(self.host.name)
         run.connected.discard(self.host.name)
         if not run.connected:
@@ -68,6 +76,10 @@ class NodeConnector(BaseConnector):
         print_input: bool = False,
         **arguments: Any,
     ) -> tuple[bool, CommandOutput]:
+        if isinstance(command, ProbeCommand) and ProbeCache.of(self.host).answer(
+            command, arguments
+        ):
+            return True, CommandOutput([OutputLine("stdout", "cached")])
         successes = arguments.pop("_success_exit_codes", None) or [0]
         stdin = _text(arguments.pop("_stdin", None))
         status, output = self._execute(
@@ -153,7 +165,7 @@ class NodeConnector(BaseConnector):
             command = StringCommand(bound, QuoteString(command))
 
         def attempt() -> tuple[int, CommandOutput]:
-            whole = util.make_unix_command_for_host(self.state, self.host, command, **arguments)
+            whole = make_unix_command_for_host(self.state, self.host, command, **arguments)
             if print_input:
                 echo(f"{self.host.print_prefix}>>> {whole}", err=True)
             text = whole.get_raw_value()
@@ -168,7 +180,7 @@ class NodeConnector(BaseConnector):
             err.finish()
             return status, output
 
-        return util.execute_command_with_sudo_retry(self.host, arguments, attempt)  # type: ignore[arg-type]
+        return execute_command_with_sudo_retry(self.host, arguments, attempt)  # type: ignore[arg-type]
 
     def _keep(self, output: CommandOutput, show: bool, stream: str, line: str) -> None:
         output.combined_lines.append(OutputLine(stream, line))

@@ -11,7 +11,6 @@ from typing import Any
 
 import paramiko
 from gevent.lock import RLock
-from pyinfra.connectors.sshuserclient.client import get_ssh_config
 
 from gpuprov.connectors.channel import UnreachableError
 from gpuprov.connectors.destination import (
@@ -29,6 +28,7 @@ from gpuprov.connectors.destination import (
 )
 from gpuprov.connectors.known_hosts import known_keys
 from gpuprov.connectors.session import Session
+from gpuprov.pyinfra_internals import get_ssh_config
 from gpuprov.site.connection import Connection
 
 _ERRORS = (OSError, EOFError, paramiko.SSHException)

@@ -1,6 +1,6 @@
 """What the hosts of one pyinfra run share."""
 
-import logging
+from collections.abc import Callable, Hashable, Sequence
 from weakref import WeakKeyDictionary
 
 from gevent.lock import RLock
@@ -8,8 +8,13 @@ from pyinfra import logger
 from pyinfra.api.host import Host
 from pyinfra.api.state import State
 
+from gpuprov.concurrency import in_parallel
 from gpuprov.connectors.cluster import Cluster
 from gpuprov.connectors.destination import Destination
+from gpuprov.connectors.fanout import AT_ONCE
+from gpuprov.connectors.probe_cache import ProbeCache
+from gpuprov.probe.frame import Readings, Section
+from gpuprov.pyinfra_internals import fail_as_unreachable, fail_without_asking, has_connected
 from gpuprov.site.current import recall
 from gpuprov.site.locate import HOST_DATA_KEY
 
@@ -22,21 +27,55 @@ class Run:
         self.connected: set[str] = set()
         self.deferred_hosts: set[str] = set()
         """Compute nodes that are not contacted until needed: each shell costs some megabytes."""
-        self.starting = RLock()
+        self.used_steps: dict[str, bool] = {}
+        """Whether the site has any work for a step of the deploy."""
+        self._prefetched: set[Hashable] = set()
+        self._starting = RLock()
         self._started = False
 
     def start(self, state: State) -> None:
         """Settle, once, which compute nodes are too busy and which can wait."""
-        with self.starting:
+        with self._starting:
             if not self._started:
                 hosts = filter(state.is_host_in_limit, state.inventory)
                 nodes = [host.name for host in hosts if host.name in self.cluster.site.class_of]
                 self.cluster.skip_busy(nodes)
-                self.deferred_hosts = set(self.cluster.distant(nodes))
+                self.deferred_hosts = set(self.cluster.reached_from_login(nodes))
                 self._started = True
 
+    def prefetch(
+        self, state: State, key: Hashable, sections_for: Callable[[str], Sequence[Section]]
+    ) -> None:
+        """Probe the deferred hosts from the login node, and fail those that are unreachable.
+
+        The first host to call with a key does it for all, while the others wait.
+        """
+        hosts = state.inventory.hosts
+
+        def record(node: str, readings: Readings | None) -> None:
+            if readings is not None:
+                ProbeCache.of(hosts[node]).remember({}, asked.pop(node), readings)
+
+        def is_unreachable(node: str) -> bool:
+            try:
+                self.reach(hosts[node])
+            except OSError:
+                return True
+            return False
+
+        with self._starting:
+            if key in self._prefetched:
+                return
+            self._prefetched.add(key)
+            asked = {n: s for n in sorted(self.deferred_hosts) if (s := tuple(sections_for(n)))}
+            self.cluster.probe_from_login(dict(asked), self.cluster.site.probe_timeout, record)
+            verdicts = zip(asked, in_parallel(is_unreachable, asked, AT_ONCE), strict=True)
+            dead = {node for node, is_dead in verdicts if is_dead}
+            self.connected -= dead
+            fail_as_unreachable(state, {hosts[node] for node in dead})
+
     def reach(self, host: Host) -> None:
-        """Connect to a host that was put off, or else fail it. Raises UnreachableError."""
+        """Connect to a host that was deferred, or else fail it. Raises UnreachableError."""
         if host.name not in self.deferred_hosts:
             return
         self.deferred_hosts.remove(host.name)
@@ -44,9 +83,7 @@ class Run:
             self.cluster.connect(host.name)
         except OSError as error:
             logger.error("%sUnreachable: %s", host.print_prefix, error)
-            # Not fail_hosts(), which may ask whether to go on, and would for each host.
-            host.state.active_hosts.discard(host)
-            host.state.failed_hosts.add(host)
+            fail_without_asking(host)
             raise
 
 
@@ -67,33 +104,7 @@ def skip_reason(host: Host) -> str | None:
     return run_of(host.state, path).cluster.skip_reason(host.name) if path else None
 
 
-def set_aside(host: Host) -> None:
-    """Keep a host that is connecting out of the run, without failing it.
-
-    To pyinfra a host either connects or fails, and it has no hook for a third outcome.
-    """
-    state = host.state
-    if not isinstance(state.activate_host, _Gate):
-        state.activate_host = _Gate(state)  # type: ignore[method-assign]
-    state.activate_host.closed_to.add(host)
-    leave_unannounced()
-
-
-def leave_unannounced() -> None:
-    """Drop the "Connected" that pyinfra is about to log."""
-
-    def unless_connected(record: logging.LogRecord) -> bool:
-        logger.removeFilter(unless_connected)
-        return "Connected" not in str(record.msg)
-
-    logger.addFilter(unless_connected)
-
-
-class _Gate:
-    def __init__(self, state: State) -> None:
-        self._activate = state.activate_host
-        self.closed_to: set[Host] = set()
-
-    def __call__(self, host: Host) -> None:
-        if host not in self.closed_to:
-            self._activate(host)
+def host_in_run(state: State, node: str) -> Host | None:
+    """The node's host, if it is within --limit, has connected, and is not skipped."""
+    host = state.inventory.hosts.get(node)
+    return host if host and has_connected(host) and not skip_reason(host) else None

@@ -7,35 +7,27 @@ from typing import IO, Any
 
 from paramiko import SSHException
 from pyinfra.api import StringCommand
-from pyinfra.api.arguments import CONNECTOR_ARGUMENT_KEYS
 from pyinfra.api.host import Host
 
-from gpuprov.errors import GpuprovError
+from gpuprov.errors import RemoteError
 
 _CONNECTION_ERRORS = (OSError, SSHException, EOFError)
 _START = "@gpuprov start"
 _TAIL_LINES = 20
 
 
-class RemoteError(GpuprovError):
-    """A script failed on a node, or the node stopped answering."""
-
-
 @dataclass(frozen=True)
 class Shell:
     host: Host
     arguments: Mapping[str, Any] = field(default_factory=dict)
-    """pyinfra's global arguments, such as `_sudo`."""
-
-    def log(self, message: str) -> None:
-        self.host.log(message)
+    """pyinfra's connector arguments, such as `_sudo`."""
 
     def run(self, script: str, timeout: int | None = None) -> list[str]:
         """The lines that a POSIX sh script prints. Raises RemoteError if it fails."""
         # On stdin, a script of any size passes any login shell, and its secrets stay out of ps.
         # The braces make sh read it to the end first, so a cut connection runs none of it.
         stdin = f"{{\necho; echo '{_START}'\n{script}\n}} </dev/null\n"
-        arguments = self._connector_arguments() | {"_stdin": stdin, "_get_pty": False}
+        arguments = {**self.arguments, "_stdin": stdin, "_get_pty": False}
         if timeout:
             arguments["_timeout"] = timeout
         try:
@@ -45,6 +37,8 @@ class Shell:
         except TimeoutError:
             raise RemoteError(f"no answer within {arguments.get('_timeout')} s") from None
         except _CONNECTION_ERRORS as error:
+            if isinstance(error, EOFError) and arguments.get("_sudo"):
+                raise RemoteError("sudo needs a password, and none could be read") from None
             raise RemoteError(f"the connection failed: {error}") from None
         lines = output.stdout_lines
         lines = lines[lines.index(_START) + 1 :] if _START in lines else lines
@@ -56,11 +50,8 @@ class Shell:
         """Writes in place: upload beside the real name, then rename."""
         file = str(source) if isinstance(source, Path) else source
         try:
-            uploaded = self.host.put_file(file, destination, **self._connector_arguments())
+            uploaded = self.host.put_file(file, destination, **self.arguments)
         except _CONNECTION_ERRORS as error:
             raise RemoteError(f"could not upload {destination}: {error}") from None
         if uploaded is False:
             raise RemoteError(f"could not upload {destination}")
-
-    def _connector_arguments(self) -> dict[str, Any]:
-        return {k: v for k, v in self.arguments.items() if k in CONNECTOR_ARGUMENT_KEYS}

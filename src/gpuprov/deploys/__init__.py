@@ -1,6 +1,7 @@
-"""The operations, applied to a site. Each function is a whole deploy for `groups()`'s hosts."""
+"""The deploys, for the hosts of an inventory that `gpuprov.inventory.groups()` made."""
 
-from gpuprov.deploys.cluster import compute, gpu_env, login, storage, user_sshd
+from gpuprov.deploys import steps
+from gpuprov.deploys.roles import compute, gpu_env, login, storage, user_sshd
 from gpuprov.deploys.verify import verify
 
-__all__ = ["compute", "gpu_env", "login", "storage", "user_sshd", "verify"]
+__all__ = ["compute", "gpu_env", "login", "steps", "storage", "user_sshd", "verify"]

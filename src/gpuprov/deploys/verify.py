@@ -4,121 +4,90 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from pyinfra.api.host import Host
+from pyinfra.api import deploy
 
+from gpuprov.connectors.host_node import HostNode
 from gpuprov.connectors.run import run_of
-from gpuprov.connectors.shell import RemoteError, Shell
-from gpuprov.deploys.cluster import apply
-from gpuprov.deploys.stages import Stage
-from gpuprov.errors import GpuprovError
-from gpuprov.facts.observe import observe
+from gpuprov.deploys.start import current_site, prefetch
+from gpuprov.errors import GpuprovError, RemoteError
 from gpuprov.findings import Outcome, Passed, Report, printable, sentence
-from gpuprov.operations.scope import Scope
-from gpuprov.operations.step import Commands, Step, warn_once
+from gpuprov.operations.converge import Commands, Step
+from gpuprov.operations.define import host_operation, lead_to_act_for, site_node, topology_of
 from gpuprov.probe.state import NodeState
 from gpuprov.report.folding import folded
-from gpuprov.resources.gpus.computation import Trial, not_run
 from gpuprov.resources.gpus.health import HEALTH
-from gpuprov.resources.gpus.node import check_node, errors_among
+from gpuprov.site import Site
 from gpuprov.site.nodes import fold
-from gpuprov.workflows.verify.jobs import run_as_jobs, run_directly, trials_for, uses_jobs
+from gpuprov.workflows.verify.verification import Verification
 
 
+@deploy("Verify")
 def verify(every_node: bool = False, wait: int | None = None) -> None:
     """As `gpuprov verify`. An error fails its host; what is unchecked is a warning."""
-    apply(
-        Stage(
-            "Verify GPUs and envs",
-            lambda scope: scope.installs or scope.host.name in scope.site.class_of,
-            partial(_steps, every_node=every_node, wait=wait),
-            lambda scope: HEALTH if scope.host.name in scope.site.class_of else (),
-        )
-    )
+    site = current_site()
+    prefetch("health", lambda node: HEALTH if node in site.class_of else ())
+    _verified(name="Verify GPUs and envs", site=site, every_node=every_node, wait=wait)
 
 
-def _steps(scope: Scope, every_node: bool, wait: int | None) -> Commands:
-    """One stage for both, since a host that fails one stage takes no part in the next."""
-    site, host = scope.site, scope.host
-    outcomes = _health(scope, host) if host.name in site.class_of else []
-    trials: list[Trial] = []
-    for name, nodes in _classes_served(scope, every_node).items():
-        outcomes += not_run(site, name, nodes)
-        trials += trials_for(site, name, nodes, _states(scope.hosts(nodes)), every_node)
+@host_operation
+def _verified(site: Site, every_node: bool, wait: int | None) -> Commands:
+    """One operation for both, since a host that fails one takes no part in the next."""
+    node = site_node()
+    topology = topology_of(node.host, site)
+    leads = lead_to_act_for(node, topology) is not None
+    if topology.lead is None:
+        raise GpuprovError("no host in this run can verify. Include a login or compute node.")
+    states = _states(node, site.class_of) if leads else {}
+    slurm = run_of(node.host.state, str(site.path)).cluster.slurm_nodes()
+    verification, outcomes = Verification(topology, states, slurm, every_node), list[Outcome]()
+    if node.name in site.class_of:
+        states[node.name] = NodeState(node.read(HEALTH))
+        outcomes += verification.health(node.name)
+    outcomes += verification.not_run() if leads else ()
 
-    def compute(shell: Shell) -> None:
-        if uses_jobs(site):
-            hosts = scope.hosts([node for trial in trials for node in trial.nodes])
-            faulty = {node for node in _states(hosts) if _is_faulty(scope, node)}
-            results = run_as_jobs(site, trials, shell, wait or site.connection.queue_wait, faulty)
-        else:
-            results = run_directly(site, trials[0], host.name, shell)
+    def compute() -> None:
+        results = verification.compute(partial(_reach, node), wait)
         for passed in (result for result in results if isinstance(result, Passed)):
-            host.log(f"{fold(passed.nodes)}: {passed.check} passed")
-        _conclude(host, outcomes + results)
+            node.log(f"{fold(passed.nodes)}: {passed.check} passed")
+        _conclude(node, outcomes + results)
 
-    if trials:
-        lines = (f"run {', '.join(trial.envs)} on {fold(trial.nodes)}" for trial in trials)
-        yield Step("\n".join(lines), compute)
+    if leads and verification.trials:
+        lines = [f"run {', '.join(t.envs)} on {fold(t.nodes)}" for t in verification.trials]
+        yield Step(node, lines, compute)
     else:
-        _conclude(host, outcomes)
+        _conclude(node, outcomes)
 
 
-def _classes_served(scope: Scope, every_node: bool) -> dict[str, tuple[str, ...]]:
-    """The nodes that this host computes for: all, if it submits the jobs, or else itself."""
-    site, host = scope.site, scope.host
-    if uses_jobs(site):
-        return _within_limit(scope) if scope.installs else {}
-    if not (name := site.class_of.get(host.name)):
-        return {}
-    peers = (peer for node in site.compute[name].nodes for peer in scope.hosts([node]))
-    serves = every_node or not site.is_shared or next(peers) is host
-    return {name: (host.name,)} if serves else {}
+def _reach(node: HostNode, name: str) -> HostNode:
+    if peer := node.peer(name):
+        return peer
+    raise RemoteError("it is not in this run")
 
 
-def _within_limit(scope: Scope) -> dict[str, tuple[str, ...]]:
-    """The nodes of each class that --limit leaves in the run. A login node alone stands for all."""
-    site, state = scope.site, scope.host.state
-    chosen = {n for n in site.class_of if state.is_host_in_limit(state.inventory.hosts[n])}
-    members = {
-        name: tuple(node for node in spec.nodes if node in chosen or not chosen)
-        for name, spec in site.compute.items()
-    }
-    return {name: nodes for name, nodes in members.items() if nodes}
-
-
-def _health(scope: Scope, host: Host) -> list[Outcome]:
-    slurm = run_of(host.state, str(scope.site.path)).cluster.slurm_nodes().get(host.name)
-    return check_node(scope.site, host.name, NodeState(observe(host, HEALTH)), slurm)
-
-
-def _is_faulty(scope: Scope, node: str) -> bool:
-    return bool(errors_among(_health(scope, scope.host.inventory.hosts[node])))
-
-
-def _states(hosts: Iterable[Host]) -> dict[str, NodeState]:
+def _states(node: HostNode, names: Iterable[str]) -> dict[str, NodeState]:
     states = {}
-    for host in hosts:
+    for name in names:
         with suppress(RemoteError):  # That host reports it.
-            states[host.name] = NodeState(observe(host, HEALTH))
+            states[name] = NodeState(_reach(node, name).read(HEALTH))
     return states
 
 
-def _conclude(host: Host, outcomes: Sequence[Outcome]) -> None:
+def _conclude(node: HostNode, outcomes: Sequence[Outcome]) -> None:
     report = Report()
     report.add(*outcomes)
     report = folded(report)
 
     def line(nodes: tuple[str, ...], text: str) -> str:
-        return printable(text if nodes == (host.name,) else f"{fold(nodes)}: {text}")
+        return printable(text if nodes == (node.name,) else f"{fold(nodes)}: {text}")
 
     for each in report.unchecked:
-        warn_once(host, line(each.nodes, f"{each.check} is unchecked: {each.reason}"))
+        node.warn(line(each.nodes, f"{each.check} is unchecked: {each.reason}"))
     errors = []
     for finding in report.findings:
         text = line(finding.nodes, f"{sentence(finding)}. {finding.fix}")
         if finding.severity == "error":
             errors.append(text)
         elif finding.severity == "warning":
-            warn_once(host, text)
+            node.warn(text)
     if errors:
         raise GpuprovError(*errors)

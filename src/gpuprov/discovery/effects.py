@@ -4,12 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from gpuprov import compatibility
-from gpuprov.checks.installed import check_env
-from gpuprov.envs.locking import request_for, valid_lock
-from gpuprov.envs.targets import Observer, class_target
 from gpuprov.errors import GpuprovError
-from gpuprov.resources.envs.planning import Planner
+from gpuprov.resources.envs.compare import Refusal, WantedEnv
+from gpuprov.resources.envs.refusal import failures
+from gpuprov.resources.node import NodeView
 from gpuprov.resources.profiles.probe import LoadedProfile
 from gpuprov.resources.root.probe import Installed
 from gpuprov.site import Site
@@ -31,7 +29,7 @@ class Effect:
 def effects_on(
     site: Site,
     class_name: str,
-    observer: Observer,
+    nodes: NodeView,
     installed: Installed,
     profiles: Mapping[str, LoadedProfile],
 ) -> Iterator[Effect]:
@@ -43,35 +41,37 @@ def effects_on(
                 reason = f"Its profile {env.profile} fails there: {profile.problem}"
                 yield Effect(name, class_name, "cannot work", reason)
             else:
-                yield Effect(name, class_name, *_judge(site, name, class_name, observer, installed))
+                wanted = WantedEnv(site, name, site.arch_of(class_name), nodes)
+                yield Effect(name, class_name, *_judge(wanted, class_name, installed))
         except GpuprovError as error:
             yield Effect(name, class_name, "unknown", str(error))
 
 
-def _judge(
-    site: Site, name: str, class_name: str, observer: Observer, installed: Installed
-) -> tuple[Verdict, str]:
-    target = class_target(site.compute[class_name], observer)
-    result = compatibility.check_env(site, name, class_name, target)
-    if result.verdict == "fails":
-        return "cannot work", f"{result.reason} {result.fix}".strip()
+def _judge(wanted: WantedEnv, class_name: str, installed: Installed) -> tuple[Verdict, str]:
+    request, label = wanted.request, wanted.request.label
+    published = installed.envs.get(label)
+    finding = wanted.compare("", published, None)
+    if isinstance(finding, Refusal):
+        failing = min(failures(wanted.judgements), key=lambda each: each.where != class_name)
+        where = "" if failing.where == class_name else f"On {failing.where}: "
+        return "cannot work", f"{where}{failing.result.reason} {failing.result.fix}".strip()
     if installed.problem:
-        return "unknown", f"{site.root} is unreadable: {installed.problem}"
-    request = request_for(site, name, site.arch_of(class_name), observer)
-    doubt = "" if result.verdict == "works" else f" Its compatibility is {result}"
-    if not (published := installed.envs.get(request.label)):
-        return "needs a build", f"{request.label} is not built yet.{doubt}"
-    if not (lock := valid_lock(request)):
-        reason = f"The lock of {request.label} does not suit these nodes, or is out of date."
+        return "unknown", f"{request.site.root} is unreadable: {installed.problem}"
+    result = next((each.result for each in wanted.judgements if each.where == class_name), None)
+    verdict = result.verdict if result else "unknown"
+    doubt = "" if verdict == "works" else f" Its compatibility is {result or 'waived.'}"
+    if not published:
+        return "needs a build", f"{label} is not built yet.{doubt}"
+    if not wanted.lock:
+        reason = f"The lock of {label} does not suit these nodes, or is out of date."
         return "needs a rebuild", reason + doubt
-    finding = check_env("", request.label, Planner(request, lock).spec, published, None)
     if finding and finding.mendable:
         hardware = ", ".join(filter(None, [request.target.cpu, *(request.target.gpus or ())]))
-        compiles = f"{request.label} has source builds, which must now cover {hardware}."
-        stale = f"{request.label} is {finding.actual}."
-        return "needs a rebuild", (compiles if lock.sources else stale) + doubt
+        compiles = f"{label} has source builds, which must now cover {hardware}."
+        stale = f"{label} is {finding.actual}."
+        return "needs a rebuild", (compiles if wanted.lock.sources else stale) + doubt
     if finding:
-        return "unknown", f"{request.label} is {finding.actual}. {finding.fix}"
-    if result.verdict == "unknown":
-        return "unknown", f"{request.label} needs no rebuild.{doubt}"
-    return "already runs", f"{request.label} serves these nodes as it is.{doubt}"
+        return "unknown", f"{label} is {finding.actual}. {finding.fix}"
+    if verdict == "unknown":
+        return "unknown", f"{label} needs no rebuild.{doubt}"
+    return "already runs", f"{label} serves these nodes as it is.{doubt}"

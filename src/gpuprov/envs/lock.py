@@ -114,8 +114,8 @@ def write_lock(path: Path, lock: Lock) -> None:
     write_json_lines(path, lock.to_json())
 
 
-def differences(old: Lock, new: Lock) -> Iterator[str]:
-    before, after = old.versions(), new.versions()
+def differences(old: Lock | None, new: Lock) -> Iterator[str]:
+    before, after = old.versions() if old else {}, new.versions()
     for name in sorted(before.keys() | after.keys()):
         if name not in before:
             yield f"+ {name} {after[name]}"

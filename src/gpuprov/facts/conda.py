@@ -1,6 +1,6 @@
 """Conda."""
 
-from gpuprov.facts.base import Data, ProbeFact
+from gpuprov.facts.base import Data, ProbeCommand, ProbeFact
 from gpuprov.probe.state import NodeState
 from gpuprov.report.facts import plain
 from gpuprov.resources.conda.probe import conda_section, parse_conda
@@ -22,7 +22,7 @@ class Conda(ProbeFact):
         }
     """
 
-    def command(self, prefix: str | None = None) -> str:
+    def command(self, prefix: str | None = None) -> ProbeCommand:
         return self.ask(conda_section(prefix))
 
     def view(self, state: NodeState) -> Data:

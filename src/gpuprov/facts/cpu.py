@@ -1,6 +1,6 @@
 """The CPU."""
 
-from gpuprov.facts.base import Data, ProbeFact
+from gpuprov.facts.base import Data, ProbeCommand, ProbeFact
 from gpuprov.probe.state import SYSTEM, NodeState
 from gpuprov.report.facts import plain
 
@@ -13,7 +13,7 @@ class Cpu(ProbeFact):
         {"microarch": "zen2", "model": "AMD EPYC 7742 64-Core Processor", "machine": "x86_64"}
     """
 
-    def command(self) -> str:
+    def command(self) -> ProbeCommand:
         return self.ask(SYSTEM)
 
     def view(self, state: NodeState) -> Data:

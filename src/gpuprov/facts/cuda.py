@@ -1,6 +1,6 @@
 """NVIDIA GPUs."""
 
-from gpuprov.facts.base import Data, ProbeFact
+from gpuprov.facts.base import Data, ProbeCommand, ProbeFact
 from gpuprov.probe.state import NVIDIA, SYSTEM, TOOLKITS, NodeState
 from gpuprov.report.facts import nvidia_data
 
@@ -22,7 +22,7 @@ class Cuda(ProbeFact):
         }
     """
 
-    def command(self) -> str:
+    def command(self) -> ProbeCommand:
         return self.ask(SYSTEM, NVIDIA, TOOLKITS)
 
     def view(self, state: NodeState) -> Data:

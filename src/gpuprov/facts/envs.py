@@ -1,6 +1,6 @@
 """The envs that are published under a root."""
 
-from gpuprov.facts.base import Data, ProbeFact
+from gpuprov.facts.base import Data, ProbeCommand, ProbeFact
 from gpuprov.probe.state import NodeState
 from gpuprov.resources.root.probe import installed_section, parse_installed
 
@@ -16,7 +16,7 @@ class Envs(ProbeFact):
         }
     """
 
-    def command(self, root: str) -> str:
+    def command(self, root: str) -> ProbeCommand:
         return self.ask(installed_section(root))
 
     def view(self, state: NodeState) -> Data:

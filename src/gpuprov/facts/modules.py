@@ -1,6 +1,6 @@
 """Environment modules."""
 
-from gpuprov.facts.base import Data, ProbeFact
+from gpuprov.facts.base import Data, ProbeCommand, ProbeFact
 from gpuprov.probe.modules import MODULES, parse_modules
 from gpuprov.probe.state import NodeState
 from gpuprov.report.facts import plain
@@ -21,7 +21,7 @@ class Modules(ProbeFact):
         }
     """
 
-    def command(self) -> str:
+    def command(self) -> ProbeCommand:
         return self.ask(MODULES)
 
     def view(self, state: NodeState) -> Data:

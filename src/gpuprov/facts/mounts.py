@@ -1,6 +1,6 @@
 """Mounted filesystems."""
 
-from gpuprov.facts.base import Data, ProbeFact
+from gpuprov.facts.base import Data, ProbeCommand, ProbeFact
 from gpuprov.probe.mounts import MOUNTS
 from gpuprov.probe.state import NodeState
 from gpuprov.report.facts import plain
@@ -19,7 +19,7 @@ class Mounts(ProbeFact):
         }
     """
 
-    def command(self) -> str:
+    def command(self) -> ProbeCommand:
         return self.ask(MOUNTS)
 
     def view(self, state: NodeState) -> Data:

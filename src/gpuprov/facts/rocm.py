@@ -1,6 +1,6 @@
 """AMD GPUs."""
 
-from gpuprov.facts.base import Data, ProbeFact
+from gpuprov.facts.base import Data, ProbeCommand, ProbeFact
 from gpuprov.probe.state import AMD, SYSTEM, TOOLKITS, NodeState
 from gpuprov.report.facts import amd_data
 
@@ -22,7 +22,7 @@ class Rocm(ProbeFact):
         }
     """
 
-    def command(self) -> str:
+    def command(self) -> ProbeCommand:
         return self.ask(SYSTEM, AMD, TOOLKITS)
 
     def view(self, state: NodeState) -> Data:

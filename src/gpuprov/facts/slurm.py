@@ -1,6 +1,6 @@
 """Slurm."""
 
-from gpuprov.facts.base import Data, ProbeFact
+from gpuprov.facts.base import Data, ProbeCommand, ProbeFact
 from gpuprov.probe.parts import first_line, search
 from gpuprov.probe.slurm import nodes_section, parse_nodes
 from gpuprov.probe.state import NodeState
@@ -31,7 +31,7 @@ class Slurm(ProbeFact):
         }
     """
 
-    def command(self, path: str | None = None) -> str:
+    def command(self, path: str | None = None) -> ProbeCommand:
         return self.ask(nodes_section(path))
 
     def view(self, state: NodeState) -> Data:

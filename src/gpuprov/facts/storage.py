@@ -1,9 +1,10 @@
 """How full a filesystem is, and its quotas."""
 
-from gpuprov.facts.base import Data, ProbeFact
+from gpuprov.facts.base import Data, ProbeCommand, ProbeFact
 from gpuprov.probe.state import NodeState
 from gpuprov.report.facts import plain
 from gpuprov.resources.storage.probe import (
+    NOT_MOUNTED,
     FilesystemState,
     mount_section,
     parse_mount,
@@ -27,15 +28,15 @@ class Usage(ProbeFact):
         }
     """  # fmt: skip
 
-    def command(self, mount: str) -> str:
+    def command(self, mount: str) -> ProbeCommand:
         return self.ask(mount_section(mount))
 
     def view(self, state: NodeState) -> Data:
-        reading = state.reading(self._sections[0])
+        reading = state.reading(self._probe.sections[0])
         found = parse_mount(reading)
         status = reading.status
         if status == "ok" and found.problem:
-            status = "absent" if found.problem == "is not mounted" else "error"
+            status = "absent" if found is NOT_MOUNTED else "error"
         return {"status": status, **plain(found)}
 
 
@@ -57,14 +58,16 @@ class Quota(ProbeFact):
 
     _subject = ""
 
-    def command(self, mount: str, user: str | None = None, group: str | None = None) -> str:
+    def command(
+        self, mount: str, user: str | None = None, group: str | None = None
+    ) -> ProbeCommand:
         self._subject = (
             f"u:{user}" if user and not group else f"g:{group}" if not user and group else ""
         )
         return self.ask(storage_section(mount, (), [self._subject], lustre=False, sudo=False))
 
     def view(self, state: NodeState) -> Data:
-        reading = state.reading(self._sections[0])
+        reading = state.reading(self._probe.sections[0])
         contents = FilesystemState(reading)
         if not self._subject:
             return {"status": "error", "problem": 'give "user" or "group"'}

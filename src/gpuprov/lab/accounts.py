@@ -6,7 +6,6 @@ from pathlib import Path
 
 from gpuprov.lab.settings import Settings
 from gpuprov.site import Site
-from gpuprov.site.duties import people
 
 _FIRST_ID = 60600  # In a range that neither distributions nor systemd give out.
 _ADMINS_ID = _FIRST_ID - 1
@@ -26,7 +25,7 @@ class Accounts:
     def __init__(self, site: Site, settings: Settings, as_root: bool) -> None:
         self.as_root = as_root
         self.group = site.group or "labadmins"
-        names = dict.fromkeys((*settings.admins, *settings.users, *people(site)))
+        names = dict.fromkeys((*settings.admins, *settings.users, *site.people))
         names.pop("root", None)
         self.gids = {
             name: (name in site.groups and site.groups[name].gid) or _ADMINS_ID - number

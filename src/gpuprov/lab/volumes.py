@@ -10,8 +10,8 @@ from gpuprov.lab.disks import Disks
 from gpuprov.lab.folder import write
 from gpuprov.node import source
 from gpuprov.site import Site
-from gpuprov.site.duties import manages, mounts_it
 from gpuprov.site.filesystems import Filesystem, Quotas
+from gpuprov.topology import Topology
 
 _IMAGE_SIZE = "32G"  # It is sparse.
 _LOOP = "ext4 loop,usrquota,grpquota"
@@ -51,10 +51,10 @@ def install_volumes(disks: Disks, site: Site, say: Callable[[str], None]) -> Non
         with (disk / ".boot/fstab").open("a") as fstab:
             fstab.writelines(_mounts(disks, site, node))
         images = [
-            f"{path} {'manager' if manages(site, path, node) else 'client'}\n"
+            f"{path} {'manager' if Topology(site).manages(node, path) else 'client'}\n"
             for path, filesystem in site.filesystems.items()
             if _is_image(disks, filesystem)
-            and (filesystem.is_shared or mounts_it(site, path, node))
+            and (filesystem.is_shared or Topology(site).mounts(node, path))
         ]
         write(disk / ".boot/images", "".join(images))
         if any(filesystem.type == "lustre" for filesystem in site.filesystems.values()):
@@ -68,10 +68,10 @@ def _mounts(disks: Disks, site: Site, node: str) -> Iterator[str]:
         if filesystem.is_shared:
             if path not in disks.plan.shared:  # It lies within a folder that is.
                 yield f"../../shared{path} {path[1:]} none bind\n"
-        elif mounts_it(site, path, node) and _is_image(disks, filesystem):
+        elif Topology(site).mounts(node, path) and _is_image(disks, filesystem):
             _make_image(disk / ".boot" / _image(path), disks.path(path, node))
             yield f".boot/{_image(path)} {path[1:]} {_LOOP}\n"
-        elif mounts_it(site, path, node):
+        elif Topology(site).mounts(node, path):
             yield f"{path[1:]} {path[1:]} none bind\n"
 
 

@@ -1,21 +1,15 @@
 """Users' authorized keys, and the host keys of their own sshds."""
 
 from collections.abc import Iterable
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 from pyinfra import host
-from pyinfra.api import operation
 
-from gpuprov import node
-from gpuprov.operations.mending import mend
-from gpuprov.operations.step import Commands, failing_alone
-from gpuprov.resources.accounts.probe import key_variables
-from gpuprov.resources.keys.compare import WantedKeys, check_keys
-from gpuprov.resources.keys.offered import offered_keys
+from gpuprov.operations.define import checked, manages
+from gpuprov.resources.base import Resource
+from gpuprov.resources.keys.compare import WantedKeys
+from gpuprov.resources.keys.resource import Keys
 from gpuprov.site.users import User
-from gpuprov.site.validation import validated
 from gpuprov.site.values import Model, Name
 
 
@@ -24,9 +18,8 @@ class _Arguments(Model):
     users: dict[Name, User]
 
 
-@operation()
-@failing_alone
-def authorized(user: str, keys: str | Iterable[str], label: str = "deploy") -> Commands:
+@manages("keys")
+def authorized(user: str, keys: str | Iterable[str], label: str = "deploy") -> list[Resource]:
     """Let these public keys log in as a user, and revoke those that this label added before.
 
     + user: the account. Any but the login's own needs `_sudo=True`
@@ -39,35 +32,20 @@ def authorized(user: str, keys: str | Iterable[str], label: str = "deploy") -> C
 
         keys.authorized(user="alice", keys=[Path("alice.pub").read_text()], _sudo=True)
     """
-    yield from _steps(label, user, {"keys": keys, "sshd": False}, revoke=True)
+    return [_keys(label, user, {"keys": keys, "sshd": False}, revoke=True)]
 
 
-@operation()
-@failing_alone
-def sshd_host_key(user: str) -> Commands:
+@manages(None)
+def sshd_host_key(user: str) -> list[Resource]:
     """Make `~/.ssh/cluster_user_sshd` on the node, unless it is there.
 
     + user: the account. Any but the login's own needs `_sudo=True`
     """
-    yield from _steps("deploy", user, {"sshd": True}, revoke=False)
+    return [_keys("deploy", user, {"sshd": True}, revoke=False)]
 
 
-def library(wanted: WantedKeys) -> str:
-    return node.script("people/keys.sh", **key_variables(wanted.label, wanted.sudo))
-
-
-def _steps(label: str, name: str, user: dict[str, Any], revoke: bool) -> Commands:
-    data = {"label": label, "users": {name: user}}
-    given = validated(_Arguments, data, lambda _: "arguments", folder=Path.cwd())
+def _keys(label: str, name: str, user: dict[str, Any], revoke: bool) -> Keys:
+    given = checked(_Arguments, label=label, users={name: user})
+    ssh_name = host.data.get("ssh_hostname") or host.name.rpartition("/")[2]
     wanted = WantedKeys(given.label, given.users, revoke=revoke)
-    names = [host.data.get("ssh_hostname") or host.name.rpartition("/")[2]]
-    offered = partial(
-        offered_keys, names, host.data.get("ssh_config_file"), host.data.get("ssh_key")
-    )
-    yield from mend(
-        host,
-        [wanted.section],
-        lambda readings: check_keys(host.name, wanted, readings["keys"], offered),
-        library(wanted),
-        strict=True,
-    )
+    return Keys(wanted, [ssh_name], host.data.get("ssh_config_file"), strict=True)

@@ -1,21 +1,13 @@
 """Mounts, groups' work folders and quotas. Nothing is made where the filesystem is absent."""
 
 from collections.abc import Iterable
-from functools import partial
-from pathlib import Path
-from typing import Any
 
-from pyinfra import host
-from pyinfra.api import operation
-from pyinfra.api.host import Host
-
-from gpuprov import node
 from gpuprov.errors import InputError
-from gpuprov.operations.mending import mend
-from gpuprov.operations.step import Commands, failing_alone
-from gpuprov.resources.storage.filesystem import WantedFilesystem, check_filesystem
+from gpuprov.operations.define import checked, manages
+from gpuprov.resources.base import Resource
+from gpuprov.resources.storage.filesystem import WantedFilesystem
+from gpuprov.resources.storage.resource import ManagedFilesystem, Mount
 from gpuprov.site.filesystems import InnerFolder, Limits, MountPoint
-from gpuprov.site.validation import validated
 from gpuprov.site.values import Many, Model, Name
 
 
@@ -29,21 +21,19 @@ class _Arguments(Model):
     limits: Limits = Limits()
 
 
-@operation()
-@failing_alone
-def mounted(mount: str, type: str | None = None) -> Commands:  # noqa: A002
+@manages("mounts")
+def mounted(mount: str, type: str | None = None) -> list[Resource]:  # noqa: A002
     """Fail this host unless a filesystem is mounted at this very path, and answers.
 
     + mount: the mount point
     + type: such as `lustre` or `nfs`
     """
-    given = _given(mount=mount, type=type)
-    yield from filesystem_steps(host, WantedFilesystem(given.mount, given.type))
+    given = checked(_Arguments, mount=mount, type=type)
+    return [Mount(WantedFilesystem(given.mount, given.type))]
 
 
-@operation()
-@failing_alone
-def work_folder(mount: str, folder: str, group: str, members: Iterable[str] = ()) -> Commands:
+@manages("work_folders")
+def work_folder(mount: str, folder: str, group: str, members: Iterable[str] = ()) -> list[Resource]:
     """Make a setgid folder for a group, with a subfolder for each member. Needs `_sudo=True`.
 
     + mount: the mount point
@@ -57,13 +47,12 @@ def work_folder(mount: str, folder: str, group: str, members: Iterable[str] = ()
 
         storage.work_folder("/lustreFS", "data/vision", "vision", ["alice"], _sudo=True)
     """
-    given = _given(mount=mount, folder=folder, group=group or "", members=members)
+    given = checked(_Arguments, mount=mount, folder=folder, group=group or "", members=members)
     work = {given.folder: (str(given.group), given.members)}
-    yield from filesystem_steps(host, WantedFilesystem(given.mount, work=work), strict=True)
+    return [ManagedFilesystem(WantedFilesystem(given.mount, work=work), strict=True)]
 
 
-@operation()
-@failing_alone
+@manages(None)
 def quota(
     mount: str,
     user: str | None = None,
@@ -72,7 +61,7 @@ def quota(
     files: int = 0,
     soft_space: str = "0",
     soft_files: int = 0,
-) -> Commands:
+) -> list[Resource]:
     """Set a user's or a group's limits, with lfs or setquota. Needs `_sudo=True`.
 
     + mount: the mount point, on a Lustre client or on the node whose disk it is
@@ -90,18 +79,7 @@ def quota(
         raise InputError('arguments: give "user" or "group"')
     limits = {"space": str(space), "files": files}
     limits |= {"soft_space": str(soft_space), "soft_files": soft_files}
-    given = _given(mount=mount, user=user, group=group, limits=limits)
+    given = checked(_Arguments, mount=mount, user=user, group=group, limits=limits)
     quotas = {f"u:{given.user}" if given.user else f"g:{given.group}": given.limits}
     wanted = WantedFilesystem(given.mount, quotas=quotas, warn_at=None)
-    yield from filesystem_steps(host, wanted, strict=True)
-
-
-def filesystem_steps(host: Host, wanted: WantedFilesystem, strict: bool = False) -> Commands:
-    scripts = "people/mounted.sh", "people/storage.sh"
-    library = node.script(*scripts, mount=wanted.mount, lustre="y" * wanted.lustre)
-    compare = partial(check_filesystem, host.name, wanted)
-    yield from mend(host, wanted.sections, compare, library, wanted.sudo, strict=strict)
-
-
-def _given(**arguments: Any) -> _Arguments:
-    return validated(_Arguments, arguments, lambda _: "arguments", folder=Path.cwd())
+    return [ManagedFilesystem(wanted, strict=True)]

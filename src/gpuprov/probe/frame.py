@@ -5,7 +5,7 @@ import binascii
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -13,6 +13,9 @@ from gpuprov import node
 
 DEFAULT_SECONDS = 20
 MAX_SECTION_BYTES = 4 << 20
+
+SUDO_REFUSED = 77
+"""The exit code of a section that needs root, where sudo does not work without a password."""
 
 Status = Literal["ok", "absent", "error", "timeout"]
 
@@ -40,6 +43,10 @@ class Reading:
     status: Status
     exit_code: int | None
     text: str
+
+
+Readings = Mapping[str, Reading]
+"""By section name."""
 
 
 def probe_script(sections: Sequence[Section], seconds: int = DEFAULT_SECONDS) -> str:

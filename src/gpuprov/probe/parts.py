@@ -70,6 +70,13 @@ def first_line(text: str) -> str:
     return text.strip().partition("\n")[0][:200]
 
 
+def failure_of(reading: Reading) -> str:
+    """Why a section that reads files did not succeed."""
+    if reading.status == "timeout":
+        return "no answer in time. Is a mount stale?"
+    return first_line(reading.text).rpartition(": ")[2] or "it failed with no message"
+
+
 def embedded_json(text: str) -> Any:
     """The JSON among a tool's warnings, or None."""
     for start in re.finditer(r"^[\[{]", text, re.MULTILINE):

@@ -1,19 +1,24 @@
-"""A finding that carries its own cure, so that the deploy does exactly what drift reports."""
+"""A finding that carries its own fix, so that the deploy does exactly what drift reports."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
-from gpuprov.findings import Finding, Outcome, Passed, Unchecked
-from gpuprov.probe.frame import Reading
+from gpuprov.findings import CheckFailed, Finding, Outcome, Passed, Unchecked
+from gpuprov.probe.frame import SUDO_REFUSED, Reading
 
 NEEDS_ROOT = "Ask the site's administrators, or allow root with `system: {sudo: true}`."
 
 
 @dataclass(frozen=True, kw_only=True)
 class Remedy(Finding):
-    action: str
+    action: str = field(compare=False)
     """What the deploy would do: `add alice to vision`."""
-    command: tuple[str, ...]
-    """A program, or a function of the scripts in node/people."""
+    command: tuple[str, ...] = field(compare=False)
+    """The same, for the resource's `fix` to carry out."""
+
+
+def remedies(findings: Iterable[Finding]) -> list[Remedy]:
+    return [finding for finding in findings if isinstance(finding, Remedy)]
 
 
 @dataclass(frozen=True)
@@ -35,25 +40,24 @@ class Subject:
     def warning(self, expected: str, actual: str, fix: str) -> Finding:
         return Finding((self.node,), self.check, "warning", expected, actual, fix)
 
-    def mend(self, expected: str, actual: str, action: str, *command: object) -> Remedy:
+    def remedy(self, expected: str, actual: str, action: str, *command: object) -> Remedy:
         where = (self.node,), self.check
         fix, words = "Run the deploy.", tuple(map(str, command))
         return Remedy(*where, "error", expected, actual, fix, True, action=action, command=words)
 
-    def mend_if(
+    def remedy_if(
         self, allowed: bool, expected: str, actual: str, action: str, *command: object
     ) -> Outcome:
         """What gpuprov may not change is a warning, and fails no deploy."""
         if allowed:
-            return self.mend(expected, actual, action, *command)
+            return self.remedy(expected, actual, action, *command)
         return self.warning(expected, actual, NEEDS_ROOT)
 
-
-def trouble(reading: Reading) -> str | None:
-    """Why a section was not read, if it was not."""
-    if reading.status == "ok":
-        return None
-    if reading.status == "timeout":
-        return "no answer in time"
-    said = reading.text.strip().rpartition("\n")[2][:200] or f"exit status {reading.exit_code}"
-    return f"{said}. `system.sudo` needs sudo without a password" if "sudo:" in said else said
+    def unreadable(self, reading: Reading) -> CheckFailed:
+        """For a reading whose status is not `ok`."""
+        said = reading.text.strip().rpartition("\n")[2][:200] or f"exit status {reading.exit_code}"
+        if reading.status == "timeout":
+            said = "no answer in time"
+        elif reading.exit_code == SUDO_REFUSED:
+            said += ". To read this, drift needs sudo without a password"
+        return CheckFailed((self.node,), self.check, said)

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from gpuprov.errors import did_you_mean
 from gpuprov.hardware.cpu import lowest_cpu
-from gpuprov.site.duties import account_problems
 from gpuprov.site.envs import EnvSettings
+from gpuprov.site.filesystems import is_within
 from gpuprov.site.model import Site
 from gpuprov.site.nodes import fold
+from gpuprov.site.software import Software
 from gpuprov.site.yamlfile import Location
 
 RESERVED_GROUPS = ("all", "login", "compute", "storage", "override_data", "names_data", "self")
@@ -16,10 +17,8 @@ Problems = Iterator[tuple[Location, str]]
 
 
 def inconsistencies(site: Site) -> Problems:
-    yield from _class_problems(site)
-    yield from _arch_problems(site)
-    yield from _env_problems(site)
-    yield from account_problems(site)
+    yield from software_inconsistencies(site)
+    yield from _account_problems(site)
     for name, profile in site.profiles.items():
         for arch in profile.arch:
             yield from _unknown_arch(site, arch, ("profiles", name, "arch", arch))
@@ -32,7 +31,13 @@ def inconsistencies(site: Site) -> Problems:
         yield ("connection", "via"), 'srun needs a "scheduler" and a "login" node to run on'
 
 
-def _class_problems(site: Site) -> Problems:
+def software_inconsistencies(site: Software) -> Problems:
+    yield from _class_problems(site)
+    yield from _arch_problems(site)
+    yield from _env_problems(site)
+
+
+def _class_problems(site: Software) -> Problems:
     for name, spec in site.compute.items():
         at = ("compute", name)
         for word in {name, site.arch_of(name)} & set(RESERVED_GROUPS):
@@ -45,7 +50,7 @@ def _class_problems(site: Site) -> Problems:
             yield (*at, "nodes"), f"{fold(twice)} is in both {name} and {site.class_of[twice[0]]}"
 
 
-def _arch_problems(site: Site) -> Problems:
+def _arch_problems(site: Software) -> Problems:
     for arch, classes in site.archs.items():
         at = ("compute", list(classes)[-1], "arch")
         cure = "Give them different archs."
@@ -56,7 +61,7 @@ def _arch_problems(site: Site) -> Problems:
             yield at, f"arch {arch} has CPUs that cannot run one build: {', '.join(cpus)}. {cure}"
 
 
-def _env_problems(site: Site) -> Problems:
+def _env_problems(site: Software) -> Problems:
     for name, env in site.envs.items():
         for arch in env.only:
             yield from _unknown_arch(site, arch, ("envs", name, "only"))
@@ -69,11 +74,30 @@ def _env_problems(site: Site) -> Problems:
             yield ("envs", name, "from_module"), f"env {name} needs a profile to load that module"
 
 
-def _unknown_arch(site: Site, arch: str, at: Location) -> Problems:
+def _account_problems(site: Site) -> Problems:
+    ids = {("users", name, "uid"): user.uid for name, user in site.users.items()}
+    ids |= {("groups", name, "gid"): group.gid for name, group in site.groups.items()}
+    holders: dict[tuple[str, int], str] = {}
+    for (kind, name, key), number in ids.items():
+        if number and (holder := holders.setdefault((key, number), name)) != name:
+            yield (kind, name, key), f"{holder} and {name} both have {key} {number}"
+    for path, filesystem in site.filesystems.items():
+        at = ("filesystems", path)
+        if others := set(filesystem.nodes or ()) - set(site.nodes):
+            yield (*at, "nodes"), f"the site has no node {fold(others)}"
+        if server := filesystem.server:
+            if server.node not in site.nodes:
+                hint = did_you_mean(server.node, site.nodes)
+                yield (*at, "server"), f"the site has no node {server.node}.{hint}"
+            if server.mount and not is_within(server.path or path, server.mount):
+                yield (*at, "server"), f"{server.path or path} is not under {server.mount}"
+
+
+def _unknown_arch(site: Software, arch: str, at: Location) -> Problems:
     if arch not in site.archs:
         yield at, f'no class has the arch "{arch}".{did_you_mean(arch, site.archs)}'
 
 
-def _unknown_profile(site: Site, env: EnvSettings, at: Location) -> Problems:
+def _unknown_profile(site: Software, env: EnvSettings, at: Location) -> Problems:
     if env.profile and env.profile not in site.profiles:
         yield at, f'there is no profile "{env.profile}".{did_you_mean(env.profile, site.profiles)}'

@@ -16,6 +16,7 @@ from gpuprov.site.users import Accounts, Group, System, User
 from gpuprov.site.values import Name
 
 SCHEMA = 1
+PERSONAL_ENVS = "~/.gpuprov"
 
 
 def _readable_schema(schema: int) -> int:
@@ -40,7 +41,7 @@ class Site(Software):
     guide: Guide = Guide()
     jobs: Jobs = Jobs()
     sshd: Sshd = Sshd()
-    personal_envs: UserFolder = "~/.gpuprov"
+    personal_envs: UserFolder = PERSONAL_ENVS
     """Each user's own envs and layers."""
     tool: bool = False
     """Install gpuprov itself in ROOT/tool."""
@@ -66,6 +67,12 @@ class Site(Software):
     @property
     def storage_nodes(self) -> tuple[str, ...]:
         return self.storage.nodes if self.storage else ()
+
+    @property
+    def people(self) -> list[str]:
+        """The listed users, and the members of the listed groups."""
+        members = (name for group in self.groups.values() for name in group.members)
+        return list(dict.fromkeys((*self.users, *members)))
 
     @cached_property
     def nodes(self) -> tuple[str, ...]:

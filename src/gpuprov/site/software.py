@@ -41,6 +41,7 @@ class RootSettings(Model):
     root: Root
     group: Annotated[str, shaped(r"\w[\w.@-]*", "the name of a group")] | None = None
     """The Unix group whose members may change the root."""
+    scheduler: Scheduler | None = None
     conda: Conda = Conda()
     network: Network = Network()
     cache: LocalPath = Field(Path(".cache"), validate_default=True)
@@ -63,7 +64,6 @@ class RootSettings(Model):
 class Software(RootSettings):
     """The envs, and the hardware that they must run on."""
 
-    scheduler: Scheduler | None = None
     compute: dict[Name, NodeClass] = Field(min_length=1)
     profiles: dict[Name, Profile] = {}
     envs: dict[Name, Env] = {}

@@ -14,7 +14,7 @@ from gpuprov.errors import GpuprovError
 from gpuprov.hardware.versions import series
 from gpuprov.linking.link import link
 from gpuprov.linking.prefix import Installed, Prefix
-from gpuprov.report.progress import byte_progress
+from gpuprov.progress import byte_progress
 
 
 class Examiner:

@@ -4,12 +4,21 @@ import re
 import shutil
 from pathlib import Path
 
+from gpuprov.connectors.host_node import HostNode
 from gpuprov.envs.downloads import Artifact
 from gpuprov.envs.lock import lock_path
-from gpuprov.errors import InputError
+from gpuprov.envs.locking import request_for, valid_lock
+from gpuprov.errors import GpuprovError, InputError
+from gpuprov.fleet import Fleet
+from gpuprov.node.agent import records
 from gpuprov.node.layout import EnvPaths
+from gpuprov.resources.envs.builds import Build, run_builds
+from gpuprov.resources.envs.planning import Planner
+from gpuprov.resources.root.resource import Root
 from gpuprov.site import Site
 from gpuprov.site.envs import Env
+from gpuprov.site.nodes import LOCAL
+from gpuprov.solving import choose
 
 DEFAULT_FILE = "base-env.yaml"
 
@@ -40,6 +49,31 @@ def personal_site(site: Site, folder: Path, name: str, arch: str, file: Path | N
         env = model
     own = {"root": str(folder), "locks": folder / "locks", "cache": folder / "cache" / "solver"}
     return site.model_copy(update={**own, "group": None, "envs": {name: env}})
+
+
+def build_own(site: Site, own: Site, arch: str, with_conda: bool) -> None:
+    """Build on this machine, by the deploy's own code. `own` is the `personal_site` of `site`."""
+    [name], host = own.envs, Fleet(own, ()).shell(LOCAL).host
+    # A user reaches no other node, except by a job.
+    node = HostNode(host, find_peer=lambda _name: None if site.scheduler else host)
+    conda = f"{site.conda.prefix or f'{site.root}/conda'}/bin/conda" if with_conda else ""
+    if conda and not Path(conda).exists():
+        raise GpuprovError(f"there is no {conda}. Leave out the last argument.")
+    # Made first, since a site's own is writable by all.
+    Path(own.root, "cache", "users").mkdir(parents=True, exist_ok=True)
+    Root(own).claim(node)
+    model = EnvPaths(Path(site.root), f"{model_for(site, name, arch)}_{arch}")
+    start_from(model, own, name, arch)
+    request = request_for(own, name, arch, node.observe)
+    if not valid_lock(request):
+        node.log(f"{request.label}: solving")
+    # Reading the binaries would put a second copy of the site's downloads in the user's quota.
+    lock = choose(request, node.observe, None, may_move=False).lock
+    borrow(site, own, Planner(request, lock).artifacts)
+    # Once the site's env has followed a change of its modules, so does this one.
+    stamp = records.read(model.link / ".gpuprov" / "generation.json").get("module_stamp")
+    build = Build(request, stamp, conda=conda, reads_binaries=False)
+    run_builds(node, [(build, list(site.nodes_of(arch)))])
 
 
 def start_from(published: EnvPaths, own: Site, name: str, arch: str) -> None:

@@ -6,7 +6,7 @@ import pytest
 from gpuprov.errors import InputError
 from gpuprov.probe.frame import Reading
 from gpuprov.probe.slurm import SlurmNode, parse_gres
-from gpuprov.workflows.drift import Questions
+from gpuprov.workflows.drift.collecting import questions
 from tests.workflows.drift.readings import found, judged, node, ok
 
 SLURM = """
@@ -63,8 +63,8 @@ def shared(make_site):
 
 def test_shared_things_are_asked_of_one_node(shared):
     def asked(section, present):
-        questions = Questions(shared, present)
-        return [name for name in present if section in {s.name for s in questions(name)}]
+        ask = questions(shared, present)
+        return [name for name in present if section in {s.name for s in ask(name)}]
 
     assert asked("installed", shared.nodes) == asked("edits", shared.nodes) == ["head"]
     assert asked("profile gcc", shared.nodes) == ["gpu1"]
@@ -75,7 +75,7 @@ def test_shared_things_are_asked_of_one_node(shared):
 
 def test_a_root_that_one_node_cannot_see_is_that_nodes_finding(shared):
     missing = Reading("error", 1, "cat: /shared/gpuprov/.gpuprov: No such file or directory")
-    report = judged(shared, gpu1=node(root=ok("1")), gpu2=node(root=missing), gpu3=node(root=HUNG))
+    report = judged(shared, head=node(root=ok("1")), gpu2=node(root=missing), gpu3=node(root=HUNG))
     assert [each[:2] for each in found(report)] == [("root", "gpu2"), ("root", "gpu3")]
 
 

@@ -11,10 +11,10 @@ from gpuprov.resources.profiles.probe import LoadedProfile
 from gpuprov.resources.profiles.script import profiles_on
 from gpuprov.resources.storage.quotas import in_words
 from gpuprov.site import Site
-from gpuprov.site.duties import mounts_it
 from gpuprov.site.filesystems import Filesystem
 from gpuprov.site.nodes import LOCAL
 from gpuprov.site.profiles import Step
+from gpuprov.topology import Topology
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,9 @@ class GuideData:
 
     def storage_commands(self) -> Iterator[str]:
         site, node = self.site, self.site.nodes[0]
-        here = {path: fs for path, fs in site.filesystems.items() if mounts_it(site, path, node)}
+        here = {
+            path: fs for path, fs in site.filesystems.items() if Topology(site).mounts(node, path)
+        }
         if here:
             yield f"df -h {' '.join(here)}"
         for path, filesystem in here.items():

@@ -1,88 +1,125 @@
 """The accounts, groups and system packages that a node should have, against those that it has."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from io import StringIO
+from pathlib import Path
+from typing import Any
 
-from gpuprov.findings import Outcome
+from gpuprov.errors import RemoteError
+from gpuprov.findings import Finding, Outcome
 from gpuprov.node import script
-from gpuprov.probe.frame import Reading, Section
-from gpuprov.resources.accounts.probe import Accounts, accounts_section, parse_accounts
-from gpuprov.resources.remedy import Subject, trouble
+from gpuprov.probe.frame import Section
+from gpuprov.resources.accounts.probe import AccountState, accounts_section, parse_accounts
+from gpuprov.resources.base import Change, Resource
+from gpuprov.resources.node import Node, NodeView
+from gpuprov.resources.remedy import Remedy, Subject, remedies
 from gpuprov.site import Site
-from gpuprov.site.duties import has_users, keeps_homes, may_sudo, people
 from gpuprov.site.users import User
+from gpuprov.topology import Topology
+
+_APT_OPTIONS = "--no-remove -o DPkg::Lock::Timeout=300"
 
 
 @dataclass(frozen=True)
-class WantedSystem:
+class Accounts(Resource):
     site: Site
-    node: str
+    sudo: bool
+    groups: Sequence[str]
+    packages: Sequence[str]
+    profile_d: str
 
-    @property
-    def sudo(self) -> bool:
-        return may_sudo(self.site, self.node)
+    name = "accounts"
 
-    @property
-    def users(self) -> list[str]:
-        return people(self.site) if self.sudo else []
-
-    @property
-    def groups(self) -> list[str]:
-        """Without root, one node's word on them is enough."""
-        return list(self.site.groups) if self.sudo or keeps_homes(self.site, self.node) else []
-
-    @property
-    def packages(self) -> tuple[str, ...]:
-        return self.site.system.packages if has_users(self.site, self.node) else ()
-
-    @property
-    def profile_d(self) -> str:
-        wanted = self.site.system.profile_d and self.sudo and has_users(self.site, self.node)
-        return f"/etc/profile.d/gpuprov-{self.site.name}.sh" if wanted else ""
+    @classmethod
+    def wanted(cls, topology: Topology, node: str) -> Iterator["Accounts"]:
+        site, sudo, has_users = topology.site, topology.may_sudo(node), topology.has_users(node)
+        # Without root nothing can be fixed, so one node's word on the groups is enough.
+        groups = list(site.groups) if sudo or topology.writes_homes(node) else []
+        packages = site.system.packages if has_users else ()
+        on_path = site.system.profile_d and sudo and has_users
+        if groups or packages or on_path or (sudo and site.users):
+            yield cls(
+                site, sudo, groups, packages, f"/etc/profile.d/gpuprov-{site.name}.sh" * on_path
+            )
 
     @property
     def sections(self) -> list[Section]:
-        users = people(self.site) if self.groups else self.users
-        asked = (users, self.groups, self.packages, self.profile_d)
-        return [accounts_section(*asked)] if any(asked) else []
+        users = self.site.people if self.sudo or self.groups else []
+        return [accounts_section(users, self.groups, self.packages, self.profile_d)]
+
+    def compare(self, node: NodeView) -> Iterator[Outcome]:
+        """In the order in which they must be fixed."""
+        about, reading = partial(Subject, node.name), node.reading(self.sections[0])
+        if reading.status != "ok":
+            yield about("accounts").unreadable(reading)
+            return
+        found = parse_accounts(reading)
+        yield from (_group(about(f"group {name}"), self, name, found) for name in self.groups)
+        for name in self.site.people if self.sudo else ():
+            yield _user(about(f"user {name}"), self, name, found)
+        for name in self.groups:
+            yield from _members(about(f"group {name}"), self, name, found)
+        if self.packages:
+            yield _packages(about("system packages"), self, found)
+        if self.profile_d:
+            yield _profile_d(about("profile.d"), self, found)
+
+    def fix(self, node: Node, findings: Sequence[Finding]) -> Iterator[Change]:
+        for remedy in remedies(findings):
+            yield Change([remedy.action], partial(self._apply, node, remedy))
+
+    def _apply(self, node: Node, remedy: Remedy) -> None:
+        operate = partial(node.operate, variables=self.site.network.variables)
+        match remedy.command:
+            case ["group", name, gid]:
+                operate("server.group", group=name, gid=gid)
+            case ["user", name, uid]:
+                # The user's own group has the same number, so that all nodes agree.
+                if not node.run(f"getent group {name} || :"):
+                    operate("server.group", group=name, gid=uid)
+                # No password matches *. The default, !, would make sshd refuse keys too.
+                account: dict[str, Any] = {
+                    "uid": int(uid),
+                    "group": name,
+                    "shell": "/bin/bash",
+                    "password": "*",
+                }
+                home = f"{self.site.accounts.homes}/{name}"
+                operate("server.user", user=name, home=home, ensure_home=False, **account)
+            case ["member", name, group]:  # server.user would make a local twin of an LDAP user.
+                operate("server.shell", commands=f"gpasswd -a {name} {group}")
+            case ["apt", *packages]:
+                with suppress(RemoteError):  # One dead source must not stop the others' packages.
+                    operate("apt.update")
+                operate("apt.packages", packages=packages, extra_install_args=_APT_OPTIONS)
+            case ["rpm", *packages]:
+                operate("server.packages", packages=packages)
+            case ["file", path, text]:
+                operate("files.put", src=StringIO(text), dest=path, mode="644")
 
 
-def check_system(wanted: WantedSystem, reading: Reading) -> Iterator[Outcome]:
-    """In the order in which they must be mended."""
-    if reason := trouble(reading):
-        yield Subject(wanted.node, "accounts").unchecked(reason)
-        return
-    found = parse_accounts(reading)
-    yield from (_group(wanted, name, found) for name in wanted.groups)
-    yield from (_user(wanted, name, found) for name in wanted.users)
-    for name in wanted.groups:
-        yield from _members(wanted, name, found)
-    if wanted.packages:
-        yield _packages(wanted, found)
-    if wanted.profile_d:
-        yield _profile_d(wanted, found)
-
-
-def _group(wanted: WantedSystem, name: str, found: Accounts) -> Outcome:
-    subject, gid = Subject(wanted.node, f"group {name}"), wanted.site.groups[name].gid
+def _group(subject: Subject, wanted: Accounts, name: str, found: AccountState) -> Outcome:
+    gid = wanted.site.groups[name].gid
     if name in found.gids:
         return _same_id(subject, "gid", gid, found.gids[name])
     absent = "a group", f"there is no group {name}"
     if gid is None and wanted.sudo:
         return subject.error(*absent, "Correct the name, or give it a gid to have it made.")
-    return subject.mend_if(wanted.sudo, *absent, f"make group {name}", "groupadd", "-g", gid, name)
+    return subject.remedy_if(wanted.sudo, *absent, f"make group {name}", "group", name, gid)
 
 
-def _user(wanted: WantedSystem, name: str, found: Accounts) -> Outcome:
-    subject, uid = Subject(wanted.node, f"user {name}"), wanted.site.users.get(name, User()).uid
+def _user(subject: Subject, wanted: Accounts, name: str, found: AccountState) -> Outcome:
+    uid = wanted.site.users.get(name, User()).uid
     if name in found.uids:
         return _same_id(subject, "uid", uid, found.uids[name])
     absent = "an account", f"there is no user {name}"
     if uid is None:
         return subject.error(*absent, "Correct the name, or give it a uid to have it made.")
-    home = f"{wanted.site.accounts.homes}/{name}"
-    return subject.mend(*absent, f"make user {name}", "add_user", name, uid, home)
+    return subject.remedy(*absent, f"make user {name}", "user", name, uid)
 
 
 def _same_id(subject: Subject, kind: str, wanted: int | None, actual: int) -> Outcome:
@@ -92,8 +129,10 @@ def _same_id(subject: Subject, kind: str, wanted: int | None, actual: int) -> Ou
     return subject.error(f"{kind} {wanted}", f"{subject.check} has {kind} {actual}", fix)
 
 
-def _members(wanted: WantedSystem, name: str, found: Accounts) -> Iterator[Outcome]:
-    site, subject = wanted.site, Subject(wanted.node, f"group {name}")
+def _members(
+    subject: Subject, wanted: Accounts, name: str, found: AccountState
+) -> Iterator[Outcome]:
+    site = wanted.site
     if name not in found.gids and not (wanted.sudo and site.groups[name].gid):
         return
     for member in site.groups[name].members:
@@ -107,24 +146,25 @@ def _members(wanted: WantedSystem, name: str, found: Accounts) -> Iterator[Outco
             yield subject.warning(*absent, "Add them in the directory that serves this group.")
         else:
             action = f"add {member} to {name}"
-            yield subject.mend_if(wanted.sudo, *absent, action, "gpasswd", "-a", member, name)
+            yield subject.remedy_if(wanted.sudo, *absent, action, "member", member, name)
 
 
-def _packages(wanted: WantedSystem, found: Accounts) -> Outcome:
-    subject = Subject(wanted.node, "system packages")
+def _packages(subject: Subject, wanted: Accounts, found: AccountState) -> Outcome:
     if found.packages is None:
         return subject.unchecked("the node has neither apt nor rpm")
     if not (missing := [name for name in wanted.packages if name not in found.packages]):
         return subject.passed()
     names = ", ".join(missing)
     absent = "installed", f"missing packages: {names}"
-    return subject.mend_if(wanted.sudo, *absent, f"install {names}", "add_packages", *missing)
+    return subject.remedy_if(
+        wanted.sudo, *absent, f"install {names}", "apt" if found.has_apt else "rpm", *missing
+    )
 
 
-def _profile_d(wanted: WantedSystem, found: Accounts) -> Outcome:
-    subject, path = Subject(wanted.node, "profile.d"), wanted.profile_d
-    text = script("people/profile_d.sh", gpuprov_bin=f"{wanted.site.root}/bin")
+def _profile_d(subject: Subject, wanted: Accounts, found: AccountState) -> Outcome:
+    path = wanted.profile_d
+    text = script(Path(__file__).with_name("profile_d.sh"), gpuprov_bin=f"{wanted.site.root}/bin")
     if found.profile_d == ("644", hashlib.sha256(text.encode()).hexdigest()):
         return subject.passed()
     actual = f"{path} is {'different' if found.profile_d else 'missing'}"
-    return subject.mend("as the site file has it", actual, f"write {path}", "put_file", path, text)
+    return subject.remedy("as the site file has it", actual, f"write {path}", "file", path, text)

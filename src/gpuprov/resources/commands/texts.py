@@ -10,9 +10,9 @@ from gpuprov.node.layout import FORMAT
 from gpuprov.resources.commands import tool
 from gpuprov.resources.commands.site_copy import site_copy, without_secrets
 from gpuprov.resources.root.bootstrap import tools_folder
+from gpuprov.resources.root.files import NOTICE
 from gpuprov.site import Site
 
-NOTICE = "# Written by gpuprov. The next deploy undoes any edit."
 _MAIN = "from gpuprov.node.commands.main import main\n\nmain()\n"
 _PLATFORM = "${platform}"
 
@@ -25,7 +25,9 @@ def command_texts(site: Site, default_env: str) -> dict[str, str]:
         **{f"libexec/gpuprov/node/{name}": node.source(name) for name in names},
         "libexec/gpuprov/__init__.py": "",
         "libexec/__main__.py": _MAIN,
-        "libexec/site.json": json.dumps({"format": FORMAT, **asdict(_settings(site, default_env))})
+        "libexec/site.json": json.dumps(
+            {"format": FORMAT, **asdict(_settings(site, default_env))}, indent=1
+        )
         + "\n",
         **{f"bin/{name}": _launcher(site, f"{site.root}/libexec {name}") for name in MODULES},
         **(_tool(site) if site.tool else {}),
@@ -59,13 +61,6 @@ def _settings(site: Site, default_env: str) -> Settings:
 
 def sshd_alias(site: Site) -> str:
     return site.sshd.alias or f"{site.name}-job"
-
-
-def own_folder_function(site: Site) -> str:
-    """For activate_gpu_env. The site's pattern holds nothing that a shell would read."""
-    folder = site.personal_envs.replace("~", "${HOME-}")
-    folder = folder.replace("{user}", "${USER:-$(id -un)}").replace("{group}", "$(id -gn)")
-    return f'gpuprov_find_own() {{ own="{folder}"; }}'
 
 
 def _tool(site: Site) -> dict[str, str]:

@@ -1,9 +1,11 @@
 """Any conda installation, whoever made it."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
+from gpuprov import node
 from gpuprov.probe.frame import Reading, Section, Status
-from gpuprov.probe.parts import Parts, search, section_of_parts
+from gpuprov.probe.parts import Parts, search
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,10 @@ class Conda:
 
 
 def conda_section(prefix: str | None = None) -> Section:
-    return section_of_parts("conda", prefix=prefix or "")
+    return Section(
+        "conda",
+        node.script("sections/parts.sh", Path(__file__).with_name("probe.sh"), prefix=prefix or ""),
+    )
 
 
 def parse_conda(reading: Reading) -> Conda:

@@ -1,22 +1,18 @@
 """Running builds: lock, fetch, start, and follow them side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-import gevent
-
-from gpuprov.connectors.shell import Shell
+from gpuprov.concurrency import in_parallel
 from gpuprov.envs.digest import digest
 from gpuprov.envs.lock import Lock
 from gpuprov.envs.locking import valid_lock
 from gpuprov.envs.request import EnvRequest
 from gpuprov.errors import GpuprovError
-from gpuprov.node.agent.plan import Plan
-from gpuprov.operations.scope import Scope
-from gpuprov.operations.step import log_error
 from gpuprov.resources.envs.planning import Planner
 from gpuprov.resources.envs.progress import Progress
 from gpuprov.resources.envs.refusal import refuse_incompatible
+from gpuprov.resources.node import Node
 from gpuprov.resources.root.agent_client import AgentClient
 from gpuprov.resources.root.delivery import deliver
 from gpuprov.solving import Examiner, choose
@@ -25,83 +21,79 @@ from gpuprov.solving import Examiner, choose
 @dataclass(frozen=True)
 class Build:
     request: EnvRequest
-    why: str
-    nodes: list[str]
     module_stamp: str | None
-    tampered: int | None
+    tampered: int | None = None
     """The published generation, if it has been changed since it was sealed."""
-    judge_by_tables: bool
+    is_judged: bool = True
+    """Whether it is refused if its lock cannot run on the nodes."""
     conda: str = ""
     reads_binaries: bool = True
 
 
-def run_builds(
-    shell: Shell, scope: Scope, builds: Sequence[Build], problems: Sequence[str]
-) -> None:
-    """`problems` are those of envs that could not even be planned."""
-    failures = len(problems)
-    for problem in problems:
-        log_error(shell.host, problem)
+def run_builds(node: Node, builds: Sequence[tuple[Build, list[str]]]) -> None:
+    """Each build comes with the nodes that it may run on. None that fails stops another."""
+    preparation, failed = _Preparation(node, [build for build, _ in builds]), []
 
-    def failed(build: Build, error: GpuprovError) -> None:
-        nonlocal failures
-        failures += 1
-        log_error(shell.host, f"{build.request.label}: {error}")
+    def fail(request: EnvRequest, error: GpuprovError) -> None:
+        failed.append(request.label)
+        node.log_error(f"{request.label}: {error}")
 
-    def follow(build: Build, plan: Plan, agent: AgentClient) -> None:
+    def prepared() -> Iterator[Progress]:
+        for build, nodes in builds:
+            try:
+                yield preparation.prepare(build, nodes)
+            except GpuprovError as error:
+                fail(build.request, error)
+
+    def follow(progress: Progress) -> None:
         try:
-            Progress(agent, build.request, plan).see_through()
+            progress.see_through()
         except GpuprovError as error:
-            failed(build, error)
+            fail(progress.request, error)
 
-    preparation, following = _Preparation(AgentClient(shell, scope.site), scope, builds), []
-    for build in builds:
-        try:
-            following.append(gevent.spawn(follow, build, *preparation.prepare(build)))
-        except GpuprovError as error:
-            failed(build, error)
-    gevent.joinall(following, raise_error=True)
-    if failures:
-        raise GpuprovError(f"{failures} of {len(builds) + len(problems)} builds did not succeed")
+    in_parallel(follow, prepared())
+    if failed:
+        count = f"{len(failed)} of {len(builds)} builds"
+        raise GpuprovError(f"{count} did not succeed: {', '.join(failed)}")
 
 
 class _Preparation:
     """The part that needs the network. Builds take turns, so each file is fetched once."""
 
-    def __init__(self, agent: AgentClient, scope: Scope, builds: Sequence[Build]) -> None:
-        self.agent = agent
-        self.scope = scope
+    def __init__(self, node: Node, builds: Sequence[Build]) -> None:
+        self.node = node
+        self.agent = AgentClient(node, builds[0].request.site)
         tampered = [(build.request.label, build.tampered) for build in builds if build.tampered]
         self.epoch = digest(tampered)[:8] if tampered else None
         self.unpacked: dict[tuple[str, ...], str] = {}
 
-    def prepare(self, build: Build) -> tuple[Plan, AgentClient]:
-        """The plan, and the agent of the node that starts it."""
-        request, agent, shell = build.request, self.agent, self.agent.shell
-        if not (lock := valid_lock(request)):
-            shell.log(f"{request.label}: solving")
-        if build.reads_binaries or not lock:
-            lock = self._choose(build)
-        if build.judge_by_tables:
-            refuse_incompatible(self.scope, request, record=True)
+    def prepare(self, build: Build, nodes: list[str]) -> Progress:
+        request, agent, node = build.request, self.agent, self.node
+        lock = self._lock(build)
+        if build.is_judged:
+            refuse_incompatible(node, request, record=build.reads_binaries)
         planner = Planner(request, lock)
-        plan = planner.plan(build.nodes, build.module_stamp, build.tampered)
-        deliver(shell, request.site, planner.artifacts)
+        # pyinfra's name for a host may start with its connector, as in @ssh/gpu1.
+        names = [name.rpartition("/")[2] for name in nodes]
+        plan = planner.plan(names, build.module_stamp, build.tampered)
+        deliver(node, request.site, planner.artifacts)
         agent.tools_for(request.target.cpu or agent.cpu)
         packages = tuple(plan.contents.packages)
         if packages not in self.unpacked:
             self.unpacked[packages] = agent.unpack(packages, plan.platform, self.epoch)
-        witness = self.scope.witness(request.arch)
-        if not plan.job and witness and witness is not shell.host:
-            agent = AgentClient(Shell(witness, shell.arguments), request.site)
+        if not plan.job and nodes[0] != node.name and (builder := node.peer(nodes[0])):
+            agent = AgentClient(builder, request.site)
         agent.install_agent()
-        return replace(plan, unpacked=self.unpacked[packages], conda=build.conda), agent
+        plan = replace(plan, unpacked=self.unpacked[packages], conda=build.conda)
+        return Progress(agent, request, plan)
 
-    def _choose(self, build: Build) -> Lock:
-        request, log = build.request, self.agent.shell.log
+    def _lock(self, build: Build) -> Lock:
+        request, log = build.request, self.node.log
+        if not valid_lock(request):
+            log(f"{request.label}: solving")
         reads = build.reads_binaries and "compatibility" not in request.waived
         examiner = Examiner(request, log) if reads else None
-        choice = choose(request, self.scope.hardware, examiner, may_move=False)
+        choice = choose(request, self.node.observe, examiner, may_move=False)
         for line in choice.held_back:
             log(f"{request.label}: {line}")
         return choice.lock

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from gpuprov import node
 from gpuprov.probe.frame import Reading, Section
+from gpuprov.resources.profiles.probe import bash_section
 
 Files = dict[str, str]
 """By soname, the name of the file that it leads to."""
@@ -14,7 +15,7 @@ Files = dict[str, str]
 def libraries_section(program: str, sonames: Sequence[str]) -> Section:
     """`program` defines gpuprov_profile."""
     search = f"{program}\nset -- {shlex.join(sonames)}\n{node.source('activation/libraries.sh')}"
-    return Section("libraries", node.script("sections/profile.sh", program=search))
+    return bash_section("libraries", search)
 
 
 def parse_libraries(reading: Reading) -> tuple[Files, Files] | None:

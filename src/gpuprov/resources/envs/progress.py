@@ -10,7 +10,6 @@ from gpuprov.envs.evidence import write_evidence
 from gpuprov.envs.request import EnvRequest
 from gpuprov.errors import GpuprovError
 from gpuprov.node.agent.plan import Plan
-from gpuprov.operations.step import warn_once
 from gpuprov.resources.root.agent_client import AgentClient
 from gpuprov.site.values import minutes
 
@@ -53,9 +52,7 @@ class Progress:
         self._say(f"published generation {generation['number']}, built on {generation['node']}")
         for check, reason in generation["unchecked"].items():
             if check != "compatibility":
-                warn_once(
-                    self.agent.shell.host, f"{self.request.label}: {check} is unchecked: {reason}"
-                )
+                self.agent.shell.warn(f"{self.request.label}: {check} is unchecked: {reason}")
         if generation["inspected"]:
             write_evidence(
                 self.request.site, self.plan.env, self.plan.arch, generation["inspected"]

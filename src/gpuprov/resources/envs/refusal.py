@@ -5,49 +5,59 @@ from dataclasses import replace
 from gpuprov.compatibility import judge_on_nodes
 from gpuprov.compatibility.contents import EnvContents, stored_contents
 from gpuprov.compatibility.matrix import profile_digest
-from gpuprov.compatibility.refusal import libraries_of_interest
-from gpuprov.connectors.shell import RemoteError
+from gpuprov.compatibility.refusal import Judgement, libraries_of_interest
 from gpuprov.envs.examination import Seen, write_examination
 from gpuprov.envs.request import EnvRequest
-from gpuprov.errors import GpuprovError
-from gpuprov.facts.observe import observe
-from gpuprov.operations.scope import Scope
-from gpuprov.operations.step import warn_once
+from gpuprov.errors import GpuprovError, RemoteError
 from gpuprov.resources.envs.libraries import libraries_section, parse_libraries
+from gpuprov.resources.node import NodeView
 from gpuprov.resources.profiles.script import profile_program
 
+WAIVE = "To build it anyway, give the env `waive: {compatibility: WHY}`."
 
-def refuse_incompatible(scope: Scope, request: EnvRequest, record: bool = False) -> None:
-    """With `record`, the nodes' libraries are looked at in any case, and kept for `check`."""
+
+def judge(node: NodeView, request: EnvRequest, record: bool = False) -> list[Judgement]:
+    """There are none if compatibility is waived.
+
+    The nodes' libraries are looked at before an env is found to fail. With `record` they are
+    looked at in any case, and kept for `gpuprov check`.
+    """
     if reason := request.waived.get("compatibility"):
-        warn_once(scope.host, f"{request.label}: compatibility is unchecked: {reason}")
-        return
+        node.warn(f"{request.label}: compatibility is unchecked: {reason}")
+        return []
     contents = stored_contents(request)
-    judgements = list(judge_on_nodes(contents, scope.hardware))
-    if record or any(each.result.verdict == "fails" for each in judgements):
-        before, contents = contents.linkage, _with_nodes_libraries(scope, contents)
+    judgements = list(judge_on_nodes(contents, node.observe))
+    if record or failures(judgements):
+        before, contents = contents.linkage, _with_nodes_libraries(node, contents)
         if contents.linkage and contents.linkage != before:
-            judgements = list(judge_on_nodes(contents, scope.hardware))
+            judgements = list(judge_on_nodes(contents, node.observe))
             if record:
                 write_examination(request.site, request.name, request.arch, contents.linkage)
-    if failing := [str(each) for each in judgements if each.result.verdict == "fails"]:
-        waive = "To build it anyway, give the env `waive: {compatibility: WHY}`."
-        raise GpuprovError(*failing, waive)
     for each in judgements:
-        if each.result.verdict == "degraded":
-            warn_once(scope.host, f"{request.label}: {each}")
+        if each.result.verdict == "degraded" and not failures(judgements):
+            node.warn(f"{request.label}: {each}")
+    return judgements
 
 
-def _with_nodes_libraries(scope: Scope, contents: EnvContents) -> EnvContents:
+def failures(judgements: list[Judgement]) -> list[Judgement]:
+    return [each for each in judgements if each.result.verdict == "fails"]
+
+
+def refuse_incompatible(node: NodeView, request: EnvRequest, record: bool = False) -> None:
+    if failing := failures(judge(node, request, record)):
+        raise GpuprovError(*map(str, failing), WAIVE)
+
+
+def _with_nodes_libraries(node: NodeView, contents: EnvContents) -> EnvContents:
     request, sonames = contents.request, libraries_of_interest(contents)
     if not contents.linkage or not sonames:
         return contents
     program = profile_program(request.site, request.env.profile, request.arch)
     section, seen = libraries_section(program, sonames), dict(contents.linkage.seen)
     for name, spec in request.site.archs[request.arch].items():
-        for host in scope.hosts(spec.nodes)[:1]:
+        if peer := next(filter(None, map(node.peer, spec.nodes)), None):
             try:
-                found = parse_libraries(observe(host, [section])[section.name])
+                found = parse_libraries(peer.reading(section))
             except RemoteError:
                 continue
             if found:

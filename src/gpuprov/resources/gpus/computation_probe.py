@@ -11,6 +11,7 @@ from gpuprov.node import compute
 from gpuprov.node.compute.results import ProbeResult, last_words, read_result
 from gpuprov.probe.frame import MAX_SECTION_BYTES, Reading, Section, read_answers
 from gpuprov.probe.parts import number, search
+from gpuprov.resources.profiles.probe import bash_section
 
 SECONDS_PER_ENV = 300
 """A framework's first import from a cold shared filesystem can take minutes."""
@@ -51,7 +52,7 @@ def _in_env(root: str, name: str, on_gpu: bool) -> Section:
     probes |= {part: node.source(f"compute/{part}.py") for part in ("selection", "harness")}
     variables = {"root": root, "name": name, "on_gpu": "yes" if on_gpu else "", **probes}
     program = node.script("compute/in_env.sh", **variables)
-    return Section(name, node.script("sections/profile.sh", program=program))
+    return bash_section(name, program)
 
 
 def _attempt(reading: Reading) -> Attempt:

@@ -10,7 +10,7 @@ from gpuprov.hardware.versions import version_key
 from gpuprov.probe.gpus import Gpu, cards_among
 from gpuprov.probe.state import NodeState
 from gpuprov.site.nodes import Gpu as DeclaredGpu
-from gpuprov.site.nodes import NodeClass
+from gpuprov.site.nodes import NodeClass, NodeGroup
 
 VENDOR_NAMES: dict[Vendor, str] = {"nvidia": "NVIDIA", "amd": "AMD"}
 
@@ -19,12 +19,18 @@ def check_hardware(
     node: str, class_name: str | None, spec: NodeClass, state: NodeState
 ) -> Iterator[Outcome]:
     """An error is what could kill a job. What differs but still runs the builds is a warning."""
-    comparison = _Comparison((node,), f"class {class_name}" if class_name else "the deploy", state)
+    yield from check_system(node, class_name, spec, state)
+    yield from _Comparison(node, class_name, state).gpus(spec.gpu, spec.driver)
+
+
+def check_system(
+    node: str, class_name: str | None, spec: NodeGroup, state: NodeState
+) -> Iterator[Outcome]:
+    comparison = _Comparison(node, class_name, state)
     if spec.cpu:
         yield comparison.cpu(spec.cpu)
     if spec.glibc:
         yield comparison.glibc(spec.glibc)
-    yield from comparison.gpus(spec.gpu, spec.driver)
 
 
 def check_drivers(node: str, state: NodeState, wanted: Sequence[Vendor] = ()) -> Iterator[Outcome]:
@@ -53,8 +59,9 @@ def describe(gpus: Sequence[Gpu]) -> str:
 
 
 class _Comparison:
-    def __init__(self, nodes: tuple[str], owner: str, state: NodeState) -> None:
-        self.nodes, self.owner, self.state = nodes, owner, state
+    def __init__(self, node: str, class_name: str | None, state: NodeState) -> None:
+        self.nodes, self.state = (node,), state
+        self.owner = f"class {class_name}" if class_name else "the deploy"
 
     def cpu(self, wanted: str) -> Outcome:
         cpu = self.state.cpu.microarch

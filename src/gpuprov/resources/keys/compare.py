@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from gpuprov.findings import Outcome
 from gpuprov.probe.frame import Reading, Section
-from gpuprov.resources.accounts.probe import Home, Homes, keys_section, parse_keys
-from gpuprov.resources.remedy import Subject, trouble
+from gpuprov.resources.keys.probe import Home, Homes, keys_section, parse_keys
+from gpuprov.resources.remedy import Subject
 from gpuprov.site.filesystems import is_within
 from gpuprov.site.users import User
 
@@ -34,8 +34,8 @@ class WantedKeys:
 def check_keys(
     node: str, wanted: WantedKeys, reading: Reading, offered: Offered, unmounted: Sequence[str] = ()
 ) -> Iterator[Outcome]:
-    if reason := trouble(reading):
-        yield Subject(node, "keys").unchecked(reason)
+    if reading.status != "ok":
+        yield Subject(node, "keys").unreadable(reading)
         return
     homes = parse_keys(reading)
     others = [name for name in wanted.users if not homes.as_root and name != homes.login]
@@ -68,7 +68,7 @@ def _obstacle(
     if "end" not in home.flags:
         return subject.unchecked(f"{home.path} could not be read as {name}")
     if home.problem:
-        return subject.warning("keys that can be read", home.problem, f"Ask {name} to mend it.")
+        return subject.warning("keys that can be read", home.problem, f"Ask {name} to fix it.")
     if "homeless" in home.flags and not can_make:
         fix = f"Make it, or give {name} a uid in the site file."
         return subject.warning("a home", f"{home.path} does not exist", fix)
@@ -77,13 +77,13 @@ def _obstacle(
 
 def _home(subject: Subject, name: str, user: User, home: Home) -> Iterator[Outcome]:
     if home.flags & {"unknown", "homeless"}:
-        yield subject.mend("a home", f"{name} has none", f"make {name}'s home", "make_home", name)
+        yield subject.remedy("a home", f"{name} has none", f"make {name}'s home", "make_home", name)
     if user.sshd and "host_key" not in home.flags:
         actual, action = f"{name} has no sshd host key", f"make {name}'s sshd host key"
-        yield subject.mend("~/.ssh/cluster_user_sshd", actual, action, "in_ssh", name, "host_key")
+        yield subject.remedy("~/.ssh/cluster_user_sshd", actual, action, "in_ssh", name, "host_key")
     if user.keys and "open" in home.flags:
         actual, action = f"others may write {home.path}/.ssh or its keys", f"close {name}'s ~/.ssh"
-        yield subject.mend("closed, as sshd demands", actual, action, "in_ssh", name, "close")
+        yield subject.remedy("closed, as sshd demands", actual, action, "in_ssh", name, "close")
 
 
 def _authorized(
@@ -106,7 +106,7 @@ def _authorized(
         action = " and ".join(f"{verb} {keys}" for _, verb, keys in named) + f" for {name}"
         added, left = "\n".join(map(lines.__getitem__, missing)), len(home.ours - revoked)
         arguments = name, " ".join(sorted(revoked)), added, left + len(missing)
-        yield subject.mend("the listed keys", actual, action, "set_keys", *arguments)
+        yield subject.remedy("the listed keys", actual, action, "set_keys", *arguments)
 
 
 def _fingerprints(blobs: Iterable[str]) -> str:

@@ -3,6 +3,7 @@
 import difflib
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from gpuprov import node
 from gpuprov.errors import redact
@@ -17,10 +18,13 @@ class LoadedProfile:
     problem: str | None = None
 
 
+def bash_section(name: str, program: str) -> Section:
+    return Section(name, node.script(Path(__file__).with_name("probe.sh"), program=program))
+
+
 def profile_section(name: str, program: str) -> Section:
     """`program` defines gpuprov_profile."""
-    program = f"{program}\n{node.source('activation/report.sh')}"
-    return Section(f"profile {name}", node.script("sections/profile.sh", program=program))
+    return bash_section(f"profile {name}", f"{program}\n{node.source('activation/report.sh')}")
 
 
 def parse_profile(reading: Reading) -> LoadedProfile:
@@ -38,7 +42,7 @@ def parse_profile(reading: Reading) -> LoadedProfile:
         available = [name for name in names if name and not name.endswith((":", "/"))]
         if not any(f"{name}/".startswith(f"{missing[0]}/") for name in available):
             return LoadedProfile(problem=_no_such_module(missing[0], available))
-    return LoadedProfile(problem=redact(" ".join(said[-8:])) or "it failed without a word")
+    return LoadedProfile(problem=redact(" ".join(said[-8:])) or "it failed with no message")
 
 
 def _no_such_module(wanted: str, available: list[str]) -> str:

@@ -14,16 +14,19 @@ _INDENT = "    "
 
 
 def profile_program(site: Software, name: str | None, arch: str) -> str:
+    return program_of(site.profiles[name].steps_on(arch) if name else ())
+
+
+def program_of(steps: Sequence[Step]) -> str:
     """Defines gpuprov_profile, with all that it needs."""
-    return "\n".join([runtime(), *profile_function(site, name, arch)])
+    return "\n".join([runtime(), *profile_function(steps)])
 
 
 def runtime() -> str:
     return node.script("modules.sh", "activation/steps.sh")
 
 
-def profile_function(site: Software, name: str | None, arch: str) -> list[str]:
-    steps = site.profiles[name].steps_on(arch) if name else ()
+def profile_function(steps: Sequence[Step]) -> list[str]:
     if not _uses_modules(steps):
         # Modules that a job brought from another node still have to go.
         begin = '[ -z "${LOADEDMODULES-}" ] || gpuprov_begin keep'

@@ -7,30 +7,29 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from gpuprov.connectors.shell import Shell
 from gpuprov.envs.channels import explicit_line
 from gpuprov.envs.lock import CondaPackage
 from gpuprov.errors import GpuprovError
-from gpuprov.facts.observe import observe
 from gpuprov.hardware.target import Target
-from gpuprov.operations.root import root_script
 from gpuprov.probe.state import SYSTEM, NodeState
+from gpuprov.resources.node import Node
 from gpuprov.resources.root import bootstrap
 from gpuprov.resources.root.delivery import cached_path, deliver
-from gpuprov.site import Software
+from gpuprov.resources.root.scripts import root_script
+from gpuprov.site import RootSettings
 
 
 @dataclass
 class AgentClient:
     """As seen from one node. Whatever is missing is installed on first use."""
 
-    shell: Shell
-    site: Software
+    shell: Node
+    site: RootSettings
     _present: set[str] = field(default_factory=set)
 
     @cached_property
     def system(self) -> Target:
-        state = NodeState(observe(self.shell.host, [SYSTEM]))
+        state = NodeState(self.shell.read([SYSTEM]))
         target = Target(cpu=state.cpu.microarch, glibc=state.os.glibc)
         if not target.platform:
             raise GpuprovError("conda has no packages for this node's CPU, or it could not be read")
@@ -59,7 +58,7 @@ class AgentClient:
             packages = bootstrap.Bootstrap(self.site, cpu).solve(bootstrap.TOOLS)
             variables = self.fetch_for_mamba(packages, cpu)
             self.shell.run(
-                root_script(self.site, "lock", "mamba", "tools", tools=tools, **variables)
+                root_script(self.site.root, "lock", "mamba", "tools", tools=tools, **variables)
             )
         return tools
 
@@ -72,12 +71,12 @@ class AgentClient:
         }
         micromamba = f"{self.tools_for(self.cpu)}/bin/micromamba"
         names = ("lock", "epoch", "mamba")
-        script = root_script(self.site, *names, micromamba=micromamba, **variables)
+        script = root_script(self.site.root, *names, micromamba=micromamba, **variables)
         return self.shell.run(f'{script}\nunpack\necho "$unpacked"')[-1]
 
     def call(self, command: str, lock: str | None = None, **request: Any) -> Any:
         """Run one of the agent's commands, holding a lock if one is named."""
-        lines = [root_script(self.site, "lock"), f"take_lock {lock}" if lock else ""]
+        lines = [root_script(self.site.root, "lock"), f"take_lock {lock}" if lock else ""]
         if self.site.scheduler and self.site.scheduler.path:
             lines.append(f'PATH={shlex.quote(self.site.scheduler.path)}:"$PATH"')
         text = json.dumps({"root": self.site.root, **request})
@@ -91,7 +90,7 @@ class AgentClient:
         if not self._has(folder):
             deliver(self.shell, self.site, [artifact])
             archive = cached_path(self.site, artifact)
-            self.shell.run(root_script(self.site, "agent", agent=folder, archive=archive))
+            self.shell.run(root_script(self.site.root, "agent", agent=folder, archive=archive))
             self._present.add(folder)
         return f"{self.tools_for(self.cpu)}/bin/python -I {folder}"
 

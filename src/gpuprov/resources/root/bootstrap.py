@@ -13,51 +13,23 @@ from rattler.package_streaming import extract
 from gpuprov import node
 from gpuprov.envs.channels import Channels
 from gpuprov.envs.digest import digest
-from gpuprov.envs.downloads import Artifact, Downloads, file_name
+from gpuprov.envs.downloads import Artifact, Downloads
 from gpuprov.envs.lock import CondaPackage
 from gpuprov.envs.solve_conda import CondaSolver
-from gpuprov.errors import InputError
 from gpuprov.hardware.cpu import family
 from gpuprov.hardware.target import Target
 from gpuprov.node.atomic import replacing
 from gpuprov.site import RootSettings
-from gpuprov.site.conda import Conda
 
 MICROMAMBA = "micromamba >=2.9,<3"
 TOOLS = ("python 3.12.*", "uv >=0.12", MICROMAMBA)
 
 _OLDEST_GLIBC = "2.17"
-_INSTALLER_URLS = {
-    "miniconda": "https://repo.anaconda.com/miniconda/Miniconda3-{version}-Linux-{machine}.sh",
-    "miniforge": "https://github.com/conda-forge/miniforge/releases/download/"
-    "{version}/Miniforge3-{version}-Linux-{machine}.sh",
-}
 _AGENT_MAIN = "from gpuprov.node.agent.main import main\n\nmain()\n"
-
-
-def conda_recipe(conda: Conda) -> str:
-    """Names a base installation. A new mirror or channel is no reason to install it again."""
-    checksums = conda.sha256.values() if isinstance(conda.sha256, dict) else [conda.sha256]
-    pins = f" {digest(sorted(map(str, checksums)))}" if conda.uses_installer else ""
-    return f"{conda.distribution}-{conda.version or 'any'}{pins}"
 
 
 def tools_folder(root: str, platform: str) -> str:
     return f"{root}/tools/{platform}-{digest(TOOLS)[:8]}"
-
-
-def installer(site: RootSettings, cpu: str) -> Artifact:
-    conda, machine = site.conda, family(cpu)
-    checksums: dict[str, str] = {}
-    checksums.update(conda.sha256.items() if isinstance(conda.sha256, dict) else ())
-    sha256 = conda.sha256 if isinstance(conda.sha256, str) else checksums.get(machine)
-    if not sha256:
-        raise InputError(f"{site.place('conda', 'sha256')}: there is no sha256 for {machine}")
-    origin = str(conda.file or conda.url or _INSTALLER_URLS[conda.distribution])
-    origin = origin.replace("{version}", conda.version or "").replace("{machine}", machine)
-    # An installer refuses to run under a name that does not end in .sh.
-    name = file_name(origin).removesuffix(".sh") + ".sh"
-    return Artifact(name, sha256, lambda: Path(origin) if conda.file else origin)
 
 
 @dataclass(frozen=True)

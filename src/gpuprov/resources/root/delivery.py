@@ -5,10 +5,10 @@ import secrets
 import shlex
 from collections.abc import Sequence
 
-from gpuprov.connectors.shell import Shell
 from gpuprov.envs.downloads import Artifact, Downloads
 from gpuprov.errors import GpuprovError, redact
-from gpuprov.operations.root import root_script
+from gpuprov.resources.node import Node
+from gpuprov.resources.root.scripts import HERE, root_script
 from gpuprov.site import RootSettings
 
 # Packages grow about threefold when unpacked, and each env has some files that are not links.
@@ -20,9 +20,9 @@ def cached_path(site: RootSettings, artifact: Artifact) -> str:
     return f"{site.root}/cache/files/{artifact.relative_path}"
 
 
-def deliver(shell: Shell, site: RootSettings, artifacts: Sequence[Artifact]) -> None:
+def deliver(node: Node, site: RootSettings, artifacts: Sequence[Artifact]) -> None:
     """Raises an error, before it fetches anything, if there is no room to install them."""
-    free, missing = _survey(shell, site, artifacts)
+    free, missing = _survey(node, site, artifacts)
     new_bytes = sum(artifact.size for artifact in missing)
     needed = new_bytes * _SPACE_PER_NEW_BYTE + sum(a.size for a in artifacts) * _SPACE_PER_USED_BYTE
     if needed > free:
@@ -31,26 +31,28 @@ def deliver(shell: Shell, site: RootSettings, artifacts: Sequence[Artifact]) -> 
             "Free some, for example with `gpuprov env gc`."
         )
     if new_bytes:
-        shell.log(f"fetching {len(missing)} files ({new_bytes >> 20} MiB)")
+        node.log(f"fetching {len(missing)} files ({new_bytes >> 20} MiB)")
     # What the controller has downloaded in order to read it is not downloaded again.
     downloads = Downloads(site.cache, site.network)
     elsewhere = [artifact for artifact in missing if not downloads.cached(artifact)]
-    if elsewhere and not site.network.offline and _download(shell, site, elsewhere):
-        _, missing = _survey(shell, site, missing)
+    if elsewhere and not site.network.offline and _download(node, site, elsewhere):
+        _, missing = _survey(node, site, missing)
     for artifact in missing:
-        _upload(shell, site, artifact)
+        _upload(node, site, artifact)
 
 
 def _survey(
-    shell: Shell, site: RootSettings, artifacts: Sequence[Artifact]
+    node: Node, site: RootSettings, artifacts: Sequence[Artifact]
 ) -> tuple[int, list[Artifact]]:
     """The free bytes, and the artifacts that the cache lacks."""
     by_path = {artifact.relative_path: artifact for artifact in artifacts}
-    free, *missing = shell.run(root_script(site, "missing", wanted="\n".join(by_path)))
+    free, *missing = node.run(
+        root_script(site.root, HERE / "missing.sh", wanted="\n".join(by_path))
+    )
     return int(free) << 10, [by_path[path] for path in missing if path]
 
 
-def _download(shell: Shell, site: RootSettings, artifacts: Sequence[Artifact]) -> bool:
+def _download(node: Node, site: RootSettings, artifacts: Sequence[Artifact]) -> bool:
     """Whether there was anything that the node could try."""
     origins = {a.relative_path: a.origin() for a in artifacts if a.sha256}
     wanted = [
@@ -60,22 +62,24 @@ def _download(shell: Shell, site: RootSettings, artifacts: Sequence[Artifact]) -
     ]
     if wanted:
         exports = [f"export {name}={shlex.quote(v)}" for name, v in site.network.variables.items()]
-        script = root_script(site, "accept", "download", wanted="\n".join(wanted))
-        if failures := shell.run("\n".join([*exports, script])):
+        script = root_script(
+            site.root, HERE / "accept.sh", HERE / "download.sh", wanted="\n".join(wanted)
+        )
+        if failures := node.run("\n".join([*exports, script])):
             reason = redact(failures[0].partition(" ")[2])
-            shell.log(f"the node could not download ({reason}), so the controller tries")
+            node.log(f"the node could not download ({reason}), so the controller tries")
     return bool(wanted)
 
 
-def _upload(shell: Shell, site: RootSettings, artifact: Artifact) -> None:
+def _upload(node: Node, site: RootSettings, artifact: Artifact) -> None:
     path = Downloads(site.cache, site.network).local_copy(artifact)
     draft = f"{site.root}/cache/files/.draft.{secrets.token_hex(8)}"
     if sha256 := artifact.sha256:
-        shell.upload(path, draft)
+        node.upload(path, draft)
     else:
         # Through one handle, as another run may pack the file anew, into other bytes.
         with path.open("rb") as file:
             sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-            shell.upload(file, draft)
+            node.upload(file, draft)
     call = ["accept", draft, sha256, artifact.relative_path]
-    shell.run(f"{root_script(site, 'accept')}\n{shlex.join(call)}")
+    node.run(f"{root_script(site.root, HERE / 'accept.sh')}\n{shlex.join(call)}")

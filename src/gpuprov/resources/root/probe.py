@@ -3,8 +3,11 @@
 import json
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
+from gpuprov import node
 from gpuprov.probe.frame import Reading, Section
 
 
@@ -35,13 +38,10 @@ class Installed:
 
 
 def installed_section(root: str) -> Section:
-    return Section.from_file("installed", root=root)
+    return Section("installed", node.script(Path(__file__).with_name("probe.sh"), root=root))
 
 
-def edits_section(root: str) -> Section:
-    return Section.from_file("edits", root=root)
-
-
+@lru_cache(maxsize=8)  # Every resource under a root reads it.
 def parse_installed(reading: Reading) -> Installed:
     if reading.status == "timeout":
         return Installed(problem="it did not answer in time. Is the mount stale?")
@@ -72,16 +72,6 @@ def _parse(text: str) -> Installed:
                     records[kind, label] = json.loads(record)
     state.envs = _published(records)
     return state
-
-
-def parse_edits(reading: Reading) -> dict[str, list[str]]:
-    """A few of the changed paths, for each env that has any."""
-    edits: dict[str, list[str]] = {}
-    for line in dict.fromkeys(reading.text.splitlines()):
-        label, _, path = line.partition(" ")
-        if path.startswith(("bin", "conda-meta", "etc", "lib", ".gpuprov")):
-            edits.setdefault(label, []).append(path)
-    return edits
 
 
 def _published(records: dict[tuple[str, str], Any]) -> dict[str, PublishedEnv]:

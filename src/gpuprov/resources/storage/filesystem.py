@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from gpuprov.findings import Outcome, Passed
 from gpuprov.probe.frame import Reading, Section
-from gpuprov.resources.remedy import Remedy, Subject, trouble
+from gpuprov.resources.remedy import Remedy, Subject
 from gpuprov.resources.storage.probe import (
     FilesystemState,
     mount_section,
@@ -52,8 +52,11 @@ def check_filesystem(
     yield (mounted := _mount(node, wanted, mount))
     if not rest:
         return
-    if reason := trouble(rest[0]) if isinstance(mounted, Passed) else "it is not there to read":
-        yield Subject(node, f"contents of {wanted.mount}").unchecked(reason)
+    if not isinstance(mounted, Passed):
+        yield Subject(node, f"contents of {wanted.mount}").unchecked("it is not there to read")
+        return
+    if rest[0].status != "ok":
+        yield Subject(node, f"contents of {wanted.mount}").unreadable(rest[0])
         return
     contents = FilesystemState(rest[0])
     for path, (group, members) in wanted.work.items():
@@ -67,8 +70,8 @@ def check_filesystem(
 
 def _mount(node: str, wanted: WantedFilesystem, reading: Reading) -> Outcome:
     subject, found = Subject(node, f"mount {wanted.mount}"), parse_mount(reading)
-    if reading.status != "timeout" and (reason := trouble(reading)):
-        return subject.unchecked(reason)
+    if reading.status not in ("ok", "timeout"):
+        return subject.unreadable(reading)
     expected = f"a mount of {wanted.type or 'any type'}"
     if not found.type:
         fix = "Mount it, or leave this node out of the filesystem's `nodes`."
@@ -95,7 +98,7 @@ def _group_folder(
         action = f"share {whole} with {group}"
     else:
         return subject.passed()
-    return subject.mend_if(found.as_root, expected, actual, action, "group_folder", path, group)
+    return subject.remedy_if(found.as_root, expected, actual, action, "group_folder", path, group)
 
 
 def _member_folder(node: str, mount: str, above: str, name: str, found: FilesystemState) -> Outcome:
@@ -110,4 +113,4 @@ def _member_folder(node: str, mount: str, above: str, name: str, found: Filesyst
         return subject.warning("a folder", f"{mount}/{path} is a {kind}", f"Ask {name} about it.")
     allowed = found.as_root or (name == found.login and found.folder(above).writable)
     absent = f"a folder of {name}", f"{mount}/{path} is missing"
-    return subject.mend_if(allowed, *absent, f"make {mount}/{path}", "member_folder", path, name)
+    return subject.remedy_if(allowed, *absent, f"make {mount}/{path}", "member_folder", path, name)

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 from gpuprov import node
 from gpuprov.probe.frame import Reading, Section
 from gpuprov.probe.parts import Parts, first_line
-from gpuprov.probe.rights import as_root
+from gpuprov.resources.privileges import privileged_probe
 from gpuprov.resources.storage.quota_parser import Quota, parse_quotas
+
+HERE = Path(__file__).parent
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,11 @@ class Mounted:
     problem: str | None = None
 
 
+NOT_MOUNTED = Mounted(None, problem="is not mounted")
+
+
 def mount_section(path: str) -> Section:
-    scripts = ("sections/parts.sh", "people/mounted.sh", "sections/mount.sh")
+    scripts = ("sections/parts.sh", HERE / "find_mount.sh", HERE / "probe_mount.sh")
     return Section(f"mount {path}", node.script(*scripts, mount=path))
 
 
@@ -37,7 +43,7 @@ def parse_mount(reading: Reading) -> Mounted:
     if reading.status == "timeout":
         return Mounted(None, problem="does not answer")
     if not parts["type"]:
-        return Mounted(None, problem="is not mounted")
+        return NOT_MOUNTED
     words = parts["usage"].split()
     if len(words) == 6 and "".join(words).isdecimal():
         block, size, free, available, files, free_files = map(int, words)
@@ -54,9 +60,11 @@ def storage_section(
     mount: str, folders: Iterable[str], subjects: Iterable[str], lustre: bool, sudo: bool
 ) -> Section:
     """`folders` are under the mount point. `subjects` are `u:NAME` and `g:NAME`."""
-    scripts = ("sections/parts.sh", "people/mounted.sh", "sections/storage.sh")
+    scripts = ("sections/parts.sh", HERE / "find_mount.sh", HERE / "probe.sh")
     given = {"folders": " ".join(folders), "subjects": " ".join(subjects), "lustre": "y" * lustre}
-    return Section(f"storage {mount}", as_root(node.script(*scripts, mount=mount, **given), sudo))
+    return Section(
+        f"storage {mount}", privileged_probe(node.script(*scripts, mount=mount, **given), sudo)
+    )
 
 
 @dataclass(frozen=True)
@@ -83,7 +91,11 @@ class FilesystemState:
                 return Folder(kind)
         return Folder("denied")
 
+    def knows(self, subject: str) -> bool:
+        """Whether the node has such a user or group."""
+        return self._parts[f"quota {subject}"] != "unknown"
+
     def quota(self, subject: str) -> Quota | str:
-        """Or else why not. That is `unknown` where the node has no such user or group."""
+        """Or else why it cannot be read."""
         text = self._parts[f"quota {subject}"]
         return next(iter(parse_quotas(text)), None) or first_line(text) or "quotas are not on"

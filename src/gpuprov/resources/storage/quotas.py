@@ -22,9 +22,9 @@ def check_quota(
     can_set = contents.as_root and wanted.sets_quotas
     cure = f"limit {who} to {expected}", "set_quota", letter, name, *limits
 
-    if found == "unknown" and can_set and key in wanted.to_be_made:
-        yield subject.mend(expected, f"{who} has no quota yet", *cure)
-    elif found == "unknown":
+    if not contents.knows(key) and can_set and key in wanted.to_be_made:
+        yield subject.remedy(expected, f"{who} has no quota yet", *cure)
+    elif not contents.knows(key):
         actual, fix = f"{name} is unknown here, so has no quota", "Correct the name."
         yield (subject.error if can_set else subject.warning)(expected, actual, fix)
     elif isinstance(found, str) and can_set:
@@ -37,7 +37,7 @@ def check_quota(
         if found.limits == limits:
             yield subject.passed()
         elif wanted.sets_quotas:
-            yield subject.mend_if(can_set, expected, actual, *cure)
+            yield subject.remedy_if(can_set, expected, actual, *cure)
         else:
             fix = "Ask the site's administrators, or name the filesystem's `server`."
             yield subject.warning(expected, actual, fix)

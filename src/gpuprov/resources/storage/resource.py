@@ -1,35 +1,83 @@
 """A site's filesystems on one node. What a shared one holds is asked of one node alone."""
 
 import posixpath
-from collections.abc import Container, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from gpuprov.findings import Outcome
-from gpuprov.probe.frame import Reading, Section
+from gpuprov.findings import Finding, Outcome, Unchecked
+from gpuprov.node import script
+from gpuprov.probe.frame import Section
+from gpuprov.resources.base import Change, Resource
+from gpuprov.resources.node import Node, NodeView
+from gpuprov.resources.privileges import privileged_change
+from gpuprov.resources.remedy import remedies
 from gpuprov.resources.storage.filesystem import WantedFilesystem, check_filesystem
+from gpuprov.resources.storage.probe import HERE
 from gpuprov.site import Site
-from gpuprov.site.duties import manages, may_sudo, mounts_it, people
-from gpuprov.site.filesystems import Filesystem, Limits
-
-Present = Container[str] | None
-"""The nodes in reach, among which one is elected for shared things. By default all."""
+from gpuprov.site.filesystems import Filesystem, Limits, is_within
+from gpuprov.topology import Topology
 
 
-def sections(site: Site, node: str, present: Present = None) -> list[Section]:
-    return [s for wanted in wanted_filesystems(site, node, present) for s in wanted.sections]
+@dataclass(frozen=True)
+class Mount(Resource):
+    """A filesystem that the node only needs to have mounted."""
+
+    filesystem: WantedFilesystem
+
+    name = "storage"
+
+    @classmethod
+    def wanted(cls, topology: Topology, node: str) -> Iterator["Mount"]:
+        return (cls(w) for w in wanted_filesystems(topology, node) if not (w.work or w.quotas))
+
+    @property
+    def sections(self) -> list[Section]:
+        return self.filesystem.sections
+
+    def compare(self, node: NodeView) -> Iterator[Outcome]:
+        return check_filesystem(node.name, self.filesystem, node.read(self.sections))
 
 
-def outcomes(
-    site: Site, node: str, readings: Mapping[str, Reading], present: Present = None
-) -> Iterator[Outcome]:
-    for wanted in wanted_filesystems(site, node, present):
-        yield from check_filesystem(node, wanted, readings)
+class RootMount(Mount):
+    """The filesystem that holds the root. Nothing is installed under a bare mount point."""
+
+    is_prerequisite = True
+
+    @classmethod
+    def wanted(cls, topology: Topology, node: str) -> Iterator[Mount]:
+        for wanted in wanted_filesystems(topology, node) if topology.installs(node) else ():
+            if is_within(topology.site.root, wanted.mount):
+                yield cls(replace(wanted, work={}, quotas={}))
+
+    @property
+    def is_shared(self) -> bool:
+        return True
 
 
-def wanted_filesystems(site: Site, node: str, present: Present = None) -> list[WantedFilesystem]:
+@dataclass(frozen=True)
+class ManagedFilesystem(Mount):
+    """A filesystem whose work folders and quotas are made on this node."""
+
+    strict: bool = False
+    """Warnings fail the deploy too."""
+
+    @classmethod
+    def wanted(cls, topology: Topology, node: str) -> Iterator[Mount]:
+        return (cls(w) for w in wanted_filesystems(topology, node) if w.work or w.quotas)
+
+    def fix(self, node: Node, findings: Sequence[Finding]) -> Iterator[Change]:
+        wanted, scripts = self.filesystem, (HERE / "find_mount.sh", HERE / "fix.sh")
+        functions = script(*scripts, mount=wanted.mount, lustre="y" * wanted.lustre)
+        yield privileged_change(node, remedies(findings), functions, wanted.sudo)
+
+    def is_fatal(self, outcome: Finding | Unchecked) -> bool:
+        return self.strict or super().is_fatal(outcome)
+
+
+def wanted_filesystems(topology: Topology, node: str) -> list[WantedFilesystem]:
     """One for each mount point."""
     by_mount: dict[str, WantedFilesystem] = {}
-    for wanted in _wanted(site, node, present):
+    for wanted in _wanted(topology, node):
         if other := by_mount.get(wanted.mount):  # Two exports of one disk.
             work, quotas = {**other.work, **wanted.work}, {**other.quotas, **wanted.quotas}
             wanted = replace(
@@ -42,31 +90,32 @@ def wanted_filesystems(site: Site, node: str, present: Present = None) -> list[W
 def limits_of(site: Site, filesystem: Filesystem) -> dict[str, Limits]:
     """By `u:NAME` and `g:NAME`."""
     quotas = filesystem.quotas
-    users = dict.fromkeys(people(site), quotas.each_user) | quotas.users
+    users = dict.fromkeys(site.people, quotas.each_user) | quotas.users
     groups = dict.fromkeys(site.groups, quotas.each_group) | quotas.groups
     kinds = {"u": users, "g": groups}.items()
     return {f"{k}:{name}": limits for k, named in kinds for name, limits in named.items() if limits}
 
 
-def _wanted(site: Site, node: str, present: Present) -> Iterator[WantedFilesystem]:
-    for path, filesystem in site.filesystems.items():
+def _wanted(topology: Topology, node: str) -> Iterator[WantedFilesystem]:
+    for path, filesystem in topology.site.filesystems.items():
         client = WantedFilesystem(path, filesystem.type if filesystem.check_type else None)
         server = filesystem.server
-        if not manages(site, path, node, present):
-            if mounts_it(site, path, node):
+        if not topology.manages(node, path):
+            if topology.mounts(node, path):
                 yield client
         elif server is None:
-            yield _managed(site, node, filesystem, client, path)
+            yield _managed(topology, node, filesystem, client, path)
         else:
             disk = WantedFilesystem(server.mount or server.path or path)
-            if mounts_it(site, path, node) and (server.path or path) != path:
+            if topology.mounts(node, path) and (server.path or path) != path:
                 yield replace(client, type=None)  # A server may bind its own export.
-            yield _managed(site, node, filesystem, disk, server.path or path)
+            yield _managed(topology, node, filesystem, disk, server.path or path)
 
 
 def _managed(
-    site: Site, node: str, filesystem: Filesystem, mount: WantedFilesystem, top: str
+    topology: Topology, node: str, filesystem: Filesystem, mount: WantedFilesystem, top: str
 ) -> WantedFilesystem:
+    site = topology.site
     work = {
         posixpath.relpath(f"{top}/{filesystem.work}/{name}", mount.mount): (name, group.members)
         for name, group in site.groups.items()
@@ -82,6 +131,6 @@ def _managed(
         warn_at=filesystem.quotas.warn_at,
         lustre=lustre,
         sets_quotas=lustre or not filesystem.is_shared or filesystem.server is not None,
-        sudo=may_sudo(site, node),
+        sudo=topology.may_sudo(node),
         to_be_made=frozenset(made),
     )

@@ -1,7 +1,6 @@
 """How nodes differ from the site file, from their peers and from the past."""
 
 from gpuprov.workflows.drift.judge import Drift
-from gpuprov.workflows.drift.questions import Questions
 from gpuprov.workflows.drift.snapshot import Snapshot
 
-__all__ = ["Drift", "Questions", "Snapshot"]
+__all__ = ["Drift", "Snapshot"]

@@ -9,15 +9,22 @@ from functools import cached_property
 from gpuprov.envs.targets import class_target
 from gpuprov.findings import Finding, Outcome, Passed, Report, Unchecked
 from gpuprov.hardware.target import Target
+from gpuprov.probe.mounts import MOUNTS
+from gpuprov.probe.parts import failure_of
+from gpuprov.probe.state import SYSTEM, TOOLKITS
+from gpuprov.resources import registry
+from gpuprov.resources.gpus.scheduler import check_slurm
+from gpuprov.resources.recorded import RecordedNode
 from gpuprov.resources.root.probe import parse_installed
+from gpuprov.resources.root.resource import UnderRoot
 from gpuprov.site import Site
+from gpuprov.site.nodes import LOCAL
+from gpuprov.topology import Topology
 from gpuprov.workflows.drift.accepting import with_accepted
-from gpuprov.workflows.drift.declared import check_declared
 from gpuprov.workflows.drift.identical import IdenticalNodes, group_identical
 from gpuprov.workflows.drift.past import check_past
 from gpuprov.workflows.drift.peers import Voters, check_peers
-from gpuprov.workflows.drift.snapshot import Readings, Snapshot
-from gpuprov.workflows.drift.software import Software
+from gpuprov.workflows.drift.snapshot import Snapshot
 from gpuprov.workflows.drift.traits import Traits, root_traits
 
 
@@ -25,20 +32,27 @@ class Drift:
     def __init__(self, site: Site, snapshot: Snapshot) -> None:
         self.site, self.snapshot = site, snapshot
         self._groups = group_identical(site, snapshot)
-        self._group_of = {node: alike for alike in self._groups for node in alike.nodes}
+        states = {node: group.state for group in self._groups for node in group.nodes}
+        self._recorded = RecordedNode("", states)
+        self._root_readers = [n for n in states if "installed" in snapshot.answers[n]]
 
     def report(self, nodes: Sequence[str], since: Snapshot | None = None) -> Report:
         """For some of the site's nodes. A shared root concerns them whichever node read it."""
-        report, wanted = Report(), set(nodes)
+        report, wanted, answers = Report(), set(nodes), self.snapshot.answers
+        topology = Topology(
+            self.site, answers.__contains__, wanted.__contains__, all_represent=True
+        )
         earlier = Drift(self.site, since) if since else None
         for node in nodes:
-            if node not in self.snapshot.answers:
+            if node not in answers:
                 reason = self.snapshot.unreached.get(node, "it is not in the snapshot")
                 report.add(Unchecked((node,), "node", reason))
-        for outcome in self._nodes(earlier):
+        for outcome in self._nodes(topology, earlier):
             if kept := tuple(node for node in outcome.nodes if node in wanted):
                 report.add(replace(outcome, nodes=kept))
-        report.add(*self._roots(wanted, earlier))
+        for node in filter(topology.installs, answers if self._root_readers else ()):
+            if self.site.is_shared or node in wanted:
+                report.add(*self._root(topology, node, earlier))
         today = date.fromtimestamp(self.snapshot.taken)
         report.findings = list(with_accepted(self.site, report.findings, today))
         return report
@@ -46,67 +60,59 @@ class Drift:
     @cached_property
     def targets(self) -> dict[str, Target]:
         """Each class as declared, and for the rest as seen."""
-        return {name: class_target(spec, self._seen) for name, spec in self.site.compute.items()}
+        observe = self._recorded.observe
+        return {name: class_target(spec, observe) for name, spec in self.site.compute.items()}
 
-    def _nodes(self, earlier: "Drift | None") -> Iterator[Outcome]:
-        site = self.site
-        roots = (alike.state.readings.get("root") for alike in self._groups)
-        root_exists = any(reading and reading.status == "ok" for reading in roots)
-        declared_mounts = {f"mount {path}" for path in site.filesystems}
+    def _declared(self, topology: Topology, name: str, under_root: bool) -> list[Outcome]:
+        """A node against the site file, by the comparisons that the deploy acts on."""
+        node, resources = replace(self._recorded, name=name), registry.wanted(topology, name)
+        chosen = (each for each in resources if isinstance(each, UnderRoot) == under_root)
+        return [outcome for resource in chosen for outcome in resource.report(node)]
+
+    def _nodes(self, topology: Topology, earlier: "Drift | None") -> Iterator[Outcome]:
+        declared_mounts = {f"mount {path}" for path in self.site.filesystems}
         voters = defaultdict(list)
-        for alike in self._groups:
-            outcomes = list(check_declared(site, self.snapshot, alike, root_exists))
-            yield from (replace(outcome, nodes=alike.nodes) for outcome in outcomes)
-            if alike.class_name:
+        for group in self._groups:
+            outcomes = [*self._declared(topology, group.nodes[0], False), *self._unmanaged(group)]
+            yield from (replace(outcome, nodes=group.nodes) for outcome in outcomes)
+            if group.class_name:
                 at_odds = {outcome.check for outcome in outcomes if isinstance(outcome, Finding)}
                 abstain = at_odds | declared_mounts
-                voters[alike.class_name].append(Voters(alike.nodes, alike.traits, abstain))
+                voters[group.class_name].append(Voters(group.nodes, group.traits, abstain))
         for class_name, members in voters.items():
             yield from check_peers(class_name, members)
         if earlier:
             yield from check_past(self._traits(), earlier._traits(), earlier.snapshot.taken)
 
-    def _roots(self, wanted: set[str], earlier: "Drift | None") -> Iterator[Outcome]:
-        site, answers = self.site, self.snapshot.answers
-        software = Software(site, self._seen, self.snapshot.deep)
-        for node in self._readers:
-            if not site.is_shared and node not in wanted:
-                continue
-            yield from software.outcomes(node, answers[node], self._witnesses(node, wanted))
-            if earlier:
-                now, then = self._root_traits(node), earlier._root_traits(node)
-                changes = check_past(now, then, earlier.snapshot.taken)
-                yield from (change for change in changes if not isinstance(change, Passed))
+    def _unmanaged(self, group: IdenticalNodes) -> Iterator[Outcome]:
+        """What is no resource: whether the node could be read, and what Slurm offers of it."""
+        node, state = group.nodes[0], group.state
+        yield Passed((node,), "node")
+        for section in (SYSTEM, TOOLKITS, MOUNTS):
+            if (reading := state.readings.get(section.name)) and reading.status != "ok":
+                yield Unchecked((node,), section.name, failure_of(reading))
+        if group.class_name and self.site.scheduler and node != LOCAL:
+            if self.snapshot.slurm:
+                yield from check_slurm(self.site, node, state, group.slurm)
+            else:
+                reason = "scontrol is missing, or did not answer. See scheduler.path."
+                yield Unchecked((node,), "slurm", reason)
 
-    @cached_property
-    def _readers(self) -> list[str]:
-        """One node for each root."""
-        site, answers = self.site, self.snapshot.answers
-        readers = [node for node in site.nodes if "installed" in answers.get(node, ())]
-        return readers[:1] if site.is_shared else [n for n in readers if n in site.class_of]
-
-    def _witnesses(self, reader: str, wanted: set[str]) -> dict[str, Readings]:
-        """For the architectures of the wanted nodes. A login node alone stands for all."""
-        site, answers = self.site, self.snapshot.answers
-        if not site.is_shared:
-            return {site.arch_of(site.class_of[reader]): answers[reader]}
-        archs = [arch for arch in site.archs if not wanted.isdisjoint(site.nodes_of(arch))]
-        return {
-            arch: next((answers[node] for node in site.nodes_of(arch) if node in answers), {})
-            for arch in archs or site.archs
-        }
-
-    def _seen(self, nodes: Sequence[str]) -> list[Target]:
-        groups: list[IdenticalNodes] = [
-            self._group_of[node] for node in nodes if node in self._group_of
-        ]
-        return list(dict.fromkeys(alike.state.target for alike in groups))
+    def _root(self, topology: Topology, node: str, earlier: "Drift | None") -> Iterator[Outcome]:
+        outcomes = self._declared(topology, node, True)
+        # All the files pass as one check, though several resources own them.
+        differs = any(outcome.check.startswith("file ") for outcome in outcomes)
+        yield from (outcome for outcome in outcomes if not (differs and outcome.check == "file"))
+        if earlier:
+            now, then = self._root_traits(node), earlier._root_traits(node)
+            changes = check_past(now, then, earlier.snapshot.taken)
+            yield from (change for change in changes if not isinstance(change, Passed))
 
     def _traits(self) -> dict[str, Traits]:
-        return {node: alike.traits for node, alike in self._group_of.items()}
+        return {node: group.traits for group in self._groups for node in group.nodes}
 
     def _root_traits(self, node: str) -> dict[str, Traits]:
         """Of the root that a node sees, if it was read."""
-        reader = self._readers[0] if self.site.is_shared and self._readers else node
+        reader = self._root_readers[0] if self.site.is_shared and self._root_readers else node
         reading = self.snapshot.answers.get(reader, {}).get("installed")
         return {node: root_traits(parse_installed(reading))} if reading else {}

@@ -2,7 +2,6 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -10,12 +9,10 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
 from gpuprov.errors import InputError
-from gpuprov.probe.frame import Reading
+from gpuprov.probe.frame import Reading, Readings
 from gpuprov.probe.slurm import SlurmNode
 
 SCHEMA = 1
-
-Readings = Mapping[str, Reading]
 
 
 class _Answer(BaseModel):

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from gpuprov.connectors.shell import RemoteError
-from gpuprov.errors import GpuprovError, InputError, did_you_mean
-from gpuprov.facts.observe import observe
+from gpuprov.errors import GpuprovError, InputError, RemoteError, did_you_mean
 from gpuprov.fleet import Fleet, Unreached
 from gpuprov.probe.frame import Section
 from gpuprov.resources.root.agent_client import AgentClient
 from gpuprov.resources.root.probe import installed_section, parse_installed
 from gpuprov.site.nodes import fold
+from gpuprov.topology import Topology
 from gpuprov.workflows.generations.retention import Usage
 
 
@@ -38,10 +37,11 @@ class Published:
 
 def published_envs(fleet: Fleet, wanted: str | None) -> list[Published]:
     site, envs = fleet.site, []
-    for node in _one_node_per_root(fleet):
+    topology = Topology(site, lambda node: not fleet.skip_reason(node))
+    for node in [topology.lead or site.nodes[0]] if site.is_shared else site.class_of:
         try:
-            shell, section = fleet.shell(node), installed_section(site.root)
-            installed = parse_installed(observe(shell.host, [section])[section.name])
+            shell, section = fleet.node(node), installed_section(site.root)
+            installed = parse_installed(shell.reading(section))
         except RemoteError as error:
             raise GpuprovError(f"{node}: {error}") from None
         if installed.problem:
@@ -74,15 +74,3 @@ def survey_usage(fleet: Fleet, envs: Sequence[Published]) -> Usage:
     if unanswered:
         usage.blind_spots.append(f"{fold(unanswered)} could not be asked (see --older-than)")
     return usage
-
-
-def _one_node_per_root(fleet: Fleet) -> list[str]:
-    site = fleet.site
-    if not site.is_shared:
-        return list(site.class_of)
-    return [
-        next(
-            (n for n in (*site.login_nodes, *site.class_of) if not fleet.skip_reason(n)),
-            site.nodes[0],
-        )
-    ]

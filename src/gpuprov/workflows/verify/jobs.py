@@ -5,23 +5,20 @@ import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from gevent.pool import Pool
-
 from gpuprov import node
-from gpuprov.connectors.shell import RemoteError, Shell
-from gpuprov.facts.observe import observe
+from gpuprov.concurrency import in_parallel
+from gpuprov.errors import RemoteError
 from gpuprov.findings import Outcome
 from gpuprov.probe.parts import first_line, number, search
 from gpuprov.probe.slurm import SlurmNode, nodes_section, parse_nodes
-from gpuprov.probe.state import NodeState
-from gpuprov.resources.gpus.computation import Trial, envs_to_run, judge
+from gpuprov.resources.gpus.computation import Trial, judge
 from gpuprov.resources.gpus.computation_probe import (
     SECONDS_PER_ENV,
     computation_script,
     read_attempts,
 )
+from gpuprov.resources.node import Node
 from gpuprov.site import Site
-from gpuprov.site.nodes import LOCAL
 from gpuprov.site.values import mebibytes
 
 _JOB_NAME = "gpuprov-verify"
@@ -30,36 +27,16 @@ _GRACE_SECONDS = 90
 _JOBS_AT_ONCE = 8
 
 
-def uses_jobs(site: Site) -> bool:
-    return site.scheduler is not None and LOCAL not in site.class_of
-
-
-def trials_for(
-    site: Site,
-    class_name: str,
-    nodes: Sequence[str],
-    states: Mapping[str, NodeState],
-    every_node: bool,
-) -> list[Trial]:
-    """`states` has the nodes that answered. Where each node has its own root, each is tried."""
-    envs, spec = envs_to_run(site, class_name), site.compute[class_name]
-    seen = [states[name].target for name in nodes if name in states]
-    has_gpus = bool(spec.gpu) or not seen or any(target.gpus != () for target in seen)
-    groups = [(name,) for name in nodes] if every_node or not site.is_shared else [tuple(nodes)]
-    return [Trial(class_name, group, envs, has_gpus, every_node) for group in groups if envs]
-
-
-def run_directly(site: Site, trial: Trial, name: str, shell: Shell) -> list[Outcome]:
-    try:
-        lines = shell.run(_script(site, trial), _seconds(trial))
-    except RemoteError as error:
-        return trial.unchecked(str(error), [name])
-    _, attempts = read_attempts(trial.envs, lines)
-    return [o for env in trial.envs for o in judge(trial, name, env, attempts[env], in_job=False)]
+def run_directly(site: Site, trial: Trial, host: Node) -> list[Outcome]:
+    """Raises RemoteError."""
+    _, attempts = read_attempts(trial.envs, host.run(_script(site, trial), _seconds(trial)))
+    return [
+        o for env in attempts for o in judge(trial, host.name, env, attempts[env], in_job=False)
+    ]
 
 
 def run_as_jobs(
-    site: Site, trials: Sequence[Trial], shell: Shell, wait: int, faulty: Collection[str]
+    site: Site, trials: Sequence[Trial], shell: Node, wait: int, faulty: Collection[str]
 ) -> list[Outcome]:
     """`shell` is on a node that can submit. A job goes to a `faulty` node only for want of others.
 
@@ -69,12 +46,12 @@ def run_as_jobs(
     assert site.scheduler
     section = nodes_section(site.scheduler.path)
     try:
-        reading = observe(shell.host, [section])[section.name]
+        reading = shell.reading(section)
         slurm, trouble = parse_nodes(reading), first_line(reading.text) or "there is no scontrol"
     except RemoteError as error:
         slurm, trouble = {}, str(error)
     if not slurm:
-        reason = f"Slurm could not be asked from {shell.host.name}: {trouble}"
+        reason = f"Slurm could not be asked from {shell.name}: {trouble}"
         return [outcome for trial in trials for outcome in trial.unchecked(reason)]
 
     def run(trial: Trial) -> list[Outcome]:
@@ -85,11 +62,11 @@ def run_as_jobs(
         sound = tuple(name for name in ready if name not in faulty) or tuple(ready)
         return _run_job(site, replace(trial, nodes=sound), shell, wait, slurm)
 
-    return [outcome for outcomes in Pool(_JOBS_AT_ONCE).map(run, trials) for outcome in outcomes]
+    return [outcome for outcomes in in_parallel(run, trials, _JOBS_AT_ONCE) for outcome in outcomes]
 
 
 def _run_job(
-    site: Site, trial: Trial, shell: Shell, wait: int, slurm: Mapping[str, SlurmNode]
+    site: Site, trial: Trial, shell: Node, wait: int, slurm: Mapping[str, SlurmNode]
 ) -> list[Outcome]:
     assert site.scheduler
     variables = {

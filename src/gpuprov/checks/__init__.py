@@ -1,1 +1,0 @@
-"""Wanted state against observed state, as pure functions."""

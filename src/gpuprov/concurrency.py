@@ -1,0 +1,23 @@
+"""Doing several things at once, on the greenlets that pyinfra runs on."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from gevent import monkey
+from gevent.pool import Pool
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def patch_standard_library() -> None:
+    """For a program's entry point, before it imports pyinfra. pyinfra's command does the same."""
+    monkey.patch_all()
+
+
+def in_parallel(
+    function: Callable[[Item], Result], items: Iterable[Item], at_once: int | None = None
+) -> list[Result]:
+    """Each item is started as soon as `items` yields it."""
+    pool = Pool(at_once)
+    return [task.get() for task in [pool.spawn(function, item) for item in items]]

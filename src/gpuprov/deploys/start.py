@@ -1,0 +1,61 @@
+"""What happens before a host's first step: the checks of the run, and its one probe."""
+
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from pyinfra.api.exceptions import DeployError
+
+from gpuprov.connectors.probe_cache import ProbeCache, login_of
+from gpuprov.connectors.run import run_of
+from gpuprov.errors import InputError, RemoteError
+from gpuprov.inventory import site_of
+from gpuprov.operations.define import topology_of
+from gpuprov.probe.frame import Section
+from gpuprov.pyinfra_internals import current_arguments, current_host, has_connected, was_given
+from gpuprov.resources import registry
+from gpuprov.site import Site
+from gpuprov.topology import Topology
+
+
+def current_site() -> Site:
+    try:
+        site = site_of(current_host())
+    except InputError as error:
+        raise DeployError(str(error)) from None
+    if was_given("--no-wait"):
+        raise DeployError("gpuprov refuses --no-wait, since pyinfra then exits 0 after a failure.")
+    if was_given("--serial") and site.is_shared:
+        raise DeployError(
+            "gpuprov refuses --serial where nodes share a root, since a node could be checked "
+            "before the root is set up. Use --limit to deploy to a few nodes."
+        )
+    return site
+
+
+def site_using(step: str) -> Site | None:
+    """The current host's site, unless it has nothing for this step. All hosts get one answer."""
+    site, host = current_site(), current_host()
+    if "gpuprov_prefetched" not in host.connector_data:
+        prefetch_steps(*registry.STEPS)  # A deploy file does not say which steps will follow.
+    used = run_of(host.state, str(site.path)).used_steps
+    if step not in used:
+        used[step] = registry.has_work(Topology(site), step)
+    return site if used[step] else None
+
+
+def prefetch_steps(*steps: str) -> None:
+    topology = topology_of(current_host(), current_site())
+    prefetch(steps, partial(registry.sections, topology, steps=steps))
+
+
+def prefetch(key: Hashable, sections_for: Callable[[str], Sequence[Section]]) -> None:
+    """Read all that the coming operations need from this host, in one round trip."""
+    host, site = current_host(), current_site()
+    arguments = current_arguments(host)
+    host.connector_data["gpuprov_prefetched"] = True
+    if not login_of(arguments):  # The login node reaches the others only as the plain login.
+        run_of(host.state, str(site.path)).prefetch(host.state, key, sections_for)
+    if has_connected(host):
+        with suppress(RemoteError):  # The first operation to need an answer reports it.
+            ProbeCache.of(host).read(arguments, sections_for(host.name))

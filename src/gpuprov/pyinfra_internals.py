@@ -1,0 +1,187 @@
+"""Every use of pyinfra beyond its documented API. tests/test_pyinfra_contract.py covers each."""
+
+import importlib
+import logging
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import gevent
+import pyinfra
+from pyinfra import logger
+from pyinfra.api import Config, Host, Inventory, State, StringCommand
+from pyinfra.api.arguments import CONNECTOR_ARGUMENT_KEYS
+from pyinfra.api.exceptions import OperationError
+from pyinfra.api.output import echo
+from pyinfra.api.util import get_file_io
+from pyinfra.connectors.base import BaseConnector
+from pyinfra.connectors.local import LocalConnector
+from pyinfra.connectors.sshuserclient.client import get_ssh_config
+from pyinfra.connectors.util import (
+    CommandOutput,
+    OutputLine,
+    execute_command_with_sudo_retry,
+    make_unix_command_for_host,
+    remove_any_sudo_askpass_file,
+)
+from pyinfra.context import ctx_host
+
+from gpuprov.errors import RemoteError
+
+__all__ = [
+    "CommandOutput",
+    "LocalConnector",
+    "OutputLine",
+    "echo",
+    "execute_command_with_sudo_retry",
+    "get_file_io",
+    "get_ssh_config",
+    "make_unix_command_for_host",
+    "remove_any_sudo_askpass_file",
+]
+
+Arguments = Mapping[str, Any]
+"""pyinfra's global arguments, such as `_sudo`."""
+
+_POLL_SECONDS = 0.01
+
+
+def current_host() -> Host:
+    """The host itself. `pyinfra.host` is a proxy, which means another host in another greenlet."""
+    host: Host = ctx_host.get()
+    return host
+
+
+def current_arguments(host: Host) -> Arguments:
+    """Those of the operation or deploy that the host is in, as far as they concern a connector."""
+    arguments: Arguments = host.current_op_global_arguments or host.current_deploy_kwargs or {}
+    return {key: value for key, value in arguments.items() if key in CONNECTOR_ARGUMENT_KEYS}
+
+
+def was_given(flag: str) -> bool:
+    """pyinfra keeps no record of --serial or --no-wait that a deploy could read."""
+    return pyinfra.is_cli and flag in sys.argv
+
+
+def library_state(data: dict[str, Any]) -> State:
+    """With no hosts yet, since pyinfra's time to make an inventory is quadratic."""
+    state = State()
+    state.init(Inventory(([], data)), Config(PARALLEL=1))
+    return state
+
+
+def add_connected_host(state: State, name: str, connector: type[BaseConnector]) -> Host:
+    host = state.inventory.hosts[name] = Host(name, state.inventory, [], connector)
+    host.init(state)
+    host.connected = True
+    state.ops[host] = {}
+    return host
+
+
+def has_connected(host: Host) -> bool:
+    return host in host.state.activated_hosts
+
+
+def fail_without_asking(host: Host) -> None:
+    """Unlike `state.fail_hosts`, which may ask whether to go on, and would for each host."""
+    host.state.active_hosts.discard(host)
+    host.state.failed_hosts.add(host)
+
+
+def fail_as_unreachable(state: State, hosts: set[Host]) -> None:
+    """As if they had failed to connect, so that none is elected."""
+    state.activated_hosts -= hosts
+    state.fail_hosts(hosts, len(state.activated_hosts | state.failed_hosts))
+
+
+def set_aside(host: Host) -> None:
+    """Keep a host that is connecting out of the run. To pyinfra it either connects or fails."""
+    state, activate = host.state, host.state.activate_host
+    if "activate_host" not in vars(state):
+        state.activate_host = lambda h: None if "set_aside" in h.connector_data else activate(h)  # type: ignore[method-assign,assignment]
+    host.connector_data["set_aside"] = True
+    omit_connected_line()
+
+
+def omit_connected_line() -> None:
+    """Drop the "Connected" that pyinfra is about to log."""
+    _filter_once(lambda record: "Connected" not in str(record.msg))
+
+
+def name_failure(host: Host, summary: str) -> None:
+    """pyinfra is about to log "Error: executed 0 commands". This takes the place of the count."""
+
+    def reword(record: logging.LogRecord) -> bool:
+        before, found, _ = str(record.msg).partition("executed ")
+        if found and before.startswith(host.print_prefix):
+            record.msg = before + summary
+        return True
+
+    _filter_once(reword)
+
+
+def _filter_once(keep: Callable[[logging.LogRecord], bool]) -> None:
+    def once(record: logging.LogRecord) -> bool:
+        logger.removeFilter(once)
+        return keep(record)
+
+    logger.addFilter(once)
+
+
+def mark_own_operation(host: Host) -> None:
+    host.connector_data.setdefault("gpuprov_operations", set()).add(host.current_op_hash)
+
+
+def foreign_changes(host: Host) -> int:
+    """How many operations of other libraries have changed the host, or are doing so now."""
+    own = host.connector_data.get("gpuprov_operations", ())
+    return sum(
+        data.operation_meta.executed or op_hash == host.executing_op_hash
+        for op_hash, data in host.state.ops[host].items()
+        if op_hash not in own
+    )
+
+
+def stands_in_for(other: Host) -> bool:
+    """Whether `other` does not call the current operation, and this is the first host that does."""
+    host = current_host()
+    state, op_hash = host.state, host.current_op_hash
+    if op_hash in other.op_hash_order:
+        return False
+    shared = other.connector_data
+    if shared.setdefault(("stand-in", op_hash, state.is_executing), host) is not host:  # type: ignore[call-overload]
+        return False
+    # Hosts plan side by side, so the other may yet get here, unless all who are left are waiting.
+    waiting = shared.setdefault("gpuprov_waiting", set())
+    waiting.add(host)
+    while not state.is_executing and op_hash not in other.op_hash_order:
+        gevent.sleep(_POLL_SECONDS)
+        if len(state.pool) <= len(waiting):
+            break
+    waiting.remove(host)
+    return op_hash not in other.op_hash_order
+
+
+def calls_current_operation(host: Host) -> bool:
+    """Assumed while planning, when the host may not have read the deploy yet."""
+    return not host.state.is_executing or current_host().current_op_hash in host.op_hash_order
+
+
+def run_operation(host: Host, name: str, arguments: Arguments, keywords: Mapping[str, Any]) -> None:
+    """Run an operation such as `server.user` from within another. Raises RemoteError."""
+    module, _, function = name.partition(".")
+    operation = getattr(importlib.import_module(f"pyinfra.operations.{module}"), function)
+    outer: Any = host.current_op_global_arguments
+    host.current_op_global_arguments = outer | arguments  # Its facts run with these.
+    try:
+        for step in operation._inner(**keywords):
+            command = StringCommand(step) if isinstance(step, str) else step
+            merged: Any = {**arguments, **command.connector_arguments}
+            result = command.execute(host.state, host, merged)
+            succeeded, output = result if isinstance(result, tuple) else (result, None)
+            if succeeded is False:
+                raise RemoteError(*(output.output_lines[-3:] if output else [f"{name} failed"]))
+    except OperationError as error:
+        raise RemoteError(str(error)) from None
+    finally:
+        host.current_op_global_arguments = outer

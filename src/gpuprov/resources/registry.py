@@ -1,0 +1,45 @@
+"""Every kind of resource, under the step of the deploy that applies it. Drift compares them all."""
+
+from collections.abc import Iterable
+
+from gpuprov.probe.frame import Section
+from gpuprov.resources.accounts.resource import Accounts
+from gpuprov.resources.base import Resource
+from gpuprov.resources.commands.resource import CommandFiles, Programs
+from gpuprov.resources.conda.resource import BaseConda, Condarc, ShellInit
+from gpuprov.resources.envs.resource import Envs
+from gpuprov.resources.gpus.resource import Hardware
+from gpuprov.resources.keys.resource import Keys
+from gpuprov.resources.profiles.resource import ProfileFiles, ProfilesLoad
+from gpuprov.resources.root.resource import Root, RootIsVisible
+from gpuprov.resources.storage.resource import ManagedFilesystem, Mount, RootMount
+from gpuprov.topology import Topology
+
+STEPS: dict[str, list[type[Resource]]] = {
+    "accounts": [Accounts],
+    "keys": [Keys],
+    "work_folders": [ManagedFilesystem],
+    "conda": [RootMount, Root, BaseConda, Condarc, ShellInit],
+    "profiles": [RootMount, Root, ProfileFiles],
+    "commands": [RootMount, Root, Programs, CommandFiles],
+    "envs": [RootMount, Root, Envs],
+    "mounts": [Mount],
+    "gpus": [Hardware],
+    "access": [RootIsVisible, ProfilesLoad],
+}
+
+
+def wanted(topology: Topology, node: str, steps: Iterable[str] = STEPS) -> list[Resource]:
+    kinds = dict.fromkeys(kind for step in steps for kind in STEPS[step])
+    return [resource for kind in kinds for resource in kind.wanted(topology, node)]
+
+
+def sections(topology: Topology, node: str, steps: Iterable[str] = STEPS) -> list[Section]:
+    resources = wanted(topology, node, steps)
+    return list(dict.fromkeys(section for each in resources for section in each.sections))
+
+
+def has_work(topology: Topology, step: str) -> bool:
+    """Whether any available node has something to do in the step."""
+    nodes = filter(topology.is_available, topology.site.nodes)
+    return any(not r.is_prerequisite for node in nodes for r in wanted(topology, node, [step]))
