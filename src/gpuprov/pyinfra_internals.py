@@ -149,7 +149,7 @@ def stands_in_for(other: Host) -> bool:
     if op_hash in other.op_hash_order:
         return False
     shared = other.connector_data
-    if shared.setdefault(("stand-in", op_hash, state.is_executing), host) is not host:  # type: ignore[call-overload]
+    if shared.setdefault(f"gpuprov_stand_in {op_hash} {state.is_executing}", host) is not host:
         return False
     # Hosts plan side by side, so the other may yet get here, unless all who are left are waiting.
     waiting = shared.setdefault("gpuprov_waiting", set())

@@ -130,6 +130,12 @@ def test_an_env_that_cannot_work_is_told_with_its_cure(node, grow):
     assert (effect.verdict, "no module GCC" in effect.reason) == ("cannot work", True)
 
 
+def test_an_env_whose_compatibility_is_waived_is_not_refused(node, grow):
+    site = grow(node("n1", "pascal")).model_copy(update={"waive": {"compatibility": "we know"}})
+    [effect] = effects_on(site, "1080ti", RecordedNode("", {}), Installed(), {})
+    assert (effect.verdict, "waived" in effect.reason) == ("needs a build", True)
+
+
 def test_slurm_lines_fold_alike_nodes_and_name_real_devices(node, grow, states):
     cpus = "".join(f"{cpu},{cpu % 8},{cpu % 8 // 4}\n" for cpu in range(16))
     devices = "/dev/dri/renderD129\n/dev/dri/renderD130"

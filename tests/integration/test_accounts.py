@@ -173,3 +173,32 @@ def test_a_home_that_cannot_be_written_fails_the_deploy_but_holds_up_nobody(lab)
     assert "could not make mallory's sshd host key" in said
     assert said.index("Confirm users' keys") < said.index("some users' keys are not as listed")
     assert not logs_in(lab, "cleo")
+
+
+@needs_root
+def test_sudo_may_ask_for_a_password(lab):
+    root = lab.host("head", "root")
+    root.check_output("printf %s %s > /etc/check", "%s", "#!/bin/sh\ngrep -qa sesame\n")
+    root.check_output("""set -e
+        chmod +x /etc/check
+        echo 'auth required pam_exec.so quiet expose_authtok /etc/check' >> /etc/pam.d/other
+        echo 'auth optional pam_permit.so' >> /etc/pam.d/other
+        sed -i 's/NOPASSWD: //' /etc/sudoers
+    """)
+    edit_site(lab, users={"dora": {"uid": 2002, "keys": key("dora")}}, groups={})
+
+    def typing(text):
+        options = {"deploy": "deploys/user_sshd.py", "input": text, "start_new_session": True}
+        return lab.deploy("--limit=head", **options)
+
+    silent = typing("")
+    assert (silent.returncode, "Traceback" in silent.stderr) == (1, False)
+    assert "sudo needs a password" in silent.stderr
+    assert not root.user("dora").exists
+
+    done = typing("sesame\n")
+
+    assert done.returncode == 0, done.stderr
+    assert done.stderr.count("sudo password:") == 1
+    assert key("dora") in root.file(f"/home/dora/{AUTHORIZED}").content_string
+    assert "needs sudo without a password" in lab.gpuprov("drift", lab.inventory).stdout

@@ -177,3 +177,8 @@ def test_without_a_scheduler_it_runs_on_the_nodes(make_lab):
     done = lab.deploy(deploy="deploys/verify.py", env=lab.unwaived)
     assert done.returncode == 0, done.stderr
     assert "gpu1: computation tiny passed" in done.stderr
+    lab.path("/tmp/fault", "gpu2").unlink()
+    lab.fault("gpu1", "ecc")
+    assert rows(verify(lab)[1], "passed")[0]["nodes"] == ["gpu2"]
+    done = lab.deploy(deploy="deploys/verify.py", env=lab.unwaived)
+    assert (done.returncode, "gpu2: computation tiny passed" in done.stderr) == (1, True)

@@ -25,7 +25,7 @@ def problems(report: Report) -> str:
     for finding in report.findings:
         lines.append(_headline(finding.severity, finding.nodes, _cause(finding)))
         fix = "" if finding.mendable and finding.fix == "Run the deploy." else finding.fix
-        cure = [fix, "The next deploy mends this." if finding.mendable else ""]
+        cure = [fix, "The next deploy fixes this." if finding.mendable else ""]
         if any(cure):
             lines.append(_INDENT + _indented(" ".join(filter(None, cure))))
     for unchecked in report.unchecked:

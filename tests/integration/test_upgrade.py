@@ -1,0 +1,47 @@
+"""A cluster that a released gpuprov deployed, under this one."""
+
+import subprocess
+
+import pytest
+
+from tests.conftest import CHECKOUT
+from tests.integration.building import ONE_ARCH, build_jobs, deployed, generation, output_in_env
+from tests.integration.warm_root import ROOT
+from tests.packages import make_wheel
+
+RELEASES = ["08b32bc"]
+SITE = f"""{ONE_ARCH}
+probe_timeout: 120
+profiles: {{gcc: {{modules: GCC}}}}
+envs: {{train: {{file: env.yaml, profile: gcc}}}}
+"""
+ENV = "dependencies: [python=3.11, {pip: [./demo-1.0-py3-none-any.whl]}]"
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_an_upgrade_rebuilds_nothing_and_leaves_no_drift(make_lab, tmp_path, release):
+    archive = subprocess.run(["git", "archive", release], cwd=CHECKOUT, capture_output=True)
+    if archive.returncode:
+        pytest.skip(f"this checkout's history lacks {release}")
+    subprocess.run(["tar", "-x", "-C", tmp_path], input=archive.stdout, check=True)
+    released = {"PYTHONPATH": str(tmp_path / "src")}
+    lab = make_lab(SITE, files={"env.yaml": ENV}, lab="modules: {GCC/12: {}}", warm=True)
+    make_wheel(lab.folder, "demo", "1.0")
+    old_deploy = tmp_path / "deploys/gpu_env.py"
+    assert "operation: Verify nodes" in deployed(lab, deploy=old_deploy, env=released)
+    snapshot = lab.folder / "released.json"
+    assert lab.gpuprov("drift", lab.inventory, "--save", snapshot, env=released).returncode == 0
+    lock = (lab.site.locks / "train_rome.lock").read_bytes()
+
+    assert "Check CPUs, GPUs and drivers" in deployed(lab, deploy=old_deploy)
+
+    assert (generation(lab, "train_rome"), len(build_jobs(lab))) == (1, 1)
+    assert (lab.site.locks / "train_rome.lock").read_bytes() == lock
+    assert output_in_env(lab.host("gpu1"), "python -c 'import demo; print(1)'") == "1"
+    assert lab.host("head").run(f"{ROOT}/bin/submit_gpu_job --dry_run python").succeeded
+    drift = lab.gpuprov("drift", lab.inventory, "--deep")
+    assert drift.returncode == 0, drift.stdout
+    assert "] Success" not in deployed(lab)
+    past = lab.gpuprov("drift", lab.inventory, "--from", snapshot)
+    assert "unchecked" not in past.stdout, past.stdout
+    assert "train_rome" not in past.stdout, past.stdout

@@ -1,0 +1,184 @@
+"""What gpuprov.pyinfra_internals relies on. Run these before allowing a newer pyinfra."""
+
+import re
+import subprocess
+import sys
+from importlib import metadata
+from textwrap import dedent
+
+import pytest
+from packaging.requirements import Requirement
+
+PRELUDE = """
+from pyinfra import host
+from pyinfra.api import deploy, operation
+from pyinfra.operations import python, server
+from gpuprov import pyinfra_internals as internals
+"""
+# Three hosts that are all this machine.
+INVENTORY = """
+from pyinfra.connectors.local import LocalConnector
+from pyinfra.api import inventory
+inventory.get_execution_connectors = lambda: {"ssh": LocalConnector}
+hosts = ["a", "b", "c"]
+"""
+
+
+@pytest.fixture
+def pyinfra(tmp_path):
+    def run(code, *flags, inventory=""):
+        (tmp_path / "inventory.py").write_text(INVENTORY + dedent(inventory))
+        (tmp_path / "deploy.py").write_text(PRELUDE + dedent(code))
+        command = [sys.executable, "-m", "pyinfra", *flags, "inventory.py", "deploy.py"]
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        done = subprocess.run(command, cwd=tmp_path, env={"PATH": "/usr/bin:/bin"}, **options)
+        assert "Traceback" not in done.stdout, done.stdout
+        done.said = sorted(re.findall(r"^said (.*)", done.stdout, re.MULTILINE))
+        return done
+
+    return run
+
+
+def test_only_the_tested_minor_release_is_allowed_and_direct_imports_are_declared():
+    declared = {r.name: r.specifier for r in map(Requirement, metadata.requires("gpuprov"))}
+    major, minor = map(int, metadata.version("pyinfra").split(".")[:2])
+    assert f"{major}.{minor + 1}" not in declared["pyinfra"]
+    assert {"gevent", "paramiko"} <= declared.keys()
+
+
+def test_importing_gpuprov_patches_nothing():
+    code = "import gpuprov.fleet, gpuprov.cli.drift, gpuprov.cli.setup_env, gevent.monkey as m\n"
+    code += "assert not m.is_anything_patched()"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_host_flags_and_global_arguments_can_be_read(pyinfra):
+    code = """
+        def say():
+            arguments = internals.current_arguments(internals.current_host())
+            print("said", arguments["_env"], "name" in arguments, internals.was_given("--serial"))
+
+        @operation()
+        def inner():
+            yield from say() or ()
+
+        @deploy()
+        def outer():
+            say()
+            inner(_env={"B": "2"})
+
+        outer(_env={"A": "1"})
+    """
+    done = pyinfra(code, "-y", "--serial", "--limit=a")
+    assert done.said == ["{'A': '1'} False True", "{'B': '2'} False True"]
+
+
+def test_a_failure_can_be_named(pyinfra):
+    code = """
+        from gpuprov.connectors.host_node import HostNode
+        from gpuprov.operations.converge import failure
+
+        @operation()
+        def failing():
+            yield failure(HostNode(internals.current_host()), "why")
+
+        failing()
+    """
+    output = pyinfra(code, "-y", "--limit=a").stdout
+    assert "[a] Error: why\n" in output
+    assert "executed 0 commands" not in output
+
+
+@pytest.mark.parametrize("flags", [["-y"], ["--dry"], ["--dry", "--parallel=2"]], ids=str)
+@pytest.mark.parametrize(("callers", "stand_ins"), [("abc", 0), ("bc", 1)])
+def test_one_host_stands_in_only_for_a_host_that_does_not_call(pyinfra, flags, callers, stand_ins):
+    code = f"""
+        import time
+
+        @operation()
+        def shared():
+            if internals.stands_in_for(host.inventory.hosts["a"]):
+                print("said", host.name)
+            yield from ()
+
+        time.sleep(0.3 * (host.name == "a"))
+        if host.name in {callers!r}:
+            shared()
+    """
+    assert len(pyinfra(code, *flags).said) == stand_ins
+
+
+def test_only_other_libraries_changes_are_counted(pyinfra):
+    code = """
+        @operation()
+        def own():
+            internals.mark_own_operation(internals.current_host())
+            print("said", internals.foreign_changes(internals.current_host()))
+            yield "true"
+
+        own()
+        own()
+        server.shell("true")
+        own()
+    """
+    assert pyinfra(code, "-y", "--limit=a").said == ["0", "0", "1"]
+
+
+def test_an_operation_runs_inside_another_with_its_own_arguments(pyinfra, tmp_path):
+    code = """
+        from gpuprov.errors import RemoteError
+
+        @operation()
+        def outer():
+            for command in ("echo $A > made", "echo no such group >&2; false"):
+                try:
+                    arguments, keywords = {"_env": {"A": "1"}}, {"commands": command}
+                    internals.run_operation(internals.current_host(), "server.shell", arguments, keywords)
+                except RemoteError as error:
+                    print("said", error)
+            yield from ()
+
+        outer()
+    """  # noqa: E501
+    assert pyinfra(code, "-y", "--limit=a").said == ["no such group"]
+    assert (tmp_path / "made").read_text() == "1\n"
+
+
+def test_a_host_can_be_set_aside_while_it_connects(pyinfra):
+    inventory = """
+        from gpuprov.pyinfra_internals import set_aside
+        LocalConnector.connect = lambda self: self.host.name != "b" or set_aside(self.host)
+    """
+    done = pyinfra("print('said', host.name)", "-y", inventory=inventory)
+    assert (done.returncode, done.said) == (0, ["a", "c"])
+    assert sorted(re.findall(r"\[(\w)\] Connected", done.stdout)) == ["a", "c"]
+
+
+@pytest.mark.parametrize(
+    ("failing", "connected"),
+    [("fail_without_asking(me)", True), ("fail_as_unreachable(me.state, {me})", False)],
+)
+def test_a_failed_host_runs_nothing_and_fails_the_run(pyinfra, failing, connected):
+    code = f"""
+        if (me := internals.current_host()).name == "b":
+            internals.{failing}
+            print("said", internals.has_connected(me))
+        python.call(lambda: print("said", host.name))
+    """
+    done = pyinfra(code, "-y")
+    assert (done.returncode, done.said) == (1, [str(connected), "a", "c"])
+
+
+def test_hosts_can_be_added_to_a_state_one_by_one():
+    code = """
+        from pyinfra.api import StringCommand
+        from gpuprov import pyinfra_internals as internals
+
+        state = internals.library_state({"key": "value"})
+        host = internals.add_connected_host(state, "@local", internals.LocalConnector)
+        assert (host.data.key, internals.foreign_changes(host)) == ("value", 0)
+        command = internals.make_unix_command_for_host(state, host, StringCommand("id"), _sudo=True)
+        assert command.get_raw_value().startswith("sudo ")
+        assert host.run_shell_command("echo there")[1].stdout == "there"
+    """
+    subprocess.run([sys.executable, "-c", dedent(code)], check=True)
