@@ -17,20 +17,20 @@ from gpuprov.errors import GpuprovError, did_you_mean
 
 # Each is `command` in the module of that name.
 _COMMANDS = {
-    "init": "Write a site folder that deploys as it stands.",
-    "validate": "Read a site and its env files, contacting nothing.",
-    "facts": "Show what the nodes are.",
-    "lock": "Solve and pin the envs.",
-    "check": "Tell whether each env will run on each class.",
+    "init": "Create a project folder with deploys and a site.",
+    "validate": "Check a site file and its env files for errors, offline.",
+    "facts": "Show each node's CPU, OS, GPUs and driver.",
+    "lock": "Solve the envs and write their lock files.",
+    "check": "Predict whether each env will run on each node class.",
     "inspect": "Show which GPUs, CPUs and glibc a binary, wheel or env needs.",
-    "verify": "Check GPU health, and run each env on each class.",
-    "health": "Check the GPUs of this machine alone, for Slurm or NHC.",
+    "verify": "Check GPU health, and test each env on each node class.",
+    "health": "Check this machine's GPU health, for Slurm or NHC.",
     "discover": "Write a site file from real nodes, or add nodes to one.",
-    "drift": "Show how nodes differ from the site file, their peers and the past.",
-    "env": "List, compare, roll back and remove generations.",
-    "guide": "Print the site's guide for its users.",
+    "drift": "Compare nodes with the site file, each other and a snapshot.",
+    "env": "List, compare, roll back and remove builds of an env.",
+    "guide": "Generate a guide for the cluster's users.",
     "schema": "Print the site file's JSON Schema, for editors.",
-    "lab": "Rehearse a site on this machine.",
+    "lab": "Simulate a site's cluster on this machine.",
 }
 _WITHOUT_NODES = {"init", "schema", "validate", "check", "inspect", "health", "lab"}
 
@@ -100,7 +100,7 @@ class _LazyGroup(click.Group):
 def main() -> None:
     """Provision and check GPU clusters. SITE is an inventory file or a site.yaml.
 
-    Changes are made by `pyinfra INVENTORY deploys/gpu_env.py`.
+    To change a cluster, run `pyinfra INVENTORY deploys/gpu_env.py`.
 
-    Exit status: 0 all well, 1 problems found, 2 bad input, 3 something could not be checked.
+    Exit status: 0 success, 1 problems found, 2 bad input, 3 something could not be checked.
     """
