@@ -1,9 +1,8 @@
-"""Measures every tool at every size, and prints the costs and the targets as Markdown tables."""
+"""Measures every tool at every size, and prints the costs and a summary as Markdown tables."""
 
 import argparse
 import compileall
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import drift_snapshot
@@ -56,27 +55,23 @@ def measure_fleet(sizes: list[int], rounds: int) -> tuple[Costs, int]:
     return costs, commands
 
 
-def fleet_targets(costs: Costs, commands: int, middle: int, large: int) -> Iterator[list[str]]:
+def summary(costs: Costs, commands: int, middle: int, large: int) -> dict[str, float]:
     near, far, fewer = costs[large, 0], costs[large, DELAYS_MS[-1]], costs[middle, 0]
-
-    def target(work: str, measured: float, bound: str, must: float, goal: float) -> list[str]:
-        return [work, f"{measured:.3g}", f"{bound} {must}", f"{goal}"]
-
-    drift = f"Drift, {large} nodes"
-    against_clush = near[DRIFT].wall / near[CLUSH].wall
-    yield target(f"{drift}: wall time over clush's", against_clush, "≤", 1.25, 1.0)
-    yield target("The same, 20 ms away", far[DRIFT].wall / far[CLUSH].wall, "≤", 1.0, 0.5)
-    per_item = fewer[PER_ITEM].cpu / fewer[DRIFT].cpu
-    work = f"Drift, {middle} nodes: times less CPU than Ansible with a task per item"
-    yield target(work, per_item, "≥", 10, 30)
-    work = f"{drift}: times less wall time than Ansible with one task"
-    yield target(work, near[ONE_TASK].wall / near[DRIFT].wall, "≥", 3, 6)
-    deploy = f"Idle deploy, {large} nodes"
-    yield target(f"{deploy}: commands on a compute node", commands, "≤", 2, 1)
-    against_clush = near[DEPLOY].wall / near[CLUSH].wall
-    yield target(f"{deploy}: wall time over clush's", against_clush, "≤", 2, 1.25)
-    yield target(f"{drift}: controller's MB", near[DRIFT].memory, "≤", 300, 150)
-    yield target(f"{deploy}: controller's MB", near[DEPLOY].memory, "≤", 300, 150)
+    drift, deploy = f"Drift, {large} nodes", f"Idle deploy, {large} nodes"
+    return {
+        f"{drift}: wall time, gpuprov / clush": near[DRIFT].wall / near[CLUSH].wall,
+        f"{drift}, 20 ms delay: wall time, gpuprov / clush": far[DRIFT].wall / far[CLUSH].wall,
+        f"Drift, {middle} nodes: CPU time, Ansible with a task per item / gpuprov": (
+            fewer[PER_ITEM].cpu / fewer[DRIFT].cpu
+        ),
+        f"{drift}: wall time, Ansible with one task / gpuprov": (
+            near[ONE_TASK].wall / near[DRIFT].wall
+        ),
+        f"{deploy}: commands sent to a compute node": commands,
+        f"{deploy}: wall time, gpuprov / clush": near[DEPLOY].wall / near[CLUSH].wall,
+        f"{drift}: controller's peak memory, MB": near[DRIFT].memory,
+        f"{deploy}: controller's peak memory, MB": near[DEPLOY].memory,
+    }
 
 
 def help_ratio() -> float:
@@ -97,12 +92,12 @@ def main() -> None:
     sizes = sorted(arguments.sizes)
     costs, commands = measure_fleet(sizes, arguments.rounds)
     seconds, memory = drift_snapshot.growth(alike=False)
-    heading("Work", "Measured", "Must reach", "Goal")
-    for cells in fleet_targets(costs, commands, sizes[-2:][0], sizes[-1]):
-        row(*cells)
-    row("Drift from a snapshot, 10,000 nodes over 1,000: time", f"{seconds:.3g}", "≤ 12", 10)
-    row("The same: memory", f"{memory:.3g}", "≤ 12", 10)
-    row("`gpuprov --help` over `pyinfra --help`", f"{help_ratio():.2f}", "≤ 0.5", 0.25)
+    heading("Measurement", "Result")
+    for name, figure in summary(costs, commands, sizes[-2:][0], sizes[-1]).items():
+        row(name, f"{figure:.3g}")
+    row("Drift from a snapshot: CPU time, 10,000 nodes / 1,000 nodes", f"{seconds:.3g}")
+    row("Drift from a snapshot: memory, 10,000 nodes / 1,000 nodes", f"{memory:.3g}")
+    row("Wall time, `gpuprov --help` / `pyinfra --help`", f"{help_ratio():.2f}")
 
 
 if __name__ == "__main__":
