@@ -30,7 +30,7 @@ def test_the_terminal_report_is_folded_and_worst_first():
         "error      gpu[9-10]  NVIDIA driver 550.54.15, but class a100 wants 535.104.05",
         "           Install it.",
         "info       gpu9  mode is off (expected on)",
-        "           Turn it on. The next deploy mends this.",
+        "           Turn it on. The next deploy fixes this.",
         "unchecked  gpu[1-2]  node: no route",
         "",
         "1 error, 1 note, 1 unchecked. 1 check passed on 2 nodes.",
