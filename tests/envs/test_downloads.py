@@ -1,41 +1,165 @@
+import base64
+import gzip
+import os
+import ssl
+import subprocess
+import sys
 import threading
+from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import pytest
 
 from gpuprov.envs.downloads import Downloads
+from gpuprov.envs.pytorch_index import index_answers
 from gpuprov.errors import GpuprovError
 from gpuprov.site.conda import Network
 
+WHOLE = 200, {}, b"whole"
+CUT = 200, {"Content-Length": "5"}, b"wh"
+
+
+@pytest.fixture(autouse=True)
+def _own_settings(tmp_path, monkeypatch):
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy") or name == "NETRC":
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path))
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        token = self.headers.get("Authorization", "").removeprefix("Basic ")
+        self.server.logins.append(base64.b64decode(token).decode())
+        self.server.paths.append(self.path)
+        answers = self.server.answers
+        status, headers, body = answers.pop(0) if len(answers) > 1 else answers[0]
+        self.send_response(status)
+        for header in headers.items():
+            self.send_header(*header)
+        self.end_headers()
+        self.wfile.write(body)
+
 
 @pytest.fixture
-def download(tmp_path, monkeypatch):
-    """From a server that promises five bytes, and sends these bodies in turn."""
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    bodies = []
+def server():
+    """Starts one that gives these answers in turn, and then repeats the last."""
+    with ExitStack() as stack:
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200)
-            self.send_header("Content-Length", "5")
-            self.end_headers()
-            self.wfile.write(bodies.pop(0))
+        def start(*answers, tls=None):
+            http = stack.enter_context(HTTPServer(("127.0.0.1", 0), Handler))
+            http.answers, http.logins, http.paths = list(answers), [], []
+            http.url = f"http{'s' if tls else ''}://127.0.0.1:{http.server_port}/a.tar.gz"
+            if tls:
+                http.socket = tls.wrap_socket(http.socket, server_side=True)
+            threading.Thread(target=http.serve_forever, args=[0.01], daemon=True).start()
+            stack.callback(http.shutdown)
+            return http
 
-    def fetch(*answers):
-        bodies.extend(answers)
-        url = f"http://127.0.0.1:{server.server_port}/a.tar.gz"
-        return Downloads(tmp_path, Network()).download(url, "a.tar.gz").read_bytes()
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield fetch
-        server.shutdown()
+        yield start
 
 
-def test_a_download_that_is_cut_short_is_tried_again(download):
-    assert download(b"wh", b"whole") == b"whole"
+@pytest.fixture
+def download(tmp_path):
+    def fetch(url, **network):
+        return Downloads(tmp_path, Network(**network)).download(url, "a.tar.gz").read_bytes()
+
+    return fetch
 
 
-def test_part_of_a_file_is_never_pinned(download):
-    with pytest.raises(GpuprovError, match="3 bytes early"):
-        download(b"wh", b"wh", b"wh")
+def authority(folder):
+    """A server's TLS settings, and its certificate in a folder that OpenSSL can search."""
+    folder.mkdir()
+    certificate, key = folder / "ca.pem", folder / "key"
+    command = f"openssl req -x509 -newkey ed25519 -nodes -subj /CN={folder.name} -days 1"
+    options = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
+    subprocess.run([*command.split(), *options], check=True, capture_output=True)
+    subprocess.run(["openssl", "rehash", folder], check=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    return tls, certificate
+
+
+def test_a_download_that_fails_or_is_cut_short_is_tried_again(server, download):
+    assert download(server((503, {}, b"busy"), CUT, WHOLE).url) == b"whole"
+
+
+def test_part_of_a_file_is_never_pinned(server, download, tmp_path):
+    with pytest.raises(GpuprovError, match="2 bytes read, 3 more expected"):
+        download(server(CUT).url)
+    assert not list((tmp_path / "files").iterdir())
+
+
+def test_bytes_are_stored_as_served(server, download):
+    packed = gzip.compress(b"whole")
+    assert download(server((200, {"Content-Encoding": "gzip"}, packed)).url) == packed
+
+
+@pytest.mark.parametrize(
+    ("in_url", "login"),
+    [("", "ann:from-netrc"), ("bob:p%40ss%E2%82%AC@", "bob:p@ss€"), ("token@", "token:")],
+)
+def test_a_login_goes_to_its_own_host_alone(server, download, tmp_path, in_url, login):
+    netrc = "machine 127.0.0.1 login ann password from-netrc\ndefault login any password other"
+    (tmp_path / ".netrc").write_text(netrc)
+    other = server(WHOLE)
+    away = 302, {"Location": other.url.replace("127.0.0.1", "localhost")}, b""
+    first = server((302, {"Location": "/moved"}, b""), away)
+    assert download(first.url.replace("://", f"://{in_url}")) == b"whole"
+    assert (first.logins, other.logins) == ([login, login], [""])
+
+
+def test_a_file_url(download, tmp_path):
+    (path := tmp_path / "a b").write_text("whole")
+    assert download(path.as_uri()) == b"whole"
+    with pytest.raises(GpuprovError, match=r"could not download.*No such file"):
+        download(f"{path.as_uri()}c")
+
+
+def test_the_sites_proxy_is_chosen_anew_after_a_redirect(server, download):
+    direct = server(WHOLE)
+    proxy = server((302, {"Location": direct.url}, b""))
+    url = f"http://localhost:{direct.server_port}/first"
+    assert download(url, proxy=proxy.url.rpartition("/")[0], no_proxy="127.0.0.1") == b"whole"
+    assert (proxy.paths, direct.paths) == ([url], ["/a.tar.gz"])
+
+
+def test_the_sites_ca_adds_to_the_systems_store(server, download, tmp_path, monkeypatch):
+    (site, bundle), (system, _) = authority(tmp_path / "site"), authority(tmp_path / "system")
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path / "system"))
+    for tls in (site, system):
+        assert download(server(WHOLE, tls=tls).url, ca_bundle=str(bundle)) == b"whole"
+    with pytest.raises(GpuprovError, match="certificate verify failed"):
+        download(server(WHOLE, tls=site).url)
+    with pytest.raises(GpuprovError, match="mismatch"):
+        download(server(WHOLE, tls=system).url.replace("127.0.0.1", "localhost"))
+
+
+def test_errors_name_the_cause_and_hide_secrets(server, download):
+    http = server((401, {}, b""))
+    url = http.url.replace("://", "://me:SECRET@").replace("/a.", "/t/SECRET-123/a.")
+    with pytest.raises(GpuprovError, match="401: Unauthorized") as denied:
+        download(f"{url}?token=SECRET")
+    http.shutdown()
+    http.server_close()
+    with pytest.raises(GpuprovError, match=r"Connection refused$") as refused:
+        download(f"{url}?token=SECRET")
+    assert "SECRET" not in f"{denied.value} {refused.value}"
+
+
+@pytest.mark.parametrize(("status", "answers"), [(200, True), (403, True), (502, False)])
+def test_whether_pytorchs_index_answers(server, tmp_path, status, answers):
+    http = server((status, {}, b""))
+    network = Network(pytorch_index=http.url)
+    site, downloads = SimpleNamespace(network=network), Downloads(tmp_path, network)
+    request = SimpleNamespace(site=site, downloads=downloads)
+    assert index_answers(request, "cu126") is answers
+    http.shutdown()
+    http.server_close()
+    assert not index_answers(request, "cu126")
+
+
+def test_requests_is_imported_only_for_a_download():
+    code = "import sys, gpuprov.cli.lock, gpuprov.cli.drift; sys.exit('urllib3' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

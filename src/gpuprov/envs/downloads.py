@@ -1,14 +1,10 @@
-"""The controller's side of the network: its settings, and its cache of verified files."""
+"""Downloads on the controller, and its cache of verified files."""
 
-import base64
-import http.client
-import netrc
 import os
 import re
 import secrets
 import shutil
 import threading
-import urllib.request
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,8 +15,6 @@ from gpuprov.envs.digest import file_sha256
 from gpuprov.errors import GpuprovError
 from gpuprov.site.conda import Network
 
-_TIMEOUT_SECONDS = 180
-_ATTEMPTS = 3
 _ONE_AT_A_TIME = threading.RLock()
 
 
@@ -58,9 +52,9 @@ class Downloads:
 
     @contextmanager
     def online(self) -> Iterator[None]:
-        """The site's proxy and CA, in the environment: the one place that every client reads.
+        """Export the site's proxy and CA, for requests, rattler, uv and git.
 
-        Greenlets take turns here, as they cannot each run an event loop for rattler.
+        One greenlet runs at a time, since a thread can run only one event loop for rattler.
         """
         network = self.network
         if network.ca_bundle and not os.path.exists(network.ca_bundle):
@@ -89,7 +83,7 @@ class Downloads:
             return self.fetch(artifact, origin)
 
     def fetch(self, artifact: Artifact, origin: str | Path) -> Path:
-        """For several threads at once, while their caller is `online`."""
+        """Thread-safe, but the caller must hold `online()`."""
         if isinstance(origin, str):
             return self._store(origin, artifact.name, artifact.sha256)
         if not origin.is_file():
@@ -118,39 +112,21 @@ def file_name(url: str) -> str:
     return re.sub(r"[^\w.+!=@-]", "_", unquote(urlsplit(url).path.rpartition("/")[2]))
 
 
-def http_request(url: str) -> urllib.request.Request:
-    parts = urlsplit(url)
-    login, _, host = parts.netloc.rpartition("@")
-    request = urllib.request.Request(parts._replace(netloc=host).geturl())
-    request.add_header("User-Agent", "gpuprov")
-    if login := unquote(login) or _netrc_login(parts.hostname):
-        token = base64.b64encode(login.encode()).decode()
-        request.add_unredirected_header("Authorization", f"Basic {token}")
-    return request
+def local_path(url: str) -> Path | None:
+    return Path(unquote(urlsplit(url).path)) if url.startswith("file:") else None
 
 
 def _download(url: str, destination: Path) -> None:
-    request = http_request(url)
-    for attempts_left in reversed(range(_ATTEMPTS)):
-        try:
-            response = urllib.request.build_opener().open(request, timeout=_TIMEOUT_SECONDS)
-            with response, destination.open("wb") as file:
-                shutil.copyfileobj(response, file)
-            # Read in pieces, a body that is cut short raises nothing, and a lock would pin it.
-            if missing := getattr(response, "length", None):
-                raise ConnectionError(f"it ended {missing} bytes early")
-            return
-        except (OSError, http.client.HTTPException) as error:
-            if not attempts_left:
-                raise GpuprovError(f"could not download {url}: {error}") from None
+    from gpuprov.envs import web
 
-
-def _netrc_login(host: str | None) -> str:
     try:
-        entry = netrc.netrc().hosts.get(host or "")
-    except (OSError, netrc.NetrcParseError):
-        return ""
-    return f"{entry[0]}:{entry[2]}" if entry else ""
+        if path := local_path(url):
+            shutil.copyfile(path, destination)
+        else:
+            web.save(url, destination)
+    except web.ERRORS as error:
+        cause = error.__cause__ or getattr(error.__context__, "reason", error)
+        raise GpuprovError(f"could not download {url}: {cause}") from None
 
 
 def _verify(path: Path, origin: str, expected: str | None) -> str:

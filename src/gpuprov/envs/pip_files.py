@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from gpuprov.envs import source_trees
-from gpuprov.envs.downloads import Artifact, file_name
+from gpuprov.envs.downloads import Artifact, file_name, local_path
 from gpuprov.envs.lock import PinnedSource, PipPackage
-from gpuprov.envs.pytorch_index import index_options, variant_in
+from gpuprov.envs.pytorch_index import try_indexes, variant_in
 from gpuprov.envs.request import EnvRequest
-from gpuprov.envs.solve_conda import UnsolvableError
-from gpuprov.envs.solve_pip import PipSolver
+from gpuprov.envs.solve_pip import Entry, PipSolver
 from gpuprov.errors import GpuprovError
 
 
@@ -61,26 +59,19 @@ class PipFiles:
         return local_path(url) or url
 
     def _look_up(self, package: PipPackage) -> None:
-        """Ask the indexes for this file, and for the others while at it."""
+        """Find this file's URL in the indexes, and in the same query all the others' URLs."""
         wanted = {
             p.name: p for p in (*self._named, package) if not p.url and p.file not in self.urls
         }
         pins = [f"{p.name}=={p.version}" for p in wanted.values()]
-        try:
-            entries = self.solver.solve(pins, flags=["--no-deps"])
-        except UnsolvableError:
-            if not (
-                index := index_options(self.request, variant_in(p.version for p in self._named))
-            ):
-                raise
+
+        def solve(*index: str) -> list[Entry]:
             solver = replace(self.solver, options=[*self.solver.options, *index])
-            entries = solver.solve(pins, flags=["--no-deps"])
-        for entry in entries:
+            return solver.solve(pins, flags=["--no-deps"])
+
+        variant = variant_in(p.version for p in self._named)
+        for entry in try_indexes(self.request, [None, variant], solve):
             files = [*entry.get("wheels", []), *([entry["sdist"]] if "sdist" in entry else [])]
             self.urls |= {file_name(file["url"]): file["url"] for file in files}
         if package.file not in self.urls:
             raise GpuprovError(f"no index offers {package.file}, which the lock names")
-
-
-def local_path(url: str) -> Path | None:
-    return Path(unquote(urlsplit(url).path)) if url.startswith("file:") else None

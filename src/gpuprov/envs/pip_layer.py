@@ -1,7 +1,6 @@
 """Pinning the wheels and sources of an env."""
 
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -10,12 +9,12 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from gpuprov.envs import source_trees
-from gpuprov.envs.downloads import file_name
+from gpuprov.envs.downloads import file_name, local_path
 from gpuprov.envs.from_conda import FromConda
 from gpuprov.envs.limits import Limits
 from gpuprov.envs.lock import Lock, PinnedSource, PipPackage
-from gpuprov.envs.pip_files import PipFiles, local_path
-from gpuprov.envs.pytorch_index import index_options, variant_in
+from gpuprov.envs.pip_files import PipFiles
+from gpuprov.envs.pytorch_index import try_indexes, variant_in
 from gpuprov.envs.request import EnvRequest
 from gpuprov.envs.solve_conda import UnsolvableError
 from gpuprov.envs.solve_pip import Entry
@@ -34,19 +33,17 @@ def pin_pip_layer(
     update: Collection[str],
     limits: Limits,
 ) -> Pins:
-    """PyTorch's index is added only where the env's own do not serve, as it may be out of reach."""
+    """PyTorch's index may be unreachable, so it is added only if the env's indexes fall short."""
     kept = variant_in(p.version for p in earlier.pip if p.name not in update) if earlier else None
     variants: list[str | None] = [limits.variant]
     if limits.variant is None:
         pinned = variant_in(request.spec.pip)
         variants = [None, pinned] if pinned else [kept, None]
-    *first, last = dict.fromkeys(tuple(index_options(request, each)) for each in variants)
-    for options in first:
-        with suppress(UnsolvableError):
-            return PipLayer(PipFiles(request, python, options), earlier, update, limits).pin(
-                from_conda
-            )
-    return PipLayer(PipFiles(request, python, last), earlier, update, limits).pin(from_conda)
+
+    def pin(*index: str) -> Pins:
+        return PipLayer(PipFiles(request, python, index), earlier, update, limits).pin(from_conda)
+
+    return try_indexes(request, variants, pin)
 
 
 class PipLayer:

@@ -1,14 +1,14 @@
 """PyTorch's own index, which has the builds that the pip index lacks."""
 
 import re
-import urllib.error
-import urllib.request
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import TypeVar
 
-from gpuprov.envs.downloads import http_request
 from gpuprov.envs.request import EnvRequest
+from gpuprov.envs.solve_conda import UnsolvableError
 
-_TIMEOUT_SECONDS = 20
+Solution = TypeVar("Solution")
 
 
 def variant_in(texts: Iterable[str]) -> str | None:
@@ -17,23 +17,26 @@ def variant_in(texts: Iterable[str]) -> str | None:
     return next((match[1] for match in matches if match), None)
 
 
-def index_options(request: EnvRequest, variant: str | None) -> list[str]:
-    """None where the site turns it off, or the env file says itself where torch comes from."""
+def try_indexes(
+    request: EnvRequest, variants: Iterable[str | None], solve: Callable[..., Solution]
+) -> Solution:
+    """Call `solve` with the pip options for each variant, until one solves. None adds no index."""
     index = request.site.network.pytorch_url
-    is_settled = any(o == "--no-index" or "/whl/" in o for o in request.spec.pip_options)
-    if not (variant and index) or is_settled:
-        return []
-    return [f"--extra-index-url={index}/{variant}"]
+    if any(option == "--no-index" or "/whl/" in option for option in request.spec.pip_options):
+        index = None  # The env file says where torch comes from.
+    choices = ((f"--extra-index-url={index}/{v}",) if index and v else () for v in variants)
+    *first, last = dict.fromkeys(choices)
+    for options in first:
+        with suppress(UnsolvableError):
+            return solve(*options)
+    return solve(*last)
 
 
 def index_answers(request: EnvRequest, variant: str) -> bool:
-    """With a listing, or with the word that it has no such variant."""
+    """Whether the index is reachable. It answers 403 or 404 for a variant that it lacks."""
+    from gpuprov.envs import web
+
     url = f"{request.site.network.pytorch_url}/{variant}/torch/"
-    try:
-        with request.downloads.online():
-            urllib.request.build_opener().open(http_request(url), timeout=_TIMEOUT_SECONDS).close()
-    except urllib.error.HTTPError as error:
-        return error.code in (403, 404)
-    except OSError:
-        return False
-    return True
+    with suppress(*web.ERRORS), request.downloads.online(), web.get(url, timeout=20) as response:
+        return response.ok or response.status_code in (403, 404)
+    return False

@@ -1,0 +1,48 @@
+"""HTTP requests. Import this module only when one is made, because requests is slow to import."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import requests
+import tenacity
+import urllib3
+from requests.auth import HTTPBasicAuth
+from requests.utils import get_environ_proxies, get_netrc_auth
+
+ERRORS = (OSError, urllib3.exceptions.HTTPError)
+
+_HEADERS = {"User-Agent": "gpuprov", "Accept-Encoding": "identity"}
+
+
+class _Adapter(requests.adapters.HTTPAdapter):
+    def cert_verify(self, *_: Any, **__: Any) -> None:
+        """Skip certifi, so that urllib3 verifies with SSL_CERT_FILE and the system's store."""
+
+    def send(self, request: Any, *args: Any, **options: Any) -> requests.Response:
+        options["proxies"] = get_environ_proxies(request.url)  # A redirect may change the proxy.
+        return super().send(request, *args, **options)
+
+
+def get(url: str, timeout: float) -> requests.Response:
+    """Logs in with the URL's credentials, or else with those in ~/.netrc."""
+    parts = urlsplit(url)
+    login = (unquote(parts.username or ""), unquote(parts.password or ""))
+    user, password = login if any(login) else get_netrc_auth(url) or login
+    auth = HTTPBasicAuth(user.encode(), password.encode()) if user or password else None
+    with requests.Session() as session:
+        session.trust_env = False  # Otherwise CURL_CA_BUNDLE replaces the system's store.
+        session.mount("http://", _Adapter())
+        session.mount("https://", _Adapter())
+        return session.get(url, auth=auth, headers=_HEADERS, stream=True, timeout=timeout)
+
+
+# urllib3's own retries do not cover a streamed body that is cut short.
+@tenacity.retry(stop=tenacity.stop_after_attempt(3), reraise=True)
+def save(url: str, destination: Path) -> None:
+    """Stores the bytes as served, even a .tar.gz that has `Content-Encoding: gzip`."""
+    with get(url, timeout=180) as response, destination.open("wb") as file:
+        if response.status_code >= 300:
+            raise ConnectionError(f"HTTP Error {response.status_code}: {response.reason}")
+        shutil.copyfileobj(response.raw, file)
