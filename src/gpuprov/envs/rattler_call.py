@@ -1,30 +1,31 @@
 """Calling py-rattler's coroutines from code that is not asynchronous."""
 
 import asyncio
-import sys
 import time
-import traceback
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 
 
-def completed(call: Coroutine[Any, Any, Result]) -> Result:
-    """Also waits for the Rust thread that brought the result, which cannot be joined.
+class _Loop(asyncio.SelectorEventLoop):
+    """A Rust thread delivers each result. If Python exits during that call, the process crashes."""
 
-    If Python exits while that thread is still waking the event loop, the process crashes.
-    """
-    try:
-        return asyncio.run(call)
-    finally:
-        while _a_thread_is_delivering():
+    _deliveries = 0  # Not a lock, which gevent would replace with one that needs its hub.
+
+    def call_soon_threadsafe(self, *args: Any, **options: Any) -> Any:  # type: ignore[override]
+        self._deliveries += 1
+        try:
+            return super().call_soon_threadsafe(*args, **options)
+        finally:
+            self._deliveries -= 1
+
+    def close(self) -> None:
+        while self._deliveries:
             time.sleep(0.001)
+        super().close()
 
 
-def _a_thread_is_delivering() -> bool:
-    return any(
-        frame.f_code.co_name == "call_soon_threadsafe"
-        for top in sys._current_frames().values()
-        for frame, _ in traceback.walk_stack(top)
-    )
+def run_rattler(call: Coroutine[Any, Any, Result]) -> Result:
+    with asyncio.Runner(loop_factory=_Loop) as runner:
+        return runner.run(call)

@@ -1,4 +1,4 @@
-"""Solving conda packages for hardware that the controller need not have."""
+"""Solving conda packages for the target's hardware, whatever the controller's is."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -10,7 +10,7 @@ from rattler import exceptions
 from gpuprov.envs.channels import Channels
 from gpuprov.envs.downloads import Downloads
 from gpuprov.envs.lock import CondaPackage
-from gpuprov.envs.rattler_call import completed
+from gpuprov.envs.rattler_call import run_rattler
 from gpuprov.envs.spec import conda_name, match_spec
 from gpuprov.envs.targets import usable_cuda
 from gpuprov.errors import GpuprovError, redact
@@ -39,9 +39,22 @@ class CondaSolver:
         keep: Sequence[CondaPackage] = (),
     ) -> tuple[CondaPackage, ...]:
         """The packages in `keep` stay as they are wherever the specs allow."""
+        kept = {package.sha256 for package in keep}
         try:
+            found = self._records([package.name for package in keep]) if keep else []
+            locked = {r.sha256: r for r in found if r.sha256 and r.sha256.hex() in kept}
             with self.downloads.online():
-                records = completed(self._solve(specs, constraints, keep))
+                gateway, channels, platforms = self._sources()
+                solving = rattler.solve(
+                    channels,
+                    [self._through_mirror(spec) for spec in specs],
+                    gateway=gateway,
+                    platforms=platforms,
+                    locked_packages=list(locked.values()),
+                    virtual_packages=self._virtual_packages(),
+                    constraints=[match_spec(spec) for spec in constraints],
+                )
+                records = run_rattler(solving)
         except exceptions.SolverError as error:
             raise UnsolvableError(str(error).strip()) from None
         except (exceptions.GatewayError, exceptions.InvalidChannelError) as error:
@@ -50,38 +63,15 @@ class CondaSolver:
         self.depends = {r.name.normalized: dict(map(_range, r.depends)) for r in records}
         return tuple(sorted(map(self._package, records), key=lambda package: package.name))
 
-    async def _solve(
-        self, specs: Sequence[str], constraints: Sequence[str], keep: Sequence[CondaPackage]
-    ) -> list[rattler.RepoDataRecord]:
-        gateway, channels, platforms = self._sources()
-        kept = []
-        if keep:
-            wanted = {package.sha256 for package in keep}
-            names = [package.name for package in keep]
-            found = await gateway.query(channels, platforms, names, recursive=False)
-            records = (record for records in found for record in records)
-            unique = {r.sha256: r for r in records if r.sha256 and r.sha256.hex() in wanted}
-            kept = list(unique.values())
-        return await rattler.solve(
-            channels,
-            [self._through_mirror(spec) for spec in specs],
-            gateway=gateway,
-            platforms=platforms,
-            locked_packages=kept,
-            virtual_packages=self._virtual_packages(),
-            constraints=[match_spec(spec) for spec in constraints],
-        )
-
     def builds_of(self, names: Sequence[str]) -> set[tuple[str, str, str]]:
-        """The name, version and build of all that the channels have of some packages."""
+        """The name, version and build string of every build of these packages."""
+        return {(r.name.normalized, str(r.version), str(r.build)) for r in self._records(names)}
 
-        async def query() -> list[list[rattler.RepoDataRecord]]:
-            gateway, channels, platforms = self._sources()
-            return await gateway.query(channels, platforms, names, recursive=False)
-
+    def _records(self, names: Sequence[str]) -> list[rattler.RepoDataRecord]:
         with self.downloads.online():
-            records = (record for records in completed(query()) for record in records)
-        return {(r.name.normalized, str(r.version), str(r.build)) for r in records}
+            gateway, channels, platforms = self._sources()
+            found = run_rattler(gateway.query(channels, platforms, names, recursive=False))
+        return [record for records in found for record in records]
 
     def _sources(self) -> tuple[rattler.Gateway, list[rattler.Channel], list[rattler.Subdir]]:
         return (

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpuprov.envs.rattler_call import completed
+from gpuprov.envs.rattler_call import run_rattler
 from gpuprov.errors import GpuprovError
 from gpuprov.lab.folder import locked, remove
 
@@ -34,7 +34,7 @@ class Software:
             if not (cached / f".lab-{key}").exists():
                 self.say(f"Fetching {', '.join(packages)} into {self.cache}")
                 remove(cached)
-                completed(self._install(packages, prefix, cached))
+                run_rattler(self._install(packages, prefix, cached))
                 (cached / f".lab-{key}").touch()
         partial = at.with_name(f".{at.name}.partial")
         remove(partial)
