@@ -113,3 +113,11 @@ def test_public_files(captures, name, conda, pip):
 def test_a_public_file_whose_requirements_files_are_elsewhere(captures):
     with pytest.raises(InputError, match=r"no requirements file .*requirements_run\.txt"):
         read_env_file(captures / "conda-env/hi-ml_pip-r.yml")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_files_with_a_byte_order_mark(tmp_path, encoding):
+    files = {"env.yml": "dependencies: [{pip: [-r r.txt]}]", "r.txt": "six\r\n\f\r\nidna # é"}
+    for name, text in files.items():
+        (tmp_path / name).write_bytes(f"\ufeff{text}".encode(encoding))
+    assert read_env_file(tmp_path / "env.yml").pip == ("six", "idna")

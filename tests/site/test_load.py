@@ -161,3 +161,17 @@ def test_sizes_take_slurms_forms():
 def test_a_path_with_a_nul_is_refused(make_site):
     with pytest.raises(InputError, match="is not a path"):
         make_site('compute: {a: {nodes: gpu1}}\nenvs: {e: {file: "a\\0b"}}')
+
+
+@pytest.mark.parametrize(
+    ("raw", "said"),
+    [
+        ("schema: 1\n# Zürich\n".encode("latin-1"), r"site\.yaml:2: not valid UTF-8"),
+        ("# Zürich\nschema: 1\n\x1a".encode("utf-16"), r"site\.yaml:3: .* character #x001a"),
+    ],
+    ids=["latin-1", "control-character"],
+)
+def test_a_character_that_cannot_be_read_is_named_by_its_line(tmp_path, raw, said):
+    (tmp_path / "site.yaml").write_bytes(raw)
+    with pytest.raises(InputError, match=said):
+        load_site(tmp_path / "site.yaml")

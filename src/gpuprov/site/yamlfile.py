@@ -1,6 +1,5 @@
 """YAML as people write it. Scalars stay text, so `3.10`, `no` and `01:00` mean what they say."""
 
-import codecs
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -34,6 +33,11 @@ class Document:
         return f"{self.path}:{self.lines.get(location, 1)}"
 
 
+class _Decoder(yaml.reader.Reader):
+    def check_printable(self, data: str) -> None:
+        """Not every file is YAML: a requirements file may hold a form feed."""
+
+
 def read_text(path: Path) -> str:
     """A text file in UTF-8 or UTF-16, with any line ends."""
     try:
@@ -43,11 +47,10 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: {error.strerror}") from None
     if len(raw) > MAX_BYTES:
         raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB")
-    utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = raw.decode("utf-16" if utf16 else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
+        text: str = _Decoder(raw).buffer.removeprefix("\ufeff").removesuffix("\0")
+    except yaml.reader.ReaderError as error:
+        line = raw.count(b"\n", 0, error.position) + 1
         raise InputError(f"{path}:{line}: not valid UTF-8. Save the file as UTF-8.") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
@@ -66,8 +69,9 @@ def parse_yaml(path: Path, text: str) -> Document:
         if "\xa0" in "".join(text.split("\n")[max(0, line - 2) : line]):
             cause = "a no-break space, as pasted from a web page. Type an ordinary one."
         raise InputError(f"{path}:{line}: not valid YAML: {cause}") from None
-    except yaml.YAMLError as error:
-        raise InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from None
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise InputError(f"{path}:{line}: not valid YAML: {str(error).splitlines()[0]}") from None
     except RecursionError:
         raise InputError(f"{path}: nested deeper than {MAX_DEPTH} levels") from None
     document.data = _Converter(document).convert(root, ()) if root else None
