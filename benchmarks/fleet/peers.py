@@ -12,12 +12,10 @@ import yaml
 
 from benchmarks.fleet.cluster import GPU, LOGIN, ROOT, Cluster
 from benchmarks.fleet.jobs import Job, Output
+from gpuprov.connectors.fanout import AT_ONCE
 from gpuprov.probe.frame import Section, probe_script, read_answers
 from gpuprov.site.nodes import fold
 from gpuprov.workflows.drift import Questions
-
-AT_ONCE = 64
-"""As many nodes as gpuprov asks at a time."""
 
 # The probe's commands, one by one.
 ITEMS = (

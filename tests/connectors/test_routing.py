@@ -7,16 +7,11 @@ import subprocess
 import pytest
 
 from gpuprov.connectors.channel import UnreachableError
-from gpuprov.connectors.destination import (
-    Destination,
-    inherited_user,
-    is_this_machine,
-    jump_host,
-    login_key,
-)
+from gpuprov.connectors.destination import Destination
 from gpuprov.connectors.known_hosts import known_keys
 from gpuprov.connectors.openssh import OpenSsh
 from gpuprov.connectors.paramiko import Paramiko
+from gpuprov.connectors.refusal import RefusedError
 from gpuprov.site.connection import Connection
 
 HEAD = Destination("head")
@@ -63,7 +58,7 @@ def settings(request, tmp_path):
 )
 def test_the_ssh_config_comes_before_the_login_node(settings, host, jump):
     destination = Destination(host, behind=HEAD)
-    assert jump_host(destination, settings(destination)) == jump
+    assert settings(destination).jump_host == jump
 
 
 @pytest.mark.parametrize(
@@ -71,12 +66,12 @@ def test_the_ssh_config_comes_before_the_login_node(settings, host, jump):
 )
 def test_an_unlisted_node_has_the_login_nodes_account(settings, host, user):
     destination = Destination(host, behind=HEAD, is_node=True)
-    assert inherited_user(destination, settings(destination), settings(HEAD)) == user
+    assert settings(destination).user_behind(settings(HEAD)) == user
 
 
 def test_a_login_is_shared_between_names_of_one_server_alone(settings):
     def key(host):
-        return login_key(Destination(host), settings(Destination(host)))
+        return settings(Destination(host)).login_key
 
     assert key("alias") == key("head")
     assert key("tunnel1") != key("tunnel2")
@@ -89,9 +84,23 @@ def test_a_jump_through_itself_is_named(settings):
 
 
 def test_an_alias_is_this_machine_only_if_it_leads_here(settings):
-    assert is_this_machine(settings(Destination("here"))) == (socket.gethostname() != "localhost")
-    assert not is_this_machine(settings(Destination("here", port="2222")))
-    assert not is_this_machine(settings(Destination(socket.gethostname())))
+    assert settings(Destination("here")).is_this_machine == (socket.gethostname() != "localhost")
+    assert not settings(Destination("here", port="2222")).is_this_machine
+    assert not settings(Destination(socket.gethostname())).is_this_machine
+
+
+@pytest.mark.parametrize(
+    ("stderr", "needs_prompt"),
+    [
+        ("Host key verification failed.", True),
+        ("me@head: Permission denied (keyboard-interactive).\nConnection closed by UNKNOWN", True),
+        ("REMOTE HOST IDENTIFICATION HAS CHANGED!\nHost key verification failed.", False),
+        ("Access denied by pam_slurm_adopt\nPermission denied", False),
+        ("Your project is unknown here", False),
+    ],
+)
+def test_a_login_is_repeated_with_prompts_only_where_they_can_help(stderr, needs_prompt):
+    assert RefusedError("head", stderr).needs_prompt is needs_prompt
 
 
 def test_known_hosts_are_read_as_ssh_reads_them(tmp_path):

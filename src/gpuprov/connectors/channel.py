@@ -14,7 +14,7 @@ _EXIT_SECONDS = 2
 
 
 class UnreachableError(ConnectionError):
-    """An OSError, which pyinfra takes as the failure of one host."""
+    """pyinfra treats any OSError as the failure of one host, not of the whole run."""
 
 
 class Channel(Protocol):
@@ -53,7 +53,7 @@ class Process:
         return _receive(self._stderr, size)
 
     def has_ended(self) -> bool:
-        """Only between replies, when there is nothing to read but the end."""
+        """Call it only between replies: it would consume a byte of output."""
         try:
             os.read(self._stdio.fileno(), 1)
         except BlockingIOError:
@@ -63,22 +63,22 @@ class Process:
         return True
 
     def close(self) -> None:
-        """Close its stdin, and end it if that does not."""
+        """Close its stdin. If it does not exit, send SIGTERM and then SIGKILL."""
         pid, self._pid = self._pid, None
         if pid is None:
             return
         self._stdio.close()
         self._stderr.close()
         with suppress(ChildProcessError, ProcessLookupError):
-            for harsher in (signal.SIGTERM, signal.SIGKILL):
+            for signal_number in (signal.SIGTERM, signal.SIGKILL):
                 with gevent.Timeout(_EXIT_SECONDS, False):
                     gevent.os.waitpid(pid, 0)
                     return
-                os.kill(pid, harsher)
+                os.kill(pid, signal_number)
 
 
 def output_of(command: Sequence[str]) -> tuple[str, str]:
-    """The stdout and stderr of a local command that says little on stderr."""
+    """The stdout and stderr of a local command, whose stderr must fit in a socket's buffer."""
     process = Process(command)
     try:
         stdout = b"".join(iter(lambda: process.recv(1 << 16), b""))

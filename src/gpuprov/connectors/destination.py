@@ -1,4 +1,4 @@
-"""Where ssh is to go, and what its two implementations have in common."""
+"""An ssh destination and its settings, for both OpenSSH and paramiko."""
 
 import getpass
 import re
@@ -9,13 +9,9 @@ from typing import Protocol, Self
 
 from gpuprov.connectors.session import Session
 
-Settings = Mapping[str, list[str]]
-"""What the user's ssh config says of a destination, by lower-case keyword."""
-
 SHELL_SECONDS = 30
-"""For a login to end in a shell, beyond the time to connect."""
+"""How long a shell may take to start, once connected."""
 KEEPALIVE_SECONDS = 15
-LOOP = "the ssh config reaches it by a jump through itself"
 
 # How a jump was written before ProxyJump existed.
 _OLD_JUMP = re.compile(r"(?:exec )?ssh (?:-[qT] )*(?:-W (\S+) (\w[\w@.-]*)|(\w[\w@.-]*) -W (\S+))")
@@ -40,60 +36,66 @@ class Destination:
         return cls(host, user or None, port, behind=behind)
 
 
+@dataclass(frozen=True)
+class Settings:
+    """What the user's ssh config says about a destination."""
+
+    destination: Destination
+    values: Mapping[str, list[str]]
+    """By lower-case keyword."""
+
+    def __getitem__(self, keyword: str) -> str:
+        """The first value. It is empty if the keyword is unset or `none`."""
+        value = next(iter(self.values.get(keyword, [])), "")
+        return "" if value.lower() == "none" else value
+
+    @property
+    def account(self) -> tuple[str, str, str]:
+        return self["user"], self["hostname"], self["port"]
+
+    @property
+    def login_key(self) -> Hashable:
+        """Equal for two aliases of one account on one server, if they take the same route."""
+        proxied = self.destination.host if self["proxycommand"] else None
+        return self.account, self["proxyjump"] or proxied or self.destination.behind
+
+    @property
+    def has_proxy(self) -> bool:
+        return bool(self["proxyjump"] or self["proxycommand"])
+
+    @property
+    def inherits_account(self) -> bool:
+        """A node with no proxy in the ssh config takes its jump host's user and keys."""
+        return self.destination.is_node and not self.has_proxy
+
+    @property
+    def jump_host(self) -> Destination | None:
+        """The last hop on the way. None if there is none, or if a ProxyCommand hides it."""
+        if not self.has_proxy:
+            return self.destination.behind
+        if old := _OLD_JUMP.fullmatch(self["proxycommand"]):
+            # paramiko has already filled in the target, and OpenSSH has not.
+            target = re.sub(r"[][]", "", old[1] or old[4])
+            if target in ("%h:%p", f"{self['hostname']}:{self['port']}"):
+                return Destination.parse(old[2] or old[3])
+        hop = None
+        for text in filter(None, self["proxyjump"].split(",")):
+            hop = Destination.parse(text, behind=hop)
+        return hop
+
+    @property
+    def is_this_machine(self) -> bool:
+        hostname = socket.gethostname().lower()
+        names = {hostname, hostname.partition(".")[0]} - {"localhost"}
+        here = {(getpass.getuser(), name, "22") for name in names}
+        return self.account in here and not self.has_proxy
+
+    def user_behind(self, jump: Self) -> str:
+        is_default = not self.destination.user and self["user"] == getpass.getuser()
+        return jump["user"] if is_default and self.inherits_account else self["user"]
+
+
 class Transport(Protocol):
     def settings(self, destination: Destination) -> Settings: ...
     def open(self, destination: Destination, *, is_login: bool) -> Session: ...
     def close(self) -> None: ...
-
-
-def first(settings: Settings, keyword: str) -> str:
-    """A setting, or nothing where it is absent or `none`."""
-    value = next(iter(settings.get(keyword, [])), "")
-    return "" if value.lower() == "none" else value
-
-
-def identity(settings: Settings) -> tuple[str, ...]:
-    return tuple(first(settings, keyword) for keyword in ("user", "hostname", "port"))
-
-
-def login_key(destination: Destination, settings: Settings) -> Hashable:
-    """Equal for two names of one account on one server. An address is only so along one route."""
-    proxied = destination.host if first(settings, "proxycommand") else None
-    return identity(settings), first(settings, "proxyjump") or proxied or destination.behind
-
-
-def inherits_account(destination: Destination, settings: Settings) -> bool:
-    """A node that the ssh config does not route has the user and keys of the site's jump host."""
-    return destination.is_node and not is_routed(settings)
-
-
-def is_routed(settings: Settings) -> bool:
-    return bool(first(settings, "proxyjump") or first(settings, "proxycommand"))
-
-
-def jump_host(destination: Destination, settings: Settings) -> Destination | None:
-    """The last hop before a destination. None if there is none, or an opaque ProxyCommand."""
-    if not is_routed(settings):
-        return destination.behind
-    if old := _OLD_JUMP.fullmatch(first(settings, "proxycommand")):
-        # paramiko has already filled in the target, and OpenSSH has not.
-        target = re.sub(r"[][]", "", old[1] or old[4])
-        if target in ("%h:%p", ":".join(identity(settings)[1:])):
-            return Destination.parse(old[2] or old[3])
-    hop = None
-    for text in filter(None, first(settings, "proxyjump").split(",")):
-        hop = Destination.parse(text, behind=hop)
-    return hop
-
-
-def inherited_user(destination: Destination, settings: Settings, jump: Settings) -> str:
-    user = first(settings, "user")
-    unstated = not destination.user and user == getpass.getuser()
-    return first(jump, "user") if unstated and inherits_account(destination, settings) else user
-
-
-def is_this_machine(settings: Settings) -> bool:
-    hostname = socket.gethostname().lower()
-    names = {hostname, hostname.partition(".")[0]} - {"localhost"}
-    here = {(getpass.getuser(), name, "22") for name in names}
-    return identity(settings) in here and not is_routed(settings)

@@ -22,6 +22,7 @@ class Master:
     def __init__(self, path: str) -> None:
         self.path = path
         self._process: Process | None = None
+        self._echo_to: TextIO | None = None
 
     @property
     def is_open(self) -> bool:
@@ -43,30 +44,27 @@ class Master:
         """Log in, with the terminal free for ssh's prompts. Raises UnreachableError."""
         self.close()
         self._process = Process(["sh", "-c", node.source("lifeline.sh"), "sh", *ssh])
-        said = bytearray()
-        terminals: list[TextIO] = []
-        listening = gevent.spawn(self._listen, self._process, said, terminals)
-        with _terminal() as terminal, gevent.Timeout(seconds, False):
-            terminals.extend([terminal] if terminal else [])
+        stderr = bytearray()
+        listening = gevent.spawn(self._listen, self._process, stderr)
+        with _terminal() as self._echo_to, gevent.Timeout(seconds, False):
             while not (listening.dead or self.is_open):
                 listening.join(_POLL_SECONDS)
-        terminals.clear()
+        self._echo_to = None
         if not self.is_open:
             self.close()
-            raise UnreachableError(said.decode(errors="replace").strip() or "the login timed out")
+            raise UnreachableError(stderr.decode(errors="replace").strip() or "the login timed out")
 
     def close(self) -> None:
         if self._process:
             self._process.close()
 
-    @staticmethod
-    def _listen(process: Process, said: bytearray, terminals: list[TextIO]) -> None:
+    def _listen(self, process: Process, stderr: bytearray) -> None:
         """ssh prompts on the terminal, but gives a second factor's instructions on stderr."""
         with suppress(OSError):
             while block := process.recv_stderr(4096):
-                said[:] = said[-4096:] + block
-                for terminal in terminals:
-                    print(block.decode(errors="replace"), end="", file=terminal, flush=True)
+                stderr[:] = stderr[-4096:] + block
+                if self._echo_to:
+                    print(block.decode(errors="replace"), end="", file=self._echo_to, flush=True)
 
 
 def can_prompt() -> bool:

@@ -14,20 +14,9 @@ from gevent.lock import RLock
 from pyinfra.connectors.sshuserclient.client import get_ssh_config
 
 from gpuprov.connectors.channel import UnreachableError
-from gpuprov.connectors.destination import (
-    KEEPALIVE_SECONDS,
-    LOOP,
-    SHELL_SECONDS,
-    Destination,
-    Settings,
-    first,
-    identity,
-    inherited_user,
-    inherits_account,
-    jump_host,
-    login_key,
-)
+from gpuprov.connectors.destination import KEEPALIVE_SECONDS, SHELL_SECONDS, Destination, Settings
 from gpuprov.connectors.known_hosts import known_keys
+from gpuprov.connectors.refusal import JUMP_LOOP, KEY_CHANGED, KEY_UNKNOWN
 from gpuprov.connectors.session import Session
 from gpuprov.site.connection import Connection
 
@@ -54,16 +43,17 @@ class Paramiko:
         config = get_ssh_config(str(path) if path else None)
         found = {"hostname": destination.host, "user": getpass.getuser(), "port": "22"}
         found |= config.lookup(destination.host) if config else {}
-        stated = {
+        overrides = {
             "user": destination.user,
             "port": destination.port,
             "identityfile": destination.key,
         }
-        found |= {keyword: value for keyword, value in stated.items() if value}
-        return {k: v if isinstance(v, list) else [v] for k, v in found.items() if v}
+        found |= {keyword: value for keyword, value in overrides.items() if value}
+        values = {k: v if isinstance(v, list) else [v] for k, v in found.items() if v}
+        return Settings(destination, values)
 
     def open(self, destination: Destination, *, is_login: bool) -> Session:
-        client = self._shared(destination) if is_login else self._connect(destination)
+        client = (self._shared if is_login else self._connect)(self.settings(destination))
         try:
             channel = _transport(client).open_session(timeout=SHELL_SECONDS)
             channel.exec_command("exec sh")
@@ -80,58 +70,55 @@ class Paramiko:
                     client.close()
         self._clients.clear()
 
-    def _shared(self, destination: Destination) -> paramiko.SSHClient:
-        """A login that failed is not tried again: that locks accounts."""
-        key = login_key(destination, self.settings(destination))
+    def _shared(self, settings: Settings) -> paramiko.SSHClient:
+        """A failed login is not retried, since that locks accounts."""
+        key = settings.login_key
         with self._connecting[key]:
             client = self._clients.get(key)
             if isinstance(client, UnreachableError):
                 raise UnreachableError(*client.args)
             if not (client and _transport(client).is_active()):
-                self._clients[key] = UnreachableError(LOOP)
+                self._clients[key] = UnreachableError(JUMP_LOOP)
                 try:
-                    client = self._clients[key] = self._connect(destination)
+                    client = self._clients[key] = self._connect(settings)
                 except UnreachableError as error:
                     self._clients[key] = error
                     raise
             return client
 
-    def _connect(self, destination: Destination) -> paramiko.SSHClient:
+    def _connect(self, settings: Settings) -> paramiko.SSHClient:
         client = paramiko.SSHClient()
         try:
-            self._log_in(client, destination)
+            self._log_in(client, settings)
         except _ERRORS as error:
             client.close()
-            raise UnreachableError(_explained(destination, error)) from None
+            raise UnreachableError(_explain(settings.destination.host, error)) from None
         return client
 
-    def _log_in(self, client: paramiko.SSHClient, destination: Destination) -> None:
-        settings = self.settings(destination)
-        user, hostname, port = identity(settings)
-        keys = settings.get("identityfile", [])
-        seconds = int(first(settings, "connecttimeout") or self._connection.timeout)
+    def _log_in(self, client: paramiko.SSHClient, settings: Settings) -> None:
+        user, hostname, port = settings.account
+        keys = settings.values.get("identityfile", [])
+        seconds = int(settings["connecttimeout"] or self._connection.timeout)
         stream: Any
-        if jump := jump_host(destination, settings):
+        if jump := settings.jump_host:
             try:
-                gateway = _transport(self._shared(jump))
+                gateway = _transport(self._shared(self.settings(jump)))
             except UnreachableError as error:
                 raise UnreachableError(f"{error} (at the jump host {jump.host})") from None
-            user = inherited_user(destination, settings, self.settings(jump))
-            if inherits_account(destination, settings):
-                keys = [*self.settings(jump).get("identityfile", []), *keys]
+            user = settings.user_behind(self.settings(jump))
+            if settings.inherits_account:
+                keys = [*self.settings(jump).values.get("identityfile", []), *keys]
             target = (hostname, int(port))
             stream = gateway.open_channel("direct-tcpip", target, ("", 0), timeout=seconds)
-        elif command := first(settings, "proxycommand"):
+        elif command := settings["proxycommand"]:
             stream = paramiko.ProxyCommand(command)
         else:
             stream = socket.create_connection((hostname, int(port)), seconds)
             # Without this, each small request waits about 40 ms for the last one's ACK.
             stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
-        name = first(settings, "hostkeyalias") or (
-            hostname if port == "22" else f"[{hostname}]:{port}"
-        )
-        files = [first(settings, k) or default for k, default in _KNOWN_HOSTS.items()]
+        name = settings["hostkeyalias"] or (hostname if port == "22" else f"[{hostname}]:{port}")
+        files = [settings[k] or default for k, default in _KNOWN_HOSTS.items()]
         for key in known_keys(name, " ".join(files).split()):
             client.get_host_keys().add(name, key.get_name(), key)
         key_files: Any = [path for path in map(os.path.expanduser, keys) if os.path.isfile(path)]
@@ -151,11 +138,9 @@ class _Shell:
     """A channel, and the connection to close with it."""
 
     def __init__(self, channel: paramiko.Channel, connection: paramiko.SSHClient | None) -> None:
-        self.sendall, self.recv, self.recv_stderr = (
-            channel.sendall,
-            channel.recv,
-            channel.recv_stderr,
-        )
+        self.sendall = channel.sendall
+        self.recv = channel.recv
+        self.recv_stderr = channel.recv_stderr
         self._channel = channel
         self._parts: list[Any] = [channel, *([connection] if connection else [])]
 
@@ -174,11 +159,11 @@ def _transport(client: paramiko.SSHClient) -> paramiko.Transport:
     return transport
 
 
-def _explained(destination: Destination, error: Exception) -> str:
+def _explain(host: str, error: Exception) -> str:
     if isinstance(error, paramiko.BadHostKeyException):
-        return f"the host key of {destination.host} has changed. Ask the site's admin why."
+        return KEY_CHANGED.format(host=host)
     if "not found in known_hosts" in str(error):
-        return f"the host key of {destination.host} is unknown. Add it to known_hosts."
+        return KEY_UNKNOWN.format(host=host)
     if "protocol banner" in str(error):
         return "it did not answer in time, or hung up"
     if isinstance(error, paramiko.ChannelException):

@@ -1,4 +1,4 @@
-"""A node's shells: as many as its commands need at once, within the limits of both ends."""
+"""A pool of shells on one node, within sshd's session limit and the limit on open files."""
 
 import resource
 from collections.abc import Callable
@@ -10,16 +10,16 @@ from gevent.lock import Semaphore
 from gpuprov.connectors.channel import UnreachableError
 from gpuprov.connectors.session import Command, Session
 
-# A stock sshd allows 10 sessions on a connection. It may be the user's, with a terminal on it.
+# A stock sshd allows 10 sessions on a connection. The user's own terminals may share it.
 _SESSIONS_PER_NODE = 8
 # Each shell behind a jump host also holds one of that sshd's files, of which it often has 1024.
-_MAX_KEPT = 600
+_MAX_IDLE = 600
 _FILES_PER_SESSION = 4
 _WANTED_FILES = 8192
 
 
 class Allowance:
-    """The shells that the limit on open files allows, here and in the ssh that they share."""
+    """How many shells all pools together may have, given the limit on open files."""
 
     def __init__(self) -> None:
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -30,8 +30,8 @@ class Allowance:
                 soft = wanted
         sessions = (soft if soft > 0 else wanted) // _FILES_PER_SESSION
         self.busy = Semaphore(max(1, sessions // 4))
-        self.idle = min(_MAX_KEPT, sessions // 2)
-        """How many more may be kept between commands. The others are closed, and opened anew."""
+        self.idle = min(_MAX_IDLE, sessions // 2)
+        """How many more idle shells may stay open. Any others are closed after use."""
 
 
 class Pool:
@@ -48,17 +48,17 @@ class Pool:
         """Raises UnreachableError."""
         if not (self._reached and self._busy):
             with self._allowance.busy:
-                self._give_back(self._take())
+                self._release(self._acquire())
 
     def run(self, command: Command) -> int:
         with self._allowance.busy:
-            session = self._take()
+            session = self._acquire()
             try:
                 status = session.run(command)
             except BaseException:
                 self._discard(session)
                 raise
-            self._give_back(session)
+            self._release(session)
         return status
 
     def close(self) -> None:
@@ -67,7 +67,7 @@ class Pool:
         for session in idle:
             session.close()
 
-    def _take(self) -> Session:
+    def _acquire(self) -> Session:
         while True:
             # Until one shell has answered, the others wait: a dead node costs one attempt each.
             while not self._idle and self._busy >= (self._limit if self._reached else 1):
@@ -79,12 +79,12 @@ class Pool:
                 session = self._idle.pop()
                 if not session.has_ended:
                     return session
-                self._discard(session)  # Cut while it was idle, so no command has failed.
+                self._discard(session)  # It disconnected while idle, so no command failed.
                 continue
             try:
                 session = self._open_session()
             except BaseException as error:
-                self._vacate()
+                self._free_slot()
                 if not (isinstance(error, UnreachableError) and (self._busy or self._idle)):
                     raise
                 self._limit = max(1, self._busy)  # The server allows no more than these.
@@ -93,11 +93,11 @@ class Pool:
             self._freed.set()
             return session
 
-    def _give_back(self, session: Session) -> None:
+    def _release(self, session: Session) -> None:
         if self._allowance.idle > 0:
             self._allowance.idle -= 1
             self._idle.append(session)
-            self._vacate()
+            self._free_slot()
         else:
             self._discard(session)
 
@@ -105,8 +105,8 @@ class Pool:
         try:
             session.close()
         finally:
-            self._vacate()
+            self._free_slot()
 
-    def _vacate(self) -> None:
+    def _free_slot(self) -> None:
         self._busy -= 1
         self._freed.set()

@@ -1,23 +1,26 @@
-"""What OpenSSH said on failing, as one line with a cure."""
+"""Why an ssh login failed, in one line that names the fix."""
 
 from gpuprov.connectors.channel import UnreachableError
 
-_CHANGED = "the host key of {host} has changed. Ask the site's admin why."
-_MEANINGS = {
-    "IDENTIFICATION HAS CHANGED": _CHANGED,
-    "has changed and you have requested": _CHANGED,
+JUMP_LOOP = "the ssh config reaches it by a jump through itself"
+KEY_CHANGED = "the host key of {host} has changed. Ask the site's admin why."
+KEY_UNKNOWN = "the host key of {host} is unknown. Add it to known_hosts."
+_EXPLANATIONS = {
+    "IDENTIFICATION HAS CHANGED": KEY_CHANGED,
+    "has changed and you have requested": KEY_CHANGED,
     "REVOKED HOST KEY": "the host key of {host} has been revoked. Ask the site's admin why.",
-    "Host key verification failed": "the host key of {host} is unknown. Add it to known_hosts.",
+    "Host key verification failed": KEY_UNKNOWN,
     "Stdio forwarding request failed": "the jump host could not connect to it",
     "timed out during banner exchange": "it did not answer in time",
     "pam_slurm": "it refuses ssh without a job. Set `connection: {{via: slurm}}`.",
 }
-_AFTERMATH = ("Connection closed by UNKNOWN", "Connection to UNKNOWN")
+_NOISE = ("Connection closed by UNKNOWN", "Connection to UNKNOWN")
 
 
 class RefusedError(UnreachableError):
-    def __init__(self, host: str, said: str) -> None:
-        meanings = [meaning for words, meaning in _MEANINGS.items() if words in said]
-        lines = [line for line in said.splitlines() if line and not line.startswith(_AFTERMATH)]
-        super().__init__(meanings[0].format(host=host) if meanings else "".join(lines[-1:]) or said)
-        self.a_prompt_may_help = "is unknown" in str(self) or "Permission denied" in str(self)
+    def __init__(self, host: str, stderr: str) -> None:
+        known = next((text for sign, text in _EXPLANATIONS.items() if sign in stderr), None)
+        lines = [line for line in stderr.splitlines() if line and not line.startswith(_NOISE)]
+        last_line = lines[-1] if lines else stderr
+        super().__init__(known.format(host=host) if known else last_line)
+        self.needs_prompt = known == KEY_UNKNOWN if known else "Permission denied" in last_line

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from gpuprov.connectors.channel import Process, UnreachableError
-from gpuprov.connectors.destination import SHELL_SECONDS, Destination, Transport, is_this_machine
+from gpuprov.connectors.destination import SHELL_SECONDS, Destination, Transport
 from gpuprov.connectors.openssh import OpenSsh
 from gpuprov.connectors.paramiko import Paramiko
 from gpuprov.connectors.session import Session
@@ -66,4 +66,4 @@ class Routes:
             return False
         if (stated := self._site.connection.on_login) is not None:
             return stated
-        return is_this_machine(self._transport.settings(self._destination(node)))
+        return self._transport.settings(self._destination(node)).is_this_machine

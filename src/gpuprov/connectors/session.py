@@ -17,7 +17,7 @@ Sink = Callable[[bytes], object]
 
 _BLOCK = 1 << 18
 FOREVER = 10**8
-_LAST_WORDS_SECONDS = 1
+_STDERR_GRACE_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -33,22 +33,22 @@ class Session:
     """Close it after any exception: that also ends the command that it was serving."""
 
     def __init__(self, channel: Channel, seconds: float) -> None:
-        """Raises UnreachableError, with all that the channel said, if no shell answers in time."""
+        """Raises UnreachableError, with the channel's stderr, if no shell answers in time."""
         self.close = channel.close
         self._channel = channel
         self._marker = f"@gpuprov-{secrets.token_hex(8)}"
-        said = bytearray()
+        stderr = bytearray()
         try:
             with gevent.Timeout(seconds, TimeoutError):
-                # Banners and start-up files come before this first reply, and go no further.
+                # Output of banners and start-up files precedes this reply, and is dropped.
                 self._send(f"{node.source('session.sh')}\nreply {self._marker} 0\n")
-                self._read_reply(lambda _chatter: None, said.extend)
+                self._read_reply(lambda _banner: None, stderr.extend)
         except BaseException as error:
             channel.close()
             if isinstance(error, TimeoutError):
                 raise UnreachableError(f"no shell answered within {seconds} s") from None
             if isinstance(error, OSError):
-                raise UnreachableError(said.decode(errors="replace").strip() or error) from None
+                raise UnreachableError(stderr.decode(errors="replace").strip() or error) from None
             raise
 
     @property
@@ -58,19 +58,19 @@ class Session:
 
     def run(self, command: Command) -> int:
         """The exit status. Raises TimeoutError, or UnreachableError if the connection is cut."""
-        # The node keeps time as well, in case it never learns that the controller gave up.
-        bounded = (
+        # The node enforces the timeout too, in case the connection is lost.
+        arguments = (
             f"{command.timeout + 1 if command.timeout else FOREVER} {shlex.quote(command.text)}"
         )
         serve = f"serve {self._marker}"
         with gevent.Timeout(command.timeout or None, TimeoutError):
-            # The braces make sh read a request to its end first, so a cut one runs none of it.
+            # The braces make sh read a request to its end first, so a truncated one never runs.
             if isinstance(command.stdin, str):
-                self._send(f"{{ {serve} run {bounded} {shlex.quote(command.stdin)}; }}\n")
+                self._send(f"{{ {serve} run {arguments} {shlex.quote(command.stdin)}; }}\n")
                 return self._read_reply(command.stdout, command.stderr)
             size = size_of(command.stdin)
             # sh reads ahead, so the bytes must wait until it has stopped reading.
-            self._send(f"{{ reply {self._marker} 0; {serve} feed {bounded} {size}; }}\n")
+            self._send(f"{{ reply {self._marker} 0; {serve} feed {arguments} {size}; }}\n")
             self._read_reply(command.stdout, command.stderr)
             feeding = gevent.spawn(self._feed, command.stdin, size)
             try:
@@ -79,11 +79,11 @@ class Session:
                 feeding.kill()
 
     def _send(self, request: str) -> None:
-        with _unless_cut():
+        with _ignoring_disconnect():
             self._channel.sendall(request.encode(errors="surrogateescape"))
 
     def _feed(self, source: IO[bytes], size: int) -> None:
-        with _unless_cut():
+        with _ignoring_disconnect():
             while size and (block := source.read(min(size, _BLOCK))):
                 self._channel.sendall(block)
                 size -= len(block)
@@ -94,7 +94,7 @@ class Session:
         errors = gevent.spawn(self._read_stream, self._channel.recv_stderr, stderr)
         try:
             status = self._read_stream(self._channel.recv, stdout)
-            errors.join(_LAST_WORDS_SECONDS if status is None else None)
+            errors.join(_STDERR_GRACE_SECONDS if status is None else None)
         finally:
             errors.kill()
         if status is None or errors.value != status:
@@ -107,7 +107,7 @@ class Session:
         pending = b""
         while True:
             block = b""
-            with _unless_cut():
+            with _ignoring_disconnect():
                 block = receive(_BLOCK)
             if not block:
                 sink(pending)
@@ -124,16 +124,15 @@ class Session:
 
 
 def size_of(file: IO[bytes]) -> int:
-    """Also rewinds it."""
-    file.seek(0, os.SEEK_END)
-    size = file.tell()
+    """Also rewinds the file."""
+    size = file.seek(0, os.SEEK_END)
     file.seek(0)
     return size
 
 
 @contextmanager
-def _unless_cut() -> Iterator[None]:
-    """A cut shows as the end of the reply, by when the channel has had its last words."""
+def _ignoring_disconnect() -> Iterator[None]:
+    """`_read_reply` reports a disconnect instead, once it has collected stderr."""
     try:
         yield
     except TimeoutError:
