@@ -6,6 +6,7 @@ from typing import Literal
 from gpuprov.errors import redact
 
 Severity = Literal["error", "warning", "info"]
+RUN_DEPLOY = "Run the deploy."
 
 
 @dataclass(frozen=True)

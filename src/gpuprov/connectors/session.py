@@ -125,7 +125,8 @@ class Session:
 
 def size_of(file: IO[bytes]) -> int:
     """Also rewinds the file."""
-    size = file.seek(0, os.SEEK_END)
+    file.seek(0, os.SEEK_END)
+    size = file.tell()
     file.seek(0)
     return size
 

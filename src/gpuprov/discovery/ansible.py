@@ -24,7 +24,7 @@ class Hosts:
     storage: list[str] = field(default_factory=list)
     compute: list[str] = field(default_factory=list)
     sets_routes: bool = False
-    """It has addresses, ports or users, which gpuprov takes from the ssh config instead."""
+    """The inventory sets addresses, ports or users. gpuprov reads those from the ssh config."""
 
 
 def read_inventory(path: Path) -> Hosts:

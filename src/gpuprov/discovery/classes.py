@@ -29,7 +29,7 @@ class Group:
 
 
 def completed(spec: NodeClass, peer: Found | None) -> NodeClass:
-    """A class, with what it leaves unsaid taken from one of its nodes."""
+    """A class, with its undeclared CPU and GPU filled in from one of its nodes."""
     if peer is None:
         return spec
     gpu = spec.gpu or peer.gpu
@@ -44,26 +44,26 @@ def sort_nodes(
     slurm: Mapping[str, SlurmNode],
     partition: str | None,
 ) -> list[Group]:
-    """`existing` classes are `completed`. A node that nothing is known of is in no group."""
+    """Pass `existing` through `completed` first. A node with no known hardware gets no group."""
     members: defaultdict[Hashable, list[Found]] = defaultdict(list)
-    like: defaultdict[Hashable, set[Hashable]] = defaultdict(set)
+    classes_of: defaultdict[Hashable, set[Hashable]] = defaultdict(set)
     for name, spec in existing.items():
         for node in filter(slurm.__contains__, spec.nodes):
-            like[_in_slurm(slurm[node])].add(name)
+            classes_of[_slurm_key(slurm[node])].add(name)
     for each in (each for each in nodes if each.state):
         fitting = (name for name, spec in existing.items() if _fits(each, name, spec))
         key: Hashable = next(fitting, None) or (each.cpu, each.gpu)
         members[key].append(each)
         if each.slurm:
-            like[_in_slurm(each.slurm)].add(key)
+            classes_of[_slurm_key(each.slurm)].add(key)
     for each in nodes:
         if each.slurm and not each.state:
-            keys = like[_in_slurm(each.slurm)]
-            members[next(iter(keys)) if len(keys) == 1 else _in_slurm(each.slurm)].append(each)
+            keys = classes_of[_slurm_key(each.slurm)]
+            members[next(iter(keys)) if len(keys) == 1 else _slurm_key(each.slurm)].append(each)
     groups = [Group(found, key if isinstance(key, str) else "") for key, found in members.items()]
     for group in groups:
         group.notes += _unread_notes(group.members)
-    _describe([group for group in groups if not group.name], existing, partition)
+    _name_and_declare([group for group in groups if not group.name], existing, partition)
     return groups
 
 
@@ -72,12 +72,12 @@ def main_partition(nodes: Sequence[Found]) -> str | None:
     return counts.most_common(1)[0][0] if counts else None
 
 
-def _in_slurm(node: SlurmNode) -> Hashable:
+def _slurm_key(node: SlurmNode) -> Hashable:
     return frozenset(node.features), node.gpus, node.cpus
 
 
 def _fits(node: Found, name: str, spec: NodeClass) -> bool:
-    """By the deploy's own comparison, so that the node passes it."""
+    """Uses the deploy's hardware check, so that the deploy will accept the node."""
     assert node.state
     if not spec.cpu or bool(spec.gpu) != bool(node.gpu):
         return False
@@ -93,7 +93,9 @@ def _unread_notes(members: Sequence[Found]) -> Iterator[str]:
         yield f"{nodes}: not read, and classed from what Slurm says: {reason}"
 
 
-def _describe(new: list[Group], existing: Mapping[str, NodeClass], partition: str | None) -> None:
+def _name_and_declare(
+    new: list[Group], existing: Mapping[str, NodeClass], partition: str | None
+) -> None:
     archs = _archs(new, existing)
     words = [gpu_word(gpu).lower() if (gpu := g.members[0].gpu) else "cpu" for g in new]
     repeats = Counter([*words, *(gpu_word(s.gpu).lower() for s in existing.values() if s.gpu)])
@@ -111,8 +113,8 @@ def _describe(new: list[Group], existing: Mapping[str, NodeClass], partition: st
             arch=arch,
             cpu=first.cpu,
             gpu=first.gpu,
-            driver=_agreed(group, "driver"),
-            glibc=_agreed(group, "glibc"),
+            driver=_common_value(group, "driver"),
+            glibc=_common_value(group, "glibc"),
             partition=None if shared else main_partition(group.members),
         )
         if not first.state:
@@ -120,10 +122,10 @@ def _describe(new: list[Group], existing: Mapping[str, NodeClass], partition: st
 
 
 def _archs(new: Sequence[Group], existing: Mapping[str, NodeClass]) -> list[str]:
-    """One for each CPU and GPU vendor. A class that was not read cannot hold up another's."""
+    """An arch for each CPU and GPU vendor. An unread class gets its own, so it blocks none."""
     known: dict[Hashable, str] = {}
     for spec in existing.values():
-        # An arch that bears its class's name can hold no other class.
+        # An arch that is named after its class cannot hold another class.
         if spec.cpu and spec.arch and spec.arch not in existing:
             known.setdefault((spec.cpu, spec.gpu.vendor if spec.gpu else None), spec.arch)
     taken = {*RESERVED_GROUPS, *existing, *(spec.arch or "" for spec in existing.values())}
@@ -142,12 +144,12 @@ def _archs(new: Sequence[Group], existing: Mapping[str, NodeClass]) -> list[str]
 
 
 def _rank(node: Found) -> tuple[bool, bool]:
-    """Who is first to get a CPU's plain name."""
+    """Nodes that were read and have GPUs get first choice of arch names."""
     return not node.state, not node.gpu
 
 
-def _agreed(group: Group, key: str) -> str | None:
-    """The deploy fails a node that is not as declared, so only what all share is declared."""
+def _common_value(group: Group, key: str) -> str | None:
+    """The value that all members share, if any. The deploy would fail a node that differs."""
     nodes = defaultdict(list)
     for member in group.members:
         if value := getattr(member, key):

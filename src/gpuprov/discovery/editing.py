@@ -17,7 +17,7 @@ _CONTENT = (yaml.ScalarToken, yaml.AliasToken, yaml.FlowMappingEndToken, yaml.Fl
 
 
 def edited(path: Path, text: str, groups: Sequence[Group]) -> str:
-    """Each edit is read back, since an anchor could carry it to other places."""
+    """Each edit is parsed and checked, since a YAML anchor could copy it to other places."""
     text = text if text.endswith("\n") else f"{text}\n"
     for group in groups:
         try:
@@ -82,7 +82,7 @@ def _add_nodes(text: str, group: Group) -> str:
 
 
 def _with_notes(text: str, position: int, group: Group) -> str:
-    """Above the line that holds `position`."""
+    """Insert the group's notes as comments above the line that holds `position`."""
     start = text.rfind("\n", 0, position) + 1
     line = text[start:]
     indent = line[: len(line) - len(line.lstrip(" "))]
@@ -94,6 +94,6 @@ def _value(mapping: Any, key: str) -> Any:
 
 
 def _end_of_content(text: str, limit: int) -> int:
-    """A block's own end lies after the comments that introduce what follows it."""
+    """The end of the last value. PyYAML's end of a block includes the comments after it."""
     ends = (token.end_mark.index for token in yaml.scan(text) if isinstance(token, _CONTENT))
     return int(max(end for end in ends if end <= limit))

@@ -19,7 +19,7 @@ _BRANDS = re.compile(r"(?i)\b(nvidia|geforce|tesla|quadro|amd|radeon|instinct|[r
 
 
 def cpu_word(cpu: str, model: str | None = None) -> str:
-    """`rome` for zen2, unless it is a desktop's."""
+    """`rome` for zen2, unless it is a desktop CPU."""
     names = {} if "Ryzen" in (model or "") else _SERVER_NAMES
     return names.get(cpu, cpu).replace("_", "-")
 
@@ -39,6 +39,6 @@ def gpu_word(gpu: Gpu) -> str:
 
 
 def first_free(choices: list[str], taken: Container[str]) -> str:
-    """After the last choice come its numbered forms."""
+    """The first choice that is not taken, or else the last with a number added."""
     numbered = (f"{choices[-1]}-{number}" for number in itertools.count(2))
     return next(name for name in itertools.chain(choices, numbered) if name not in taken)

@@ -1,4 +1,4 @@
-"""Sites that exist in memory alone: to reach nodes by, and to judge an edit before it is made."""
+"""In-memory sites, for connecting to new nodes and for checking an edit before it is saved."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

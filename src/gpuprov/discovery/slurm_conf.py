@@ -1,4 +1,4 @@
-"""The lines that tell Slurm of some nodes."""
+"""Lines of slurm.conf and gres.conf for new nodes."""
 
 import re
 from collections import defaultdict

@@ -9,9 +9,10 @@ from gpuprov.discovery.classes import Group
 from gpuprov.findings import printable
 from gpuprov.site.nodes import fold
 
+_CLASS_KEYS = ("nodes", "arch", "cpu", "gpu", "driver", "glibc", "partition")
 _PLAIN = re.compile(r"[\w/][\w./ -]*(?<! )", re.ASCII)
 _PLAIN_IN_BLOCK = re.compile(r"\w[\w.,\[\]-]*", re.ASCII)
-# Other YAML readers would make a number of the first, and drop the zero of 2.30.
+# Unquoted, other YAML readers would turn 2.30 into the number 2.3.
 _NOT_TEXT = re.compile(r"\d+\.\d+|(?i:null)")
 
 
@@ -32,18 +33,9 @@ def comments(notes: Iterable[str]) -> list[str]:
 
 
 def class_keys(group: Group) -> dict[str, Any]:
-    spec = group.spec
-    assert spec
-    keys = {
-        "nodes": fold(spec.nodes),
-        "arch": spec.arch,
-        "cpu": spec.cpu,
-        "gpu": spec.gpu.model_dump(exclude_none=True) if spec.gpu else None,
-        "driver": spec.driver,
-        "glibc": spec.glibc,
-        "partition": spec.partition,
-    }
-    return {key: value for key, value in keys.items() if value}
+    assert group.spec
+    values = group.spec.model_dump(exclude_none=True) | {"nodes": fold(group.spec.nodes)}
+    return {key: values[key] for key in _CLASS_KEYS if values.get(key)}
 
 
 def class_lines(group: Group, step: str = "  ") -> list[str]:

@@ -23,7 +23,7 @@ class Channels:
 
     @classmethod
     def of(cls, site: Software, spec: EnvSpec) -> Self:
-        """The site's channels replace `defaults`, whose terms are not for gpuprov to accept."""
+        """The site's channels replace `defaults`, since gpuprov cannot accept Anaconda's terms."""
         named = [text.partition("::")[0] for text in spec.conda if "::" in text]
         named = [name if "://" in name else _SUBDIR.sub("", name) for name in named]
         names: list[str] = []
@@ -33,7 +33,7 @@ class Channels:
         return cls(tuple(unique), site.network.conda_mirror)
 
     def url(self, name: str) -> str:
-        """For a name from a lock too, where any token is hidden."""
+        """`name` may come from a lock, where its token is redacted."""
         name = next((own for own in self.names if redact(own) == name), name)
         if self.mirror and "://" not in name:
             return f"{self.mirror.rstrip('/')}/{name}"
@@ -45,6 +45,6 @@ class Channels:
 
 
 def explicit_line(package: CondaPackage) -> str:
-    """How micromamba is told of a package. The env's records keep this URL, so it has no secret."""
+    """A line of an @EXPLICIT list. conda-meta keeps this URL, so it must hold no secret."""
     channel = Channel(package.channel.replace("***@", "").replace("/t/***", "")).base_url
     return f"{channel.rstrip('/')}/{package.subdir}/{package.file}#{package.sha256}"

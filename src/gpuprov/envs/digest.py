@@ -1,4 +1,4 @@
-"""Short, stable names for data."""
+"""Digests of data and files."""
 
 import hashlib
 import json
@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def digest(*parts: object) -> str:
-    """Of JSON data."""
+    """A short, stable digest of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 

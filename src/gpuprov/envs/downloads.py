@@ -2,8 +2,8 @@
 
 import os
 import re
-import secrets
 import shutil
+import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -92,20 +92,17 @@ class Downloads:
         return origin
 
     def download(self, url: str, name: str, sha256: str | None = None) -> Path:
-        """The file's place in the cache, in a folder named for its sha256."""
+        """Returns the file's path in the cache, in a folder named for its sha256."""
         with self.online():
             return self._store(url, name, sha256)
 
     def _store(self, url: str, name: str, sha256: str | None) -> Path:
         files = self.folder("files")
-        draft = files / f".{secrets.token_hex(8)}"
-        try:
-            _download(url, draft)
+        with tempfile.TemporaryDirectory(dir=files, prefix=".") as work:
+            _download(url, draft := Path(work, "draft"))
             folder = files / _verify(draft, url, sha256)
             folder.mkdir(exist_ok=True)
             return draft.replace(folder / name)
-        finally:
-            draft.unlink(missing_ok=True)
 
 
 def file_name(url: str) -> str:
@@ -125,6 +122,7 @@ def _download(url: str, destination: Path) -> None:
         else:
             web.save(url, destination)
     except web.ERRORS as error:
+        # The outer error's text is a nest of reprs, and may quote a signed redirect.
         cause = error.__cause__ or getattr(error.__context__, "reason", error)
         raise GpuprovError(f"could not download {url}: {cause}") from None
 

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from gpuprov.envs.digest import digest
 from gpuprov.envs.json_lines import write_json_lines
@@ -16,16 +16,16 @@ SCHEMA = 1
 
 
 class Advice(Record):
-    """Other pins, which were locked and judged because the env file's own cannot run."""
+    """Suggested pins, already locked and checked, for an env whose own pins cannot run."""
 
     reasons: dict[str, str]
-    """By class: a digest of what they cure. For any other fault they are not offered."""
+    """By class: a digest of the failure that they fix. They are suggested for no other."""
     pins: tuple[str, ...] = ()
-    """None were found, if there are none."""
+    """Empty if no working pins were found."""
     arch_only: bool = False
     """They do not suit the other archs that share the env file."""
     by_class: dict[str, tuple[str, ...]] = {}
-    """Where none suit the whole arch."""
+    """Pins for each class, if no one set suits the whole arch."""
 
 
 class Seen(Record):
@@ -56,7 +56,7 @@ def examination_path(site: Software, env: str, arch: str) -> Path:
 
 
 def read_examination(site: Software, env: str, arch: str, lock: Lock) -> Examination | None:
-    """None unless there is one of this very lock."""
+    """None if the file is missing, or belongs to another version of the lock."""
     path = examination_path(site, env, arch)
     if not path.exists():
         return None
@@ -65,7 +65,7 @@ def read_examination(site: Software, env: str, arch: str, lock: Lock) -> Examina
         if stored["schema"] == SCHEMA:
             is_current = stored["lock"] == lock_digest(lock)
             return Examination.model_validate(stored) if is_current else None
-    except (ValidationError, ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError):
         pass
     raise InputError(
         f"{path}: not a record of binaries of schema {SCHEMA}. "

@@ -17,7 +17,7 @@ _RANGE = re.compile(r"((>=|<=|>|<|!=)\d+(\.\d+)*(a0)?(,|$))*")
 class FromConda:
     versions: dict[str, str]
     incidental: dict[str, str]
-    """Pure Python that nobody asked for by name, each with the range that conda's others need."""
+    """Pure-Python packages that are only dependencies, with the version range that is needed."""
 
     @classmethod
     def of(

@@ -1,4 +1,4 @@
-"""Making sure that a GPU class gets GPU builds. A solver is as content with CPU ones."""
+"""Making sure that a GPU class gets GPU builds. The solver would accept CPU builds too."""
 
 from collections.abc import Sequence
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""What a solve is held to beyond the env file, so that its result will run."""
+"""Constraints that are added to the env file's, so that the solution will run."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ class Limits:
     conda: Sequence[str] = ()
     pip: Sequence[str] = ()
     variant: str | None = None
-    """The part of PyTorch's index to add. None leaves that to the pins, and "" adds none."""
+    """The PyTorch index to add, such as cu126. None takes it from the pins; "" adds none."""
     only_binary: Sequence[str] = ()
 
 

@@ -58,7 +58,7 @@ class PinnedSource(Model):
 class Lock(Model):
     schema_version: int = Field(SCHEMA, alias="schema")
     inputs: str
-    """A digest of what was asked for."""
+    """A digest of the env's specs: see `EnvRequest.inputs`."""
     target: Target
     conda: tuple[CondaPackage, ...]
     pip: tuple[PipPackage, ...] = ()

@@ -47,7 +47,7 @@ def pin_pip_layer(
 
 
 class PipLayer:
-    """Solves the pip lists and pins the sources. Earlier pins stay, but for those in `update`."""
+    """Solves the pip lists and pins the sources. Earlier pins stay, except those in `update`."""
 
     def __init__(
         self, files: PipFiles, earlier: Lock | None, update: Collection[str], limits: Limits
@@ -72,7 +72,7 @@ class PipLayer:
         return wheels, sources
 
     def _newest_entries(self, conda: FromConda) -> list[Entry]:
-        """What conda brought unasked, such as setuptools, is replaced if it holds wheels back."""
+        """pip may replace conda's own dependencies, such as setuptools, to allow newer wheels."""
         try:
             return self._entries_replacing(conda)
         except UnsolvableError as error:
@@ -180,7 +180,7 @@ class PipLayer:
         return self._package(entry | {"wheels": []})
 
     def _with_build_tools(self, source: PinnedSource, installed: dict[str, str]) -> PinnedSource:
-        """Builds run offline in the env, with whatever else they require set beside it."""
+        """Builds run offline, so pin the build requirements that the env itself lacks."""
         requires = source_trees.build_requirements(self.files.tree(source), source.subdirectory)
         if declared := self.request.sources.get(source.name):
             requires = [*requires, *declared.requires]

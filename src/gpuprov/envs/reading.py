@@ -14,7 +14,7 @@ from gpuprov.linking import manifest
 from gpuprov.linking.manifest import Manifest
 
 _AT_ONCE = 4
-# A smaller package is read in less time than a Python takes to start.
+# A smaller package is read in less time than Python takes to start.
 _WORTH_A_PROCESS = 8 << 20
 
 
@@ -49,7 +49,7 @@ class Reader:
             return Manifest.load(self._manifest_path(artifact))
 
     def discard_downloads(self, kept: Collection[str]) -> None:
-        """Of those that this reader made, all but some, by sha256. What was read stays."""
+        """Delete this reader's downloads, except the sha256s in `kept`. Manifests stay."""
         for artifact in self.downloaded:
             if artifact.key not in kept and (path := self.downloads.cached(artifact)):
                 shutil.rmtree(path.parent)
@@ -62,15 +62,8 @@ class Reader:
             if archive.stat().st_size < _WORTH_A_PROCESS:
                 manifest.read_package(archive, destination.parent).save(destination)
             else:
-                command = [
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    manifest.__name__,
-                    str(archive),
-                    str(destination),
-                ]
-                subprocess.run(command, capture_output=True, text=True, check=True)
+                command = [sys.executable, "-P", "-m", manifest.__name__, archive, destination]
+                subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True)
         except OSError as error:
             raise GpuprovError(f"{archive} could not be read: {error}") from None
         except subprocess.CalledProcessError as error:

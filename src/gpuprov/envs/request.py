@@ -27,7 +27,7 @@ class EnvRequest:
     arch: str
     target: Target
     edited: EnvSpec | None = None
-    """Takes the place of the env file, to try a fix."""
+    """Used instead of the env file, to try a fix."""
 
     @property
     def label(self) -> str:
@@ -87,7 +87,7 @@ class EnvRequest:
         return os.path.relpath(path, self.site.path.parent)
 
     def with_secrets(self, url: str) -> str:
-        """A URL from the lock, as the site wrote it."""
+        """Put back the credentials that were redacted from a URL in the lock."""
         if "***" not in url:
             return url
         written = [u for s in self.sources.values() for u in (s.git, s.archive, s.wheel) if u]

@@ -49,7 +49,7 @@ class PipSolver:
         keep: Iterable[str] = (),
         flags: Sequence[str] = (),
     ) -> list[Entry]:
-        """`provided` maps installed names to versions; `excluded` are there in any version."""
+        """`provided` has installed packages' versions. `excluded` are installed, in any version."""
         if not requirements:
             return []
         provided = provided or {}
@@ -150,8 +150,8 @@ class PipSolver:
             done = subprocess.run(command, cwd=work, capture_output=True, text=True, check=False)
         if done.returncode:
             stub = rf"{re.escape(work.as_uri())}/\S+?-(\S+?)-py3-none-any\.whl"
-            said = re.sub(r"warning: Requirements file `\w+\.in` does not.*\n", "", done.stderr)
-            raise UnsolvableError(re.sub(stub, r"conda's \1", said.strip()))
+            stderr = re.sub(r"warning: Requirements file `\w+\.in` does not.*\n", "", done.stderr)
+            raise UnsolvableError(re.sub(stub, r"conda's \1", stderr.strip()))
         return done.stdout
 
 

@@ -17,7 +17,7 @@ from gpuprov.node.atomic import replacing
 
 _LEGACY_BUILD_REQUIRES = ["setuptools", "wheel"]
 _NOT_SOURCE = re.compile(r"\.git|\.cache|\.lab|\.venv|__pycache__|.*\.egg-info")
-_PRIVATE = ("site.yaml", ".env", ".netrc")  # the cluster's cache is open to all
+_PRIVATE = ("site.yaml", ".env", ".netrc")  # the cluster's cache is world-readable
 _NOT_SOURCE_AT_TOP = ("build", "dist", "locks")
 
 
@@ -34,7 +34,7 @@ def resolve_ref(downloads: Downloads, url: str, ref: str | None) -> str:
 
 
 def checkout(downloads: Downloads, url: str, commit: str) -> Path:
-    """With its submodules and its .git, from which some builds read their version."""
+    """Includes submodules and .git, from which some builds read their version."""
     tree = downloads.folder("git") / commit
     if not tree.exists():
         with tempfile.TemporaryDirectory(dir=tree.parent) as work:
@@ -42,17 +42,17 @@ def checkout(downloads: Downloads, url: str, commit: str) -> Path:
             _git(downloads, None, "clone", "--quiet", "--no-checkout", "--", url, str(draft))
             _git(downloads, draft, "checkout", "--quiet", "--detach", commit)
             _git(downloads, draft, "submodule", "update", "--quiet", "--init", "--recursive")
-            _forget_origins(draft / ".git")
+            _redact_remotes(draft / ".git")
             if not tree.exists():
                 draft.rename(tree)
     return tree
 
 
-def _forget_origins(git: Path) -> None:
-    """Git notes where it and its submodules were cloned from, token and all."""
+def _redact_remotes(git: Path) -> None:
+    """Git records the URLs of the clone and its submodules, with their tokens."""
     for path in git.rglob("*"):
-        is_note = path.name in ("config", "FETCH_HEAD") or "logs" in path.relative_to(git).parts
-        if is_note and path.is_file():
+        has_urls = path.name in ("config", "FETCH_HEAD") or "logs" in path.relative_to(git).parts
+        if has_urls and path.is_file():
             path.write_text(redact(path.read_text(errors="replace")))
 
 

@@ -80,7 +80,7 @@ def read_env_file(path: Path, platform: str = "linux-64") -> EnvSpec:
 
 
 def _known_keys(document: Document) -> Any:
-    """Other tools add keys of their own, so only a near miss is an error."""
+    """Other tools add keys of their own, so only a likely typo is an error."""
     if not isinstance(document.data, dict):
         return document.data
     if "pip" in document.data:

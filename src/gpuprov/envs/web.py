@@ -32,7 +32,8 @@ def get(url: str, timeout: float) -> requests.Response:
     user, password = login if any(login) else get_netrc_auth(url) or login
     auth = HTTPBasicAuth(user.encode(), password.encode()) if user or password else None
     with requests.Session() as session:
-        session.trust_env = False  # Otherwise CURL_CA_BUNDLE replaces the system's store.
+        # Otherwise CURL_CA_BUNDLE replaces the system's store, and redirects get netrc's default.
+        session.trust_env = False
         session.mount("http://", _Adapter())
         session.mount("https://", _Adapter())
         return session.get(url, auth=auth, headers=_HEADERS, stream=True, timeout=timeout)

@@ -1,4 +1,4 @@
-"""The lab's users. They exist in the nodes' /etc alone."""
+"""The lab's users. They exist only in the nodes' /etc."""
 
 import os
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from gpuprov.lab.settings import Settings
 from gpuprov.site import Site
 from gpuprov.site.duties import people
 
-_FIRST_ID = 60600  # In a range that neither distributions nor systemd give out.
+_FIRST_ID = 60600  # In a range that neither distributions nor systemd chown out.
 _ADMINS_ID = _FIRST_ID - 1
 
 
@@ -41,8 +41,8 @@ class Accounts:
         self.admins = [user for user in self.users if user.name in settings.admins]
         self.sudoers = self.admins if settings.sudo else []
 
-    def give(self, path: Path, user: User | None = None) -> None:
-        """Hand a file to a user, or to the first admin and the admins' group."""
+    def chown(self, path: Path, user: User | None = None) -> None:
+        """By default, to the first admin and the admins' group."""
         if self.as_root:
             owner = (user.uid, user.gid) if user else (self.admins[0].uid, self.gids[self.group])
             os.chown(path, *owner, follow_symlinks=False)

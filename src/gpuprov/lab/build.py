@@ -13,7 +13,7 @@ from gpuprov.lab.folder import Folder, link, remove, write
 from gpuprov.lab.image import Image
 from gpuprov.lab.modules import install_modules
 from gpuprov.lab.packages import serve_packages
-from gpuprov.lab.plan import Plan, root_holder
+from gpuprov.lab.plan import Plan, admins_folder
 from gpuprov.lab.settings import Settings
 from gpuprov.lab.slurm import configure_slurm
 from gpuprov.lab.software import Software
@@ -50,7 +50,7 @@ def build(
     _lay_out_usr(folder, fetched, settings.sudo)
     configure_ssh(folder, plan, accounts, fetched)
     _make_folders(disks, site, settings)
-    image = Image(disks, settings, host.borrow_etc(folder), host.borrow_variables(folder))
+    image = Image(disks, settings, host.copy_etc(folder), host.network_variables(folder))
     for node in plan.nodes.values():
         image.write_node(node)
     install_modules(disks, site, settings, software)
@@ -72,7 +72,7 @@ def _link_slurm_commands(disks: Disks, folder: str) -> None:
 
 
 def _make_folders(disks: Disks, site: Site, settings: Settings) -> None:
-    disks.make(root_holder(site))
+    disks.make(admins_folder(site))
     for path in settings.shared:
         disks.make(path, 0o1777)
     for user in disks.accounts.users:

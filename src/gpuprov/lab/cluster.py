@@ -1,4 +1,4 @@
-"""A site's lab, from up to down."""
+"""Starting and stopping a site's lab."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -39,7 +39,7 @@ class Lab:
             if fresh:
                 self._machines.stop()
                 self.folder.wipe()
-            overlay.borrow_locks(self.folder, self._site)
+            overlay.copy_locks(self.folder, self._site)
             if not self._machines.running:
                 self._start(site, settings, make_plan(site, settings, document), tied)
                 return True

@@ -41,5 +41,5 @@ class Disks:
         for copy in self.everywhere(path):
             if not copy.exists():
                 copy.mkdir(parents=True)
-                self.accounts.give(copy, owner)
+                self.accounts.chown(copy, owner)
                 copy.chmod(mode)

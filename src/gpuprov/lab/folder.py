@@ -40,7 +40,7 @@ class Folder:
         return self.path / "nodes" / node
 
     def claim(self) -> None:
-        """Make the folder, closed to the machine's other users. Another's files are never taken."""
+        """Create the folder, private to this user. Refuses one that holds anything but a lab."""
         marker = self.path / ".gpuprov-lab"
         try:
             self.path.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""What nodes borrow from this machine: certificates, name service, proxies and the CUDA toolkit."""
+"""What nodes take from this machine: certificates, name service, proxies and the CUDA toolkit."""
 
 import os
 import shutil
@@ -21,7 +21,7 @@ _CERTIFICATES = (
 _PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 
 
-def borrow_etc(folder: Folder) -> list[str]:
+def copy_etc(folder: Folder) -> list[str]:
     """Copy the harmless parts of /etc for all nodes, and return their names."""
     etc = folder.common / "etc"
     remove(etc)
@@ -31,8 +31,8 @@ def borrow_etc(folder: Folder) -> list[str]:
     return sorted(os.listdir(etc))
 
 
-def borrow_variables(folder: Folder) -> dict[str, str]:
-    """The caller's proxies and certificates, as nodes must name them."""
+def network_variables(folder: Folder) -> dict[str, str]:
+    """The caller's proxies and certificates, with the paths that nodes see."""
     variables = {name: os.environ[name] for name in _PROXIES if os.environ.get(name)}
     for name in _CERTIFICATES:
         if os.path.isfile(source := os.environ.get(name, "")):
@@ -52,7 +52,7 @@ def cuda_toolkit() -> Path | None:
 
 
 def write_name_service(disk: Path, plan: Plan, online: bool) -> None:
-    """Offline, a node knows the names of the lab's nodes alone."""
+    """Offline, a node resolves only the names of the lab's nodes."""
     hosts = "".join(f"{LOOPBACK} {' '.join(plan.aliases(name))}\n" for name in plan.nodes)
     files = {
         "hosts": f"{LOOPBACK} localhost\n{hosts}{read_etc('hosts') if online else ''}",

@@ -41,7 +41,7 @@ class Image:
 
     disks: Disks
     settings: Settings
-    borrowed: list[str]
+    copied_etc: list[str]
     variables: dict[str, str]
 
     def write_node(self, node: Node) -> None:
@@ -53,7 +53,7 @@ class Image:
             (disk / name).chmod(0o1777)
         for name, target in _LINKS.items():
             link(disk / name, target)
-        for name in self.borrowed:
+        for name in self.copied_etc:
             link(disk / "etc" / name, f"{COMMON}/etc/{name}")
         for name, text in self._etc_files(node).items():
             write(disk / "etc" / name, text, 0o440 if name in ("shadow", "sudoers") else 0o644)

@@ -18,7 +18,7 @@ from gpuprov.lab.folder import Folder, remove
 from gpuprov.site.nodes import fold
 
 _PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
-_PATIENCE_SECONDS = 300
+_TIMEOUT_SECONDS = 300
 
 
 def check_machine() -> None:
@@ -109,7 +109,7 @@ class Machines:
             self.wait(lambda: self._pid_file(node).exists() == on, f"the sshd of {node}", node)
 
     def wait(self, done: Callable[[], object], what: str, node: str = "") -> None:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         while not done():
             failed = node and (self._folder.disk(node) / ".boot/failed").exists()
             if failed or not self.running or time.monotonic() > deadline:
@@ -126,7 +126,7 @@ class Machines:
 
 
 def _send(fifo: Path, order: str) -> bool:
-    """Whether anything was there to take the order."""
+    """Returns whether a process was reading the FIFO."""
     try:
         with open(os.open(fifo, os.O_WRONLY | os.O_NONBLOCK), "w") as pipe:
             pipe.write(f"{order}\n")

@@ -51,8 +51,8 @@ def install_modules(disks: Disks, site: Site, settings: Settings, software: Soft
                 remove(tree / (name if lua else f"{name}.lua"))  # That of the other system.
                 file = tree / (f"{name}.lua" if lua else name)
                 write(file, text)
-                disks.accounts.give(file)
-                disks.accounts.give(file.parent)
+                disks.accounts.chown(file)
+                disks.accounts.chown(file.parent)
                 if module.default and "/" in name:
                     version = name.rpartition("/")[2]
                     write(file.with_name(".version"), f'#%Module\nset ModulesVersion "{version}"\n')

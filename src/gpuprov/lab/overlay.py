@@ -1,4 +1,4 @@
-"""How a command is led to the lab, through settings that are open to any site."""
+"""Pointing a command at the lab, with only the settings that any site can use."""
 
 import os
 import re
@@ -11,9 +11,10 @@ from typing import Any
 import yaml
 
 from gpuprov.errors import InputError
-from gpuprov.lab.folder import Folder, write
+from gpuprov.lab.folder import Folder
 from gpuprov.lab.settings import Settings
 from gpuprov.lab.volumes import with_lab_mounts
+from gpuprov.node.atomic import write_atomically
 from gpuprov.site import Site, load_site
 from gpuprov.site.load import overlaid
 from gpuprov.site.yamlfile import Document, read_yaml
@@ -29,10 +30,7 @@ def apply_overlay(folder: Folder, site: Site, settings: Settings, document: Docu
         data = overlaid(data, read_yaml(Path(callers)).data)
     own = {"connection": {"ssh_config": str(folder.ssh_config)}, "locks": str(folder.locks)}
     data = overlaid(overlaid(data, settings.site), own)
-    text = yaml.safe_dump(with_lab_mounts(data, site), sort_keys=False)
-    partial = folder.overlay.with_suffix(f".{os.getpid()}")
-    write(partial, text)
-    partial.replace(folder.overlay)
+    write_atomically(folder.overlay, yaml.safe_dump(with_lab_mounts(data, site), sort_keys=False))
     try:
         return load_site(site.path, folder.overlay)
     except InputError as error:
@@ -42,8 +40,8 @@ def apply_overlay(folder: Folder, site: Site, settings: Settings, document: Docu
         ) from None
 
 
-def borrow_locks(folder: Folder, site: Site) -> None:
-    """A rehearsal starts from the site's own locks, where they are newer than the lab's."""
+def copy_locks(folder: Folder, site: Site) -> None:
+    """Copy the site's locks into the lab, where they are newer than the lab's own."""
     for lock in filter(Path.is_file, site.locks.rglob("*")):
         copy = folder.locks / lock.relative_to(site.locks)
         if not copy.exists() or copy.stat().st_mtime < lock.stat().st_mtime:

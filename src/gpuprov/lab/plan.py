@@ -88,7 +88,7 @@ def make_plan(site: Site, settings: Settings, document: Document) -> Plan:
     )
 
 
-def root_holder(site: Site) -> str:
+def admins_folder(site: Site) -> str:
     """The folder that the admins may write: the root's parent, unless that is the system's."""
     parent = str(PurePosixPath(site.root).parent)
     return site.root if parent in _NEVER_SHARED else parent
@@ -124,7 +124,7 @@ def _default_cpu() -> str:
 
 def _shared_folders(site: Site, settings: Settings, document: Document) -> list[str]:
     places = {path: document.place(("shared",)) for path in settings.shared}
-    places |= {settings.homes: document.place(("homes",)), root_holder(site): site.place("root")}
+    places |= {settings.homes: document.place(("homes",)), admins_folder(site): site.place("root")}
     conda = {site.conda.prefix: site.place("conda", "prefix")} if site.conda.prefix else {}
     mounts = {path: site.place("filesystems", path) for path in site.filesystems}
     for path, place in (places | conda | mounts).items():

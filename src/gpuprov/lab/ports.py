@@ -1,4 +1,4 @@
-"""Loopback ports for a lab, apart from those of any other lab."""
+"""Loopback ports for a lab, which no other lab uses."""
 
 import socket
 import zlib
@@ -17,7 +17,7 @@ _SRUN_PORTS = 128
 def assign_ports(plan: Plan, seed: str) -> list[socket.socket]:
     """Give each daemon a port. They are reserved for as long as the sockets returned are open.
 
-    Each socket is bound to the first port of a block and never listens, so it also refuses all.
+    Each socket is bound to the first port of a block and never listens, so that port is closed.
     """
     blocks_needed = 1 + (_SRUN_PORTS + 2 * len(plan.nodes)) // (_BLOCK - 1)
     offset = zlib.crc32(seed.encode()) % len(_BLOCKS)

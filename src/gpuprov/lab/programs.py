@@ -1,6 +1,5 @@
 """The programs that a lab runs: this machine's, or else Debian's, unpacked into a cache."""
 
-import hashlib
 import os
 import re
 import shutil
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from gpuprov.errors import GpuprovError
 from gpuprov.lab.folder import link, locked, write
+from gpuprov.lab.software import digest
 
 USR = Path("/usr")
 
@@ -52,7 +52,7 @@ def provide(needed: Iterable[str], cache: Path, say: Callable[[str], None]) -> P
     if not (lacking := [name for name in missing if name in set(needed)]):
         return None
     system = Path("/etc/os-release").read_text() + os.uname().machine
-    tree = cache / f"debian-1-{hashlib.sha256(repr((system, missing)).encode()).hexdigest()[:12]}"
+    tree = cache / f"debian-1-{digest(system, missing)}"
     with locked(cache / "debian.lock"):
         if tree.exists():
             return tree

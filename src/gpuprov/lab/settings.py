@@ -39,7 +39,7 @@ class Module(Model):
 
 
 class Hardware(Model):
-    """What a class's nodes are in the lab, over what the site declares."""
+    """A class's hardware in the lab, which overrides what the site declares."""
 
     nodes: Nodes | None = None
     arch: ArchName | None = None

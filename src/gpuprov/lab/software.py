@@ -65,7 +65,7 @@ class Software:
 
 
 def _copy_or_link(source: str, target: str) -> None:
-    """Only large files are linked, so that editing a script on a node leaves the cache whole."""
+    """Only large files are linked, so that editing a script on a node does not change the cache."""
     if os.path.getsize(source) > _LARGE_BYTES:
         with suppress(OSError):  # Hard links do not cross filesystems.
             os.link(source, target)

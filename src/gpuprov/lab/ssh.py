@@ -1,4 +1,4 @@
-"""Keys and ssh config, which lead the site's names to the lab and every other name nowhere."""
+"""Keys and ssh config, which map the site's node names to the lab and block all other names."""
 
 import shlex
 import subprocess
@@ -26,7 +26,7 @@ def configure_ssh(folder: Folder, plan: Plan, accounts: Accounts, fetched: Path 
     for user in accounts.users:
         own_key = keys / "users" / user.name
         write(keys / "authorized" / user.name, controller_key + public_key(own_key))
-        accounts.give(own_key, user)
+        accounts.chown(own_key, user)
 
     known_hosts = "".join(
         ",".join(f"[{name}]:{node.ssh_port}" for name in (LOOPBACK, *plan.aliases(node.name)))

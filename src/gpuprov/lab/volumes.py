@@ -35,7 +35,7 @@ def with_lab_mounts(overlay: dict[str, Any], site: Site) -> dict[str, Any]:
 
 
 def install_volumes(disks: Disks, site: Site, say: Callable[[str], None]) -> None:
-    """An image starts with what its folder holds, so this comes last."""
+    """Call this last: each ext4 image is filled from its folder's current contents."""
     shared_images = []
     for path, filesystem in sorted(site.filesystems.items()):
         disks.make(path)

@@ -1,4 +1,4 @@
-"""Another machine's CPU, named as archspec would name it there."""
+"""Another machine's CPU, by the name that archspec would detect on that machine."""
 
 from dataclasses import dataclass
 from functools import cache

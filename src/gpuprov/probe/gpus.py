@@ -22,7 +22,7 @@ class Gpu:
     mig: tuple[int, ...] | None = None
     """The memory of each MIG device, in MiB. None where MIG is off."""
     hidden: bool = False
-    """The node has it, but keeps it from this login, as Slurm does with other jobs' GPUs."""
+    """Present, but not visible to this login: Slurm hides the GPUs of other jobs."""
 
     def is_model(self, declared: str) -> bool:
         """By its name, or by its PCI id where the driver is too old to name it."""

@@ -1,4 +1,4 @@
-"""Mounted filesystems, from the kernel's list. None is touched, so a stale one costs no wait."""
+"""Mounted filesystems, from the kernel's list. None is accessed, so a stale one cannot hang."""
 
 import re
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""`nvidia-smi -q -x`, whose form holds from driver 384 on."""
+"""`nvidia-smi -q -x`, whose format is stable since driver 384."""
 
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element, ParseError, fromstring
@@ -9,7 +9,7 @@ from gpuprov.probe.parts import number, search
 _OPENING, _CLOSING = "<nvidia_smi_log>", "</nvidia_smi_log>"
 _NO_VALUE = ("", "N/A", "Unknown Error", "Requested functionality has been deprecated")
 FAILED_QUERIES = ("GPU is lost", "GPU requires reset", "ERR!")
-# The generations that have one compute capability alone.
+# The generations that have only one compute capability.
 _GENERATIONS = {"Volta": "sm_70", "Turing": "sm_75", "Ada Lovelace": "sm_89", "Hopper": "sm_90"}
 
 

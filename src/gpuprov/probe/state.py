@@ -64,7 +64,7 @@ class NodeState:
 
     @property
     def idle_nvidia_tools(self) -> bool:
-        """nvidia-smi has nothing to drive, as on a CPU node with the GPU nodes' image."""
+        """nvidia-smi is installed with no GPU, as on a CPU node with the GPU nodes' image."""
         problem = self.nvidia.problem
         finds_nothing = problem is not None and problem.cause in ("not-loaded", "no-devices")
         return finds_nothing and "pci" in self._system and not self.on_bus("nvidia")

@@ -1,10 +1,9 @@
-"""What nodes are, as plain data: for `gpuprov facts`, and for pyinfra's facts."""
+"""A node's hardware and software as plain data: for `gpuprov facts`, and for pyinfra's facts."""
 
 from dataclasses import asdict
 from typing import Any
 
 from gpuprov.probe.amd import Amd
-from gpuprov.probe.gpus import Problem
 from gpuprov.probe.nvidia import Nvidia
 from gpuprov.probe.state import NodeState
 from gpuprov.resources.gpus.hardware import describe
@@ -23,25 +22,11 @@ def plain(value: Any) -> Data:
 
 
 def nvidia_data(nvidia: Nvidia) -> Data:
-    return {
-        "status": nvidia.status,
-        "reason": _reason(nvidia.problem),
-        "driver": nvidia.driver,
-        "cuda": nvidia.cuda,
-        "gpus": [plain(gpu) for gpu in nvidia.gpus],
-        "toolkits": [plain(toolkit) for toolkit in nvidia.toolkits],
-    }
+    return _stack_data(nvidia, cuda=nvidia.cuda)
 
 
 def amd_data(amd: Amd) -> Data:
-    return {
-        "status": amd.status,
-        "reason": _reason(amd.problem),
-        "driver": amd.driver,
-        "rocm": amd.rocm,
-        "gpus": [plain(gpu) for gpu in amd.gpus],
-        "toolkits": [plain(toolkit) for toolkit in amd.toolkits],
-    }
+    return _stack_data(amd, rocm=amd.rocm)
 
 
 def node_data(state: NodeState, status: str = "ok", reason: str | None = None) -> Data:
@@ -50,12 +35,11 @@ def node_data(state: NodeState, status: str = "ok", reason: str | None = None) -
     gpus = nvidia.pop("gpus") + amd.pop("gpus")
     if not state.readings:
         nvidia, amd = (stack | {"status": None, "reason": None} for stack in (nvidia, amd))
-    cpu, system = plain(state.cpu), plain(state.os)
     return {
         "status": status,
         "reason": reason,
-        "cpu": cpu,
-        "os": system,
+        "cpu": plain(state.cpu),
+        "os": plain(state.os),
         "gpus": gpus,
         "nvidia": nvidia,
         "amd": amd,
@@ -63,7 +47,7 @@ def node_data(state: NodeState, status: str = "ok", reason: str | None = None) -
 
 
 def node_lines(state: NodeState) -> tuple[str, ...]:
-    """Without what differs between like nodes, such as a few MiB of memory, so they fold."""
+    """Leaves out small differences, such as in memory, so that identical nodes fold together."""
     system = state.os
     lines = [
         _listed(
@@ -94,8 +78,15 @@ def node_lines(state: NodeState) -> tuple[str, ...]:
     return tuple(lines)
 
 
-def _reason(problem: Problem | None) -> str | None:
-    return problem.reason if problem else None
+def _stack_data(stack: Nvidia | Amd, **runtime: str | None) -> Data:
+    return {
+        "status": stack.status,
+        "reason": stack.problem.reason if stack.problem else None,
+        "driver": stack.driver,
+        **runtime,
+        "gpus": [plain(gpu) for gpu in stack.gpus],
+        "toolkits": [plain(toolkit) for toolkit in stack.toolkits],
+    }
 
 
 def _named(name: str, version: str | None) -> str | None:

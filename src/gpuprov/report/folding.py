@@ -1,6 +1,7 @@
-"""A report with each outcome said once, for all the nodes that it holds on."""
+"""Merging the outcomes that are identical on several nodes, and counting them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -13,21 +14,21 @@ _Outcome = TypeVar("_Outcome", Finding, Unchecked, Passed)
 
 
 def folded(report: Report) -> Report:
-    """Worst first. A check has not passed on a node where it also found or missed something."""
-    said: set[tuple[str, str, str, str]] = set()
+    """Worst first. A pass is dropped where the same check has a finding, or is unchecked."""
+    seen: set[tuple[str, str, str, str]] = set()
     findings = []
     for finding in sorted(report.findings, key=lambda finding: _RANK[finding.severity]):
-        # Two checks may come upon one fault. The graver view of it stands.
+        # If a fault is reported twice, the higher severity wins.
         faults = {(node, finding.check, finding.expected, finding.actual) for node in finding.nodes}
-        if faults - said or not faults:
-            findings.append(replace(finding, nodes=tuple(fault[0] for fault in faults - said)))
-        said |= faults
-    doubted = {fault[:2] for fault in said}
-    doubted |= {(node, each.check) for each in report.unchecked for node in each.nodes}
+        if faults - seen or not faults:
+            findings.append(replace(finding, nodes=tuple(fault[0] for fault in faults - seen)))
+        seen |= faults
+    not_passed = {fault[:2] for fault in seen}
+    not_passed |= {(node, each.check) for each in report.unchecked for node in each.nodes}
     passed = [
         Passed(nodes, each.check)
         for each in report.passed
-        if (nodes := tuple(node for node in each.nodes if (node, each.check) not in doubted))
+        if (nodes := tuple(node for node in each.nodes if (node, each.check) not in not_passed))
         or not each.nodes
     ]
     return Report(
@@ -35,6 +36,24 @@ def folded(report: Report) -> Report:
         _merged(report.unchecked),
         _merged(passed),
     )
+
+
+def summary(report: Report) -> str:
+    """One line of totals. The report must be folded."""
+    counts = Counter(finding.severity for finding in report.findings)
+    words = [
+        _counted(count, "note" if severity == "info" else severity)
+        for severity, count in counts.items()
+    ] or ["No findings"]
+    if report.unchecked:
+        words.append(f"{len(report.unchecked)} unchecked")
+    nodes = {node for passed in report.passed for node in passed.nodes}
+    where = f" on {_counted(len(nodes), 'node')}" if nodes else ""
+    return f"{', '.join(words)}. {_counted(len(report.passed), 'check')} passed{where}."
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:
@@ -56,6 +75,6 @@ def _merged(outcomes: Iterable[_Outcome]) -> list[_Outcome]:
 
 
 def _redacted(outcome: _Outcome) -> _Outcome:
-    """What a node said may quote a URL with its token."""
+    """A node's output may contain a URL with a token."""
     texts: dict[str, Any] = {k: redact(v) for k, v in vars(outcome).items() if isinstance(v, str)}
     return replace(outcome, **texts)

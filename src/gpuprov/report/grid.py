@@ -1,7 +1,6 @@
-"""Nodes by checks. Nodes of a class that fared alike share a row, so a large site stays short."""
+"""A table of nodes by checks. Nodes of a class with the same results share a row."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from gpuprov.findings import Outcome, Report
@@ -31,26 +30,21 @@ def column_of(check: str) -> str:
 
 def rows(report: Report, site: Site) -> list[Row]:
     """By class, and worst first within each."""
+    outcomes: list[tuple[str, Outcome]] = [(each.severity, each) for each in report.findings]
+    outcomes += [("unchecked", each) for each in report.unchecked]
+    outcomes += [("passed", each) for each in report.passed]
     cells: defaultdict[str, dict[str, str]] = defaultdict(dict)
-    for state, outcome in _worst_first(report):
+    for state, outcome in sorted(outcomes, key=lambda pair: STATES.index(pair[0])):
         column = column_of(outcome.check)
         for node in outcome.nodes:
             cells[node].setdefault(column, state)
     groups = dict.fromkeys(site.storage_nodes, "storage") | dict.fromkeys(site.login_nodes, "login")
     groups |= site.class_of
-    alike = defaultdict(list)
+    identical = defaultdict(list)
     for node in sorted(cells, key=natural_order):
-        alike[groups.get(node, "other"), frozenset(cells[node].items())].append(node)
+        identical[groups.get(node, "other"), frozenset(cells[node].items())].append(node)
     order = ["login", *site.compute, "storage", "other"]
     return sorted(
-        (Row(group, tuple(nodes), dict(states)) for (group, states), nodes in alike.items()),
+        (Row(group, tuple(nodes), dict(states)) for (group, states), nodes in identical.items()),
         key=lambda row: (order.index(row.group), STATES.index(row.state)),
     )
-
-
-def _worst_first(report: Report) -> Iterator[tuple[str, Outcome]]:
-    for state in STATES:
-        yield from ((state, finding) for finding in report.findings if finding.severity == state)
-        if state == "unchecked":
-            yield from ((state, unchecked) for unchecked in report.unchecked)
-    yield from (("passed", passed) for passed in report.passed)

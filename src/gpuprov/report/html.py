@@ -1,4 +1,4 @@
-"""A report as one page that needs nothing else. Its script only filters."""
+"""A report as one self-contained HTML page. Its script only filters rows."""
 
 import base64
 import hashlib
@@ -15,8 +15,7 @@ from gpuprov.errors import GpuprovError
 from gpuprov.findings import Report, sentence
 from gpuprov.hardware.target import Target
 from gpuprov.report import grid
-from gpuprov.report.folding import folded, natural_order
-from gpuprov.report.text import summary
+from gpuprov.report.folding import folded, natural_order, summary
 from gpuprov.site import Site
 from gpuprov.site.nodes import fold
 
@@ -76,7 +75,7 @@ def _groups(rows: Sequence[grid.Row]) -> dict[str, list[tuple[str, str]]]:
 def _matrix(
     site: Site, targets: Mapping[str, Target]
 ) -> tuple[dict[tuple[str, str], Result], str | None]:
-    """A broken env file must not cost the rest of the page."""
+    """The matrix, or its error: a broken env file must not stop the page from rendering."""
     try:
         return check_site(site, targets), None
     except GpuprovError as error:

@@ -1,4 +1,4 @@
-"""Progress bars, on a terminal alone. They leave no trace on the screen."""
+"""Progress bars. They are shown only on a terminal, and erased when done."""
 
 import sys
 from collections.abc import Callable, Iterator

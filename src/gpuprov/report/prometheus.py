@@ -1,4 +1,4 @@
-"""A report for node_exporter's textfile collector. A healthy node costs one series."""
+"""A report for node_exporter's textfile collector. A healthy node has one series."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping

@@ -1,12 +1,11 @@
-"""A report for people. Print it with `click.echo`, which drops the colours off a terminal."""
+"""A report for people. Print it with `click.echo`, which drops colours in a pipe or file."""
 
 from collections.abc import Sequence
 
 import click
 
-from gpuprov.findings import Difference, Finding, Report, printable, sentence
-from gpuprov.report.folding import folded
-from gpuprov.report.text import summary
+from gpuprov.findings import RUN_DEPLOY, Difference, Finding, Report, printable, sentence
+from gpuprov.report.folding import folded, summary
 from gpuprov.site.nodes import fold
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "blue", "unchecked": "magenta"}
@@ -24,7 +23,7 @@ def problems(report: Report) -> str:
     lines = []
     for finding in report.findings:
         lines.append(_headline(finding.severity, finding.nodes, _cause(finding)))
-        fix = "" if finding.mendable and finding.fix == "Run the deploy." else finding.fix
+        fix = "" if finding.mendable and finding.fix == RUN_DEPLOY else finding.fix
         cure = [fix, "The next deploy mends this." if finding.mendable else ""]
         if any(cure):
             lines.append(_INDENT + _indented(" ".join(filter(None, cure))))
@@ -35,9 +34,9 @@ def problems(report: Report) -> str:
 
 
 def _cause(finding: Finding) -> str:
-    """A check such as `env train_rome` names the thing that its finding speaks of."""
-    names_a_thing = " " in finding.check and not isinstance(finding, Difference)
-    return f"{finding.check}: {sentence(finding)}" if names_a_thing else sentence(finding)
+    """A check such as `env train_rome` is shown too, since it names the finding's subject."""
+    names_subject = " " in finding.check and not isinstance(finding, Difference)
+    return f"{finding.check}: {sentence(finding)}" if names_subject else sentence(finding)
 
 
 def _headline(label: str, nodes: Sequence[str], text: str) -> str:

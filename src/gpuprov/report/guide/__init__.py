@@ -29,7 +29,7 @@ def render(site: Site, seen: Seen | None = None) -> str:
 
 
 def _text(value: object) -> str:
-    """Text that stays text, in a table too."""
+    """Escape Markdown, including the `|` of tables."""
     return re.sub(r"[\\`*_\[\]<>|&]", r"\\\g<0>", " ".join(str(value).split()))
 
 

@@ -121,7 +121,7 @@ class GuideData:
         return {step.optional: step.enabled for step in steps if step.optional}
 
     def quotas(self, filesystem: Filesystem) -> str:
-        """Exceptions by name are nobody else's business."""
+        """Only the default quotas: those of named users and groups are private."""
         kinds = {"user": filesystem.quotas.each_user, "group": filesystem.quotas.each_group}
         return "; ".join(f"{in_words(v.numbers)} per {kind}" for kind, v in kinds.items() if v)
 
