@@ -136,6 +136,21 @@ def test_the_sites_ca_adds_to_the_systems_store(server, download, tmp_path, monk
         download(server(WHOLE, tls=system).url.replace("127.0.0.1", "localhost"))
 
 
+PATCHED_LATE = """
+import sys
+from gpuprov.envs import web
+from gevent import monkey
+monkey.patch_all()
+web.get(sys.argv[1], timeout=60).raise_for_status()
+"""
+
+
+def test_https_works_if_gevent_patches_after_a_download(server, tmp_path, monkeypatch):
+    tls, bundle = authority(tmp_path / "site")
+    monkeypatch.setenv("SSL_CERT_FILE", str(bundle))
+    subprocess.run([sys.executable, "-c", PATCHED_LATE, server(WHOLE, tls=tls).url], check=True)
+
+
 def test_errors_name_the_cause_and_hide_secrets(server, download):
     http = server((401, {}, b""))
     url = http.url.replace("://", "://me:SECRET@").replace("/a.", "/t/SECRET-123/a.")

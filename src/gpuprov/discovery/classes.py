@@ -63,7 +63,7 @@ def sort_nodes(
     groups = [Group(found, key if isinstance(key, str) else "") for key, found in members.items()]
     for group in groups:
         group.notes += _unread_notes(group.members)
-    _name_and_declare([group for group in groups if not group.name], existing, partition)
+    _declare([group for group in groups if not group.name], existing, partition)
     return groups
 
 
@@ -93,9 +93,7 @@ def _unread_notes(members: Sequence[Found]) -> Iterator[str]:
         yield f"{nodes}: not read, and classed from what Slurm says: {reason}"
 
 
-def _name_and_declare(
-    new: list[Group], existing: Mapping[str, NodeClass], partition: str | None
-) -> None:
+def _declare(new: list[Group], existing: Mapping[str, NodeClass], partition: str | None) -> None:
     archs = _archs(new, existing)
     words = [gpu_word(gpu).lower() if (gpu := g.members[0].gpu) else "cpu" for g in new]
     repeats = Counter([*words, *(gpu_word(s.gpu).lower() for s in existing.values() if s.gpu)])

@@ -1,6 +1,7 @@
 """HTTP requests. Import this module only when one is made, because requests is slow to import."""
 
 import shutil
+import ssl
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -17,8 +18,11 @@ _HEADERS = {"User-Agent": "gpuprov", "Accept-Encoding": "identity"}
 
 
 class _Adapter(requests.adapters.HTTPAdapter):
-    def cert_verify(self, *_: Any, **__: Any) -> None:
-        """Skip certifi, so that urllib3 verifies with SSL_CERT_FILE and the system's store."""
+    def cert_verify(self, conn: Any, url: str, verify: Any, cert: Any) -> None:
+        """Trust SSL_CERT_FILE and the system's store, not certifi's bundle."""
+        if isinstance(conn, urllib3.HTTPSConnectionPool):
+            # urllib3's own context fails if gevent patched ssl after urllib3 was imported.
+            conn.conn_kw["ssl_context"] = ssl.create_default_context()
 
     def send(self, request: Any, *args: Any, **options: Any) -> requests.Response:
         options["proxies"] = get_environ_proxies(request.url)  # A redirect may change the proxy.
