@@ -1,6 +1,8 @@
 import base64
 import gzip
 import os
+import select
+import socket
 import ssl
 import subprocess
 import sys
@@ -40,6 +42,15 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header(*header)
         self.end_headers()
         self.wfile.write(body)
+
+    def do_CONNECT(self):
+        self.server.paths.append(self.path)
+        with socket.create_connection(("127.0.0.1", self.path.rpartition(":")[2])) as far:
+            self.send_response(200)
+            self.end_headers()
+            peer = {far: self.connection, self.connection: far}
+            while block := (ready := select.select(list(peer), [], [])[0][0]).recv(1 << 16):
+                peer[ready].sendall(block)
 
 
 @pytest.fixture
@@ -123,6 +134,13 @@ def test_the_sites_proxy_is_chosen_anew_after_a_redirect(server, download):
     url = f"http://localhost:{direct.server_port}/first"
     assert download(url, proxy=proxy.url.rpartition("/")[0], no_proxy="127.0.0.1") == b"whole"
     assert (proxy.paths, direct.paths) == ([url], ["/a.tar.gz"])
+
+
+def test_https_through_the_sites_proxy(server, download, tmp_path):
+    tls, bundle = authority(tmp_path / "site")
+    proxy, far = server(), server(WHOLE, tls=tls)
+    assert download(far.url, proxy=proxy.url.rpartition("/")[0], ca_bundle=str(bundle)) == b"whole"
+    assert proxy.paths == [f"127.0.0.1:{far.server_port}"]
 
 
 def test_the_sites_ca_adds_to_the_systems_store(server, download, tmp_path, monkeypatch):
