@@ -73,6 +73,25 @@ def test_the_host_flags_and_global_arguments_can_be_read(pyinfra):
     assert done.said == ["{'A': '1'} False True", "{'B': '2'} False True"]
 
 
+def test_deploys_nest_under_any_form_of_arguments(pyinfra):
+    code = """
+        @internals.deploy("inner")
+        def inner(word):
+            python.call(lambda: print("said", word))
+
+        @deploy("outer")
+        def outer(word):
+            inner(word)
+            inner("never", _if=lambda: False)
+
+        outer("yes", _if=lambda: True)
+        outer("no", _if=lambda: False)
+        with host.arguments(_env={"A": "1"}):
+            inner("within")
+    """
+    assert pyinfra(code, "-y", "--limit=a").said == ["within", "yes"]
+
+
 def test_a_failure_can_be_named(pyinfra):
     code = """
         from gpuprov.connectors.host_node import HostNode

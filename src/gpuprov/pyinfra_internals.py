@@ -4,11 +4,12 @@ import importlib
 import logging
 import sys
 from collections.abc import Callable, Mapping
+from functools import wraps
 from typing import Any
 
 import gevent
 import pyinfra
-from pyinfra import logger
+from pyinfra import api, logger
 from pyinfra.api import Config, Host, Inventory, State, StringCommand
 from pyinfra.api.arguments import CONNECTOR_ARGUMENT_KEYS
 from pyinfra.api.exceptions import OperationError
@@ -44,6 +45,26 @@ Arguments = Mapping[str, Any]
 """pyinfra's global arguments, such as `_sudo`."""
 
 _POLL_SECONDS = 0.01
+
+
+def deploy(name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """pyinfra's own, which raises when deploys are nested unless each `_if` is a list."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        decorated = api.deploy(name)(function)
+
+        @wraps(decorated)
+        def nestable(*args: Any, **kwargs: Any) -> Any:
+            outer: Any = current_host().current_deploy_kwargs
+            if outer and not isinstance(outer.get("_if"), list):
+                outer["_if"] = [outer["_if"]] if outer.get("_if") else []
+            if callable(kwargs.get("_if")):
+                kwargs["_if"] = [kwargs["_if"]]
+            return decorated(*args, **kwargs)
+
+        return nestable
+
+    return decorate
 
 
 def current_host() -> Host:

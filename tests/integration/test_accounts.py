@@ -192,7 +192,7 @@ def test_sudo_may_ask_for_a_password(lab):
         return lab.deploy("--limit=head", **options)
 
     silent = typing("")
-    assert (silent.returncode, "Traceback" in silent.stderr) == (1, False)
+    assert (silent.returncode, "Traceback" in silent.stderr) == (1, False), silent.stderr
     assert "sudo needs a password" in silent.stderr
     assert not root.user("dora").exists
 

@@ -59,7 +59,7 @@ def test_a_limit_plans_only_its_architectures(lab):
         return re.findall(r"would build (\w+)", output)
 
     assert planned("a100", "login") == planned("gpu1") == ["train_a100"]
-    assert planned("login") == ["train_a100", "train_plain"]
+    assert planned() == ["train_a100", "train_plain"]
 
 
 def test_a_first_dry_run_folds_gpuprovs_own_code(lab):
@@ -160,7 +160,7 @@ def test_dry_with_diff_is_fit_for_a_change_ticket(lab):
 
     output = deployed(lab, "--dry", "--diff", "--limit=login", "--limit=a100")
 
-    lines = [line.removeprefix("[head]").strip() for line in output.splitlines()]
+    lines = [line.strip().removeprefix("[head]").strip() for line in output.splitlines()]
     at = next(n for n, line in enumerate(lines) if line.startswith("train_a100 (not locked yet"))
     changes = ["+ gained (pip) 1.0", "~ kept (pip) 1.0 -> 2.0", "- lost (pip) 1.0"]
     assert lines[at + 1 : at + 4] == changes

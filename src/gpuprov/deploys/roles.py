@@ -1,10 +1,10 @@
 """Whole deploys, each a list of steps. The files in deploys/ spell out the same lists."""
 
 from pyinfra import host
-from pyinfra.api import deploy
 
 from gpuprov.deploys import steps
 from gpuprov.deploys.start import current_site, prefetch_steps
+from gpuprov.pyinfra_internals import deploy
 
 
 @deploy("Cluster")
@@ -18,7 +18,7 @@ def gpu_env() -> None:
     steps.check_mounts()
     steps.check_gpus()
     steps.check_access()
-    steps.confirm_keys(result=keys)
+    steps.confirm_keys(keys)
 
 
 @deploy("Login")
@@ -29,7 +29,7 @@ def login() -> None:
     keys = steps.user_keys(_ignore_errors=True)
     if current_site().is_shared or "compute" in host.groups:
         _install_under_root()
-    steps.confirm_keys(result=keys)
+    steps.confirm_keys(keys)
 
 
 @deploy("Compute")
@@ -47,7 +47,7 @@ def user_sshd() -> None:
     """Users' authorized keys and sshd host keys, with the accounts that they belong to."""
     prefetch_steps("accounts", "keys")
     steps.accounts()
-    steps.confirm_keys(result=steps.user_keys(_ignore_errors=True))
+    steps.confirm_keys(steps.user_keys(_ignore_errors=True))
 
 
 @deploy("Storage")

@@ -5,7 +5,6 @@ the order of operations that hosts have in common. Each returns its operation's 
 where the site has nothing for it.
 """
 
-from pyinfra.api import deploy
 from pyinfra.api.operation import OperationMeta
 
 from gpuprov.deploys.start import site_using
@@ -14,6 +13,7 @@ from gpuprov.operations import conda, envs, gpus, keys, profiles, storage
 from gpuprov.operations import site as site_operations
 from gpuprov.operations.converge import Commands
 from gpuprov.operations.define import host_operation
+from gpuprov.pyinfra_internals import deploy
 
 Result = OperationMeta | None
 

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from pyinfra.api import deploy
-
 from gpuprov.connectors.host_node import HostNode
 from gpuprov.connectors.run import run_of
 from gpuprov.deploys.start import current_site, prefetch
@@ -14,6 +12,7 @@ from gpuprov.findings import Outcome, Passed, Report, printable, sentence
 from gpuprov.operations.converge import Commands, Step
 from gpuprov.operations.define import host_operation, lead_to_act_for, site_node, topology_of
 from gpuprov.probe.state import NodeState
+from gpuprov.pyinfra_internals import deploy
 from gpuprov.report.folding import folded
 from gpuprov.resources.gpus.health import HEALTH
 from gpuprov.site import Site

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpuprov.envs.rattler_call import completed
+from gpuprov.envs.rattler_call import run_rattler
 from gpuprov.errors import GpuprovError
 from gpuprov.lab.folder import locked, remove
 
@@ -34,7 +34,7 @@ class Software:
             if not (cached / f".lab-{key}").exists():
                 self.say(f"Fetching {', '.join(packages)} into {self.cache}")
                 remove(cached)
-                completed(self._install(packages, prefix, cached))
+                run_rattler(self._install(packages, prefix, cached))
                 (cached / f".lab-{key}").touch()
         partial = at.with_name(f".{at.name}.partial")
         remove(partial)
@@ -65,7 +65,7 @@ class Software:
 
 
 def _copy_or_link(source: str, target: str) -> None:
-    """Only large files are linked, so that editing a script on a node leaves the cache whole."""
+    """Only large files are linked, so that editing a script on a node does not change the cache."""
     if os.path.getsize(source) > _LARGE_BYTES:
         with suppress(OSError):  # Hard links do not cross filesystems.
             os.link(source, target)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from gpuprov.findings import CheckFailed, Finding, Outcome, Passed, Unchecked
+from gpuprov.findings import RUN_DEPLOY, CheckFailed, Finding, Outcome, Passed, Unchecked
 from gpuprov.probe.frame import SUDO_REFUSED, Reading
 
 NEEDS_ROOT = "Ask the site's administrators, or allow root with `system: {sudo: true}`."
@@ -42,7 +42,7 @@ class Subject:
 
     def remedy(self, expected: str, actual: str, action: str, *command: object) -> Remedy:
         where = (self.node,), self.check
-        fix, words = "Run the deploy.", tuple(map(str, command))
+        fix, words = RUN_DEPLOY, tuple(map(str, command))
         return Remedy(*where, "error", expected, actual, fix, True, action=action, command=words)
 
     def remedy_if(

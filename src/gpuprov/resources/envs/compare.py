@@ -7,7 +7,7 @@ from functools import cached_property
 from gpuprov.compatibility.refusal import Judgement
 from gpuprov.envs.lock import Lock
 from gpuprov.envs.locking import request_for, valid_lock
-from gpuprov.findings import Finding, Severity
+from gpuprov.findings import RUN_DEPLOY, Finding, Severity
 from gpuprov.resources.envs.planning import Planner
 from gpuprov.resources.envs.refusal import WAIVE, failures, judge
 from gpuprov.resources.node import NodeView
@@ -76,7 +76,7 @@ def check_env(
     """`spec` is None where there is no valid lock; `profile`, where no node could load it."""
 
     def rebuild(expected: str, actual: str, severity: Severity) -> Finding:
-        return Finding((node,), f"env {label}", severity, expected, actual, "Run the deploy.", True)
+        return Finding((node,), f"env {label}", severity, expected, actual, RUN_DEPLOY, True)
 
     if published is None:
         return rebuild("built", "not built", "error")
