@@ -44,6 +44,8 @@ __all__ = [
 Arguments = Mapping[str, Any]
 """pyinfra's global arguments, such as `_sudo`."""
 
+NO_PASSWORD = "sudo needs a password, and none could be read"
+"""What an EOFError means, when it comes from pyinfra's prompt."""
 _POLL_SECONDS = 0.01
 
 
@@ -192,8 +194,9 @@ def run_operation(host: Host, name: str, arguments: Arguments, keywords: Mapping
     """Run an operation such as `server.user` from within another. Raises RemoteError."""
     module, _, function = name.partition(".")
     operation = getattr(importlib.import_module(f"pyinfra.operations.{module}"), function)
+    # Its facts run with these. If one fails, so will a command, which says why.
     outer: Any = host.current_op_global_arguments
-    host.current_op_global_arguments = outer | arguments  # Its facts run with these.
+    host.current_op_global_arguments = outer | arguments | {"_ignore_errors": True}
     try:
         for step in operation._inner(**keywords):
             command = StringCommand(step) if isinstance(step, str) else step
@@ -202,7 +205,9 @@ def run_operation(host: Host, name: str, arguments: Arguments, keywords: Mapping
             succeeded, output = result if isinstance(result, tuple) else (result, None)
             if succeeded is False:
                 raise RemoteError(*(output.output_lines[-3:] if output else [f"{name} failed"]))
-    except OperationError as error:
+    except (OperationError, OSError) as error:
         raise RemoteError(str(error)) from None
+    except EOFError:
+        raise RemoteError(NO_PASSWORD) from None
     finally:
         host.current_op_global_arguments = outer

@@ -10,6 +10,7 @@ from pyinfra.api import StringCommand
 from pyinfra.api.host import Host
 
 from gpuprov.errors import RemoteError
+from gpuprov.pyinfra_internals import NO_PASSWORD
 
 _CONNECTION_ERRORS = (OSError, SSHException, EOFError)
 _START = "@gpuprov start"
@@ -38,7 +39,7 @@ class Shell:
             raise RemoteError(f"no answer within {arguments.get('_timeout')} s") from None
         except _CONNECTION_ERRORS as error:
             if isinstance(error, EOFError) and arguments.get("_sudo"):
-                raise RemoteError("sudo needs a password, and none could be read") from None
+                raise RemoteError(NO_PASSWORD) from None
             raise RemoteError(f"the connection failed: {error}") from None
         lines = output.stdout_lines
         lines = lines[lines.index(_START) + 1 :] if _START in lines else lines
