@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Sequence
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 
-from .harness import NO_DEVICE, STUB_DRIVER, NothingToTryError
-
-BLOCKS, THREADS = 256, 256
-COUNT = BLOCKS * THREADS
+from .harness import (
+    BLOCKS,
+    COUNT,
+    NO_DEVICE,
+    STUB_DRIVER,
+    THREADS,
+    NothingToTryError,
+    check_tripled,
+)
 
 # values[i] = values[i] * 3 + i, in PTX old enough for any driver to compile for any GPU.
 PTX = b"""
@@ -65,7 +69,7 @@ def probe(gpus: list[str]) -> str:
         call("cuDeviceGet", byref(device), index)
         call("cuDeviceGetName", name, len(name), device)
         gpus.append(name.value.decode(errors="replace"))
-        check(compute(call, device))
+        check_tripled(compute(call, device))
     return "a kernel computed correctly through the CUDA driver"
 
 
@@ -85,10 +89,3 @@ def compute(call: Driver, device: c_int) -> list[int]:
     call("cuMemcpyDtoH_v2", values, address, size)
     call("cuDevicePrimaryCtxRelease", device)
     return list(values)
-
-
-def check(values: Sequence[int]) -> None:
-    for index, actual in enumerate(values):
-        wanted = (COUNT - index) * 3 + index
-        if actual != wanted:
-            raise ArithmeticError(f"element {index} is {actual} in place of {wanted}")

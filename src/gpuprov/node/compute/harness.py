@@ -12,6 +12,8 @@ from typing import Any
 SIZE = 32
 # Small whole numbers, which reduced precision such as TF32 still holds exactly.
 MATRIX = [[float((3 * row + 5 * column) % 7) for column in range(SIZE)] for row in range(SIZE)]
+BLOCKS, THREADS = 256, 256
+COUNT = BLOCKS * THREADS
 STUB_DRIVER, NO_DEVICE = 34, 100
 EXIT_STATUS = {"passed": 0, "failed": 1, "unavailable": 3, "skipped": 3}
 
@@ -95,6 +97,13 @@ def check_matrices(product: list[list[float]], sums: list[list[float]]) -> None:
             if max(row, column) < SIZE - 2:
                 wanted = sum(sum(line[column : column + 3]) for line in MATRIX[row : row + 3])
                 expect("convolution", sums[row][column], wanted)
+
+
+def check_tripled(values: list[int]) -> None:
+    """The drivers' kernels triple each of COUNT, COUNT - 1, ..., 1, and add its index."""
+    for index, actual in enumerate(values):
+        if actual != (wanted := (COUNT - index) * 3 + index):
+            raise ArithmeticError(f"element {index} is {actual} in place of {wanted}")
 
 
 def expect(what: str, actual: float, wanted: float, tolerance: float = 0.1) -> None:

@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import ctypes
 import os
-from collections.abc import Sequence
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint32, c_void_p
 
-from .harness import NO_DEVICE, NothingToTryError
+from .harness import BLOCKS, COUNT, NO_DEVICE, THREADS, NothingToTryError, check_tripled
 
-BLOCKS, THREADS = 256, 256
-COUNT = BLOCKS * THREADS
 TO_DEVICE, TO_HOST = 1, 2
 KFD = "/dev/kfd"
 
@@ -68,7 +65,7 @@ def probe(gpus: list[str]) -> str:
         call("hipDeviceGetName", name, len(name), index)
         gpus.append(name.value.decode(errors="replace"))
         call("hipSetDevice", index)
-        check(compute(call))
+        check_tripled(compute(call))
     return "a kernel computed correctly through HIP"
 
 
@@ -97,10 +94,3 @@ def compute(call: Hip) -> list[int]:
     call("hipMemcpy", values, address, size, TO_HOST)
     call("hipFree", address)
     return list(values)
-
-
-def check(values: Sequence[int]) -> None:
-    for index, actual in enumerate(values):
-        wanted = (COUNT - index) * 3 + index
-        if actual != wanted:
-            raise ArithmeticError(f"element {index} is {actual} in place of {wanted}")
