@@ -27,9 +27,8 @@ def write_activate_script(context: BuildContext, modules: Environment) -> None:
         "gpuprov_leniently gpuprov_enter",
     ]
     (context.own / "activate.sh").write_text("\n".join(lines) + "\n")
-    (context.own / "needs").write_text(
-        " ".join([plan.gpu_vendor or "none", *plan.cpu_needs]) + "\n"
-    )
+    needs = [plan.gpu_vendor or "none", *plan.cpu_needs]
+    (context.own / "needs").write_text(" ".join(needs) + "\n")
 
 
 def _value(name: str, text: str, context: BuildContext) -> str:

@@ -29,7 +29,7 @@ def run_build(folder: Path) -> bool:
     stored = records.read(folder / "plan.json")
     del stored["format"]
     context = BuildContext(Plan.from_json(stored), int(folder.name))
-    threading.Thread(target=_beat, args=[folder / "heartbeat"], daemon=True).start()
+    threading.Thread(target=_heartbeat, args=[folder / "heartbeat"], daemon=True).start()
     try:
         seal(context, _construct(context))
         generations = Generations(context.plan.paths)
@@ -63,9 +63,7 @@ def _construct(context: BuildContext) -> Record:
     activation.write_modulefile(context)
     built = install_sources(context, stamp)
     arguments = [str(context.site_packages.parent), f"{plan.unpacked}/bytecode", str(context.cpus)]
-    context.run(
-        "compiling bytecode", [context.python, "-IS", bytecode.__file__, *arguments], context.bare
-    )
+    context.run("compiling bytecode", [context.python, "-IS", bytecode.__file__, *arguments])
     by_url = {package["file"] for package in plan.lock["pip"] if "url" in package}
     ready_made = [plan.file(wheel) for wheel in contents.wheels if Path(wheel).name in by_url]
     unchecked = prove(context, from_module, built + ready_made)
@@ -108,10 +106,10 @@ def _link_conda_packages(context: BuildContext) -> None:
     path = plan.paths.build(context.number) / "link.sh"
     by_conda = node.script("install/conda-link.sh", conda=plan.conda, prefix=context.prefix)
     path.write_text(f"{script}\n{by_conda if plan.conda else f'mamba create {context.prefix}'}\n")
-    context.run("linking the conda packages", ["sh", path], context.bare)
+    context.run("linking the conda packages", ["sh", path])
 
 
-def _beat(heartbeat: Path) -> None:
+def _heartbeat(heartbeat: Path) -> None:
     while True:
         with suppress(OSError):
             heartbeat.touch()

@@ -22,16 +22,16 @@ def check_computation(context: BuildContext, env: Environment) -> dict[str, str]
     chosen = re.findall(r"@select (\w+) (\w+)", listing)
     results = [_run(context, probe, role, env) for probe, role in chosen]
     drivers = selection.DRIVERS.values()
-    is_served = any(r.status == "passed" and r.required and r.probe not in drivers for r in results)
+    gpu_works = any(r.status == "passed" and r.required and r.probe not in drivers for r in results)
     errors, unchecked = [], {}
-    for result, excuse in shortfalls(results):
-        if excuse:
-            print(f"warning: {result.probe}: {excuse}: {result.detail}", flush=True)
+    for result, reason in shortfalls(results):
+        if reason:
+            print(f"warning: {result.probe}: {reason}: {result.detail}", flush=True)
             check = "computation" if result.probe in drivers else result.probe
-            unchecked[check] = f"{excuse}: {result.detail}"
+            unchecked[check] = f"{reason}: {result.detail}"
         elif result.status == "failed":
             errors.append(f"the {result.probe} probe failed on the GPU: {result.detail}")
-        elif not is_served:
+        elif not gpu_works:
             errors.append(f"none of the env's frameworks can see the GPU: {result.detail}")
     if errors:
         raise AgentError("\n".join(errors))

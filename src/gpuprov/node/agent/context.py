@@ -75,11 +75,11 @@ class BuildContext:
     def uv(self, what: str, *arguments: str | Path, env: Environment | None = None) -> None:
         options = ["--offline", "--no-index", "--no-config", f"--python={self.python}"]
         options += [f"--cache-dir={self.plan.unpacked}/uv", "--link-mode=hardlink"]
-        self.run(what, [f"{self.plan.tools}/bin/uv", *arguments, *options], env or self.bare)
+        self.run(what, [f"{self.plan.tools}/bin/uv", *arguments, *options], env)
 
-    def run(self, what: str, command: Sequence[str | Path], env: Mapping[str, str]) -> None:
+    def run(self, what: str, command: Sequence[str | Path], env: Environment | None = None) -> None:
         print(f"== {what}", flush=True)
-        _check(what, subprocess.run(command, env=env, cwd="/", check=False).returncode)
+        _check(what, subprocess.run(command, env=env or self.bare, cwd="/", check=False).returncode)
 
     def output(self, what: str, command: Sequence[str | Path], env: Mapping[str, str]) -> str:
         done = subprocess.run(command, env=env, cwd="/", stdout=subprocess.PIPE, check=False)

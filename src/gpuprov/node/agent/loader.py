@@ -70,10 +70,10 @@ class Loader:
 
     def libraries(self, paths: Sequence[str], bind: bool = True) -> Faults:
         """In the env's Python, whose symbols and run path an extension module relies on."""
-        return self._with_help(self._python, paths, bind)
+        return self._trace_with_preloads(self._python, paths, bind)
 
     def program(self, path: str) -> Faults:
-        return self._with_help(os.path.realpath(path), [], bind=True)
+        return self._trace_with_preloads(os.path.realpath(path), [], bind=True)
 
     def defined_nowhere(self, symbols: Sequence[str]) -> list[str]:
         """Slow, as it reads every library."""
@@ -83,15 +83,15 @@ class Loader:
                 wanted -= defined_among(path, wanted)
         return [symbol for symbol in symbols if symbol in wanted]
 
-    def _with_help(self, program: str, paths: Sequence[str], bind: bool) -> Faults:
-        helpers: list[str] = []
+    def _trace_with_preloads(self, program: str, paths: Sequence[str], bind: bool) -> Faults:
+        preloads: list[str] = []
         while True:
-            faults = self._trace(program, [*helpers, *paths], bind)
+            faults = self._trace(program, [*preloads, *paths], bind)
             names = map(os.path.basename, [*faults.libraries, *faults.versions.values()])
             found = {self._by_name[name] for name in names if name in self._by_name}
-            if found <= set(helpers):
+            if found <= set(preloads):
                 return faults
-            helpers += sorted(found - set(helpers))
+            preloads += sorted(found - set(preloads))
 
     def _trace(self, program: str, preload: Sequence[str], bind: bool) -> Faults:
         env = self._env | {"LD_TRACE_LOADED_OBJECTS": "1", "LC_ALL": "C"}

@@ -18,7 +18,7 @@ _IMPORT_SECONDS = 600
 _MAX_IMPORTS = 3
 _CORE_MODULES = ("c", "core", "ext", "qtcore")
 _LOAD = "import ctypes, sys; __import__(sys.argv[1]); ctypes.CDLL(sys.argv[2])"
-_CURE = (
+_ADVICE = (
     "Add what is missing to the env file or the profile, or pin builds that suit each other. "
     "To publish it as it is, set `waive: {compatibility: REASON}` on the env."
 )
@@ -37,12 +37,9 @@ def check_loading(
 ) -> dict[str, str]:
     """Returns the dependencies that are left unchecked, each with the reason."""
     print("== loading the binaries", flush=True)
-    packages = list(
-        packages_in(context.prefix, context.site_packages, context.own / "module-packages")
-    )
-    check = _Check(context, named, env, packages)
+    check = _LoadCheck(context, named, env)
     with ThreadPoolExecutor(context.cpus) as pool:
-        failures = [each for found in pool.map(check.failures, packages) for each in found]
+        failures = [each for found in pool.map(check.failures, check.packages) for each in found]
     if optional := [failure for failure in failures if not failure.is_essential]:
         print(f"optional binaries that do not load: {_by_package(optional)}", flush=True)
     errors, unchecked = [], {}
@@ -55,20 +52,16 @@ def check_loading(
         else:
             errors.append(f"{name}: {problem}")
     if errors:
-        raise AgentError("\n".join([*dict.fromkeys(errors), _CURE]))
+        raise AgentError("\n".join([*dict.fromkeys(errors), _ADVICE]))
     return unchecked
 
 
-class _Check:
-    def __init__(
-        self,
-        context: BuildContext,
-        named: Collection[str],
-        env: Environment,
-        packages: list[Package],
-    ) -> None:
-        self._shop, self._named, self._env = context, named, env
-        libraries = [path for package in packages for path in package.libraries]
+class _LoadCheck:
+    def __init__(self, context: BuildContext, named: Collection[str], env: Environment) -> None:
+        self._context, self._named, self._env = context, named, env
+        from_modules = context.own / "module-packages"
+        self.packages = list(packages_in(context.prefix, context.site_packages, from_modules))
+        libraries = [path for package in self.packages for path in package.libraries]
         self._loader = Loader(context.python, env, libraries)
 
     def is_named(self, package: Package) -> bool:
@@ -80,8 +73,8 @@ class _Check:
 
     def failures(self, package: Package) -> list[Failure]:
         """Has at most one that is essential: the rest would repeat it."""
-        python = self._shop.site_packages.parent.name.removeprefix("python").rstrip("t")
-        entries = list(entry_points(package, python, self._shop.plan.gpu_vendor))
+        python = self._context.site_packages.parent.name.removeprefix("python").rstrip("t")
+        entries = list(entry_points(package, python, self._context.plan.gpu_vendor))
         if self.is_named(package):
             programs = filter(self._loader.can_trace, package.programs)
             entries += [EntryPoint(path, "program") for path in programs]
@@ -112,7 +105,7 @@ class _Check:
         if kind in ("main", "plug-in"):
             return kind == "main"
         stem = _stem(failure).strip("_").lower().replace("_", "-")
-        is_at_top = _short(self._shop, path).count("/") <= 1
+        is_at_top = _short(self._context, path).count("/") <= 1
         if (is_at_top or kind == "program") and stem in (*failure.package.names, *_CORE_MODULES):
             return True
         # Beside others that load, it is an optional feature, unless it was built for another ABI.
@@ -131,10 +124,10 @@ class _Check:
         if only_symbols and not self._loader.defined_nowhere(faults.symbols):
             return False
         module = re.search(r".*-packages/(\w+)/", failure.entry.path)
-        allowed = {name.partition(".")[0] for name in self._shop.plan.contents.imports}
+        allowed = {name.partition(".")[0] for name in self._context.plan.contents.imports}
         if not module or (allowed and module[1] not in allowed):
             return True
-        command = [self._shop.python, "-c", _LOAD, module[1], failure.entry.path]
+        command = [self._context.python, "-c", _LOAD, module[1], failure.entry.path]
         try:
             done = subprocess.run(
                 command, env=self._env, cwd="/", capture_output=True, timeout=_IMPORT_SECONDS

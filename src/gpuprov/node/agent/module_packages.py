@@ -17,12 +17,14 @@ from gpuprov.node.agent.context import BuildContext, Environment
 _PRELOAD = "import ctypes; ctypes.CDLL({!r}, ctypes.RTLD_GLOBAL)"
 _ABI_TAG = re.compile(r"\.cpython-(\d)(\d+)[a-z]*-")
 
+Packages = dict[str, Distribution]
+
 
 def canonical(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
-def installed(folders: Iterable[Path]) -> dict[str, Distribution]:
+def installed(folders: Iterable[Path]) -> Packages:
     """By canonical name. The first folder wins, as on sys.path."""
     found = list(distributions(path=list(map(str, folders))))
     return {canonical(d.name): d for d in reversed(found) if "Name" in d.metadata}
@@ -39,7 +41,7 @@ def top_level(package: Distribution) -> list[Path]:
     ]
 
 
-def link_module_packages(context: BuildContext, modules: Environment) -> dict[str, Distribution]:
+def link_module_packages(context: BuildContext, modules: Environment) -> Packages:
     """Also takes those of their dependencies that the env lacks. Returns the named packages."""
     wanted = list(map(canonical, context.plan.contents.from_module))
     if not wanted:
@@ -57,7 +59,7 @@ def link_module_packages(context: BuildContext, modules: Environment) -> dict[st
         for path in top_level(package):
             if not (private / path.name).exists():
                 (private / path.name).symlink_to(path)
-        _announce(context, package)
+        _write_dist_info(context, package)
     lines = [str(private)]
     if (libstdcxx := context.prefix / "lib" / "libstdc++.so.6").exists():
         lines.append(_PRELOAD.format(str(libstdcxx)))
@@ -75,7 +77,7 @@ def _search_path(context: BuildContext, modules: Environment) -> list[Path]:
 
 
 def _with_dependencies(
-    names: list[str], offered: dict[str, Distribution], seen: set[str]
+    names: list[str], offered: Packages, seen: set[str]
 ) -> Iterator[tuple[str, Distribution]]:
     for name in names:
         if name in offered and name not in seen:
@@ -102,7 +104,7 @@ def _check_abi(context: BuildContext, package: Distribution) -> None:
         )
 
 
-def _announce(context: BuildContext, package: Distribution) -> None:
+def _write_dist_info(context: BuildContext, package: Distribution) -> None:
     stem = f"{canonical(package.name).replace('-', '_')}-{package.version}"
     info = context.site_packages / f"{stem}.dist-info"
     info.mkdir()

@@ -11,15 +11,13 @@ from gpuprov.node.agent import AgentError
 from gpuprov.node.agent.computation import check_computation
 from gpuprov.node.agent.context import BuildContext
 from gpuprov.node.agent.loading import check_loading
-from gpuprov.node.agent.module_packages import canonical, installed, top_level
+from gpuprov.node.agent.module_packages import Packages, canonical, installed, top_level
 from gpuprov.node.binaries import missing_code
 
 _FRAMEWORK_FILES = ("torch", "torchvision", "tensorflow", "jaxlib", "jax_plugins")
 
 
-def prove(
-    context: BuildContext, from_module: dict[str, Distribution], wheels: list[Path]
-) -> dict[str, str]:
+def prove(context: BuildContext, from_module: Packages, wheels: list[Path]) -> dict[str, str]:
     """Returns the checks that were not made, each with the reason."""
     plan, env = context.plan, context.activated()
     built = [canonical(wheel.name.partition("-")[0]) for wheel in wheels]
@@ -29,9 +27,7 @@ def prove(
         _check_module_versions(context, from_module)
     packages = installed([context.site_packages]) | from_module
     named = dict.fromkeys([*from_module, *plan.requested, *built])
-    (context.own / "named").write_text(
-        "\n".join(named) + "\n"
-    )  # for the probes, here and in verify
+    (context.own / "named").write_text("\n".join(named) + "\n")  # the probes read it
     unchecked = {c: why for c, why in plan.waived.items() if plan.gpus or c == "compatibility"}
     if "compatibility" not in plan.waived:
         unchecked |= check_loading(context, named, env)
@@ -48,15 +44,10 @@ def prove(
     return unchecked
 
 
-def _check_module_versions(context: BuildContext, from_module: dict[str, Distribution]) -> None:
+def _check_module_versions(context: BuildContext, from_module: Packages) -> None:
     """The solver cannot know a module's versions, so what is required of them is checked here."""
-    command = [
-        f"{context.plan.tools}/bin/uv",
-        "pip",
-        "check",
-        "--no-cache",
-        f"--python={context.python}",
-    ]
+    uv = f"{context.plan.tools}/bin/uv"
+    command = [uv, "pip", "check", "--no-cache", f"--python={context.python}"]
     report = subprocess.run(command, env=context.bare, capture_output=True, text=True, check=False)
     for match in re.finditer(r".* requires `([\w.-]+).*` is installed", report.stderr):
         if canonical(match[1]) in from_module:
@@ -73,9 +64,7 @@ def _main_module(package: Distribution) -> list[str]:
     return namesakes or (names if len(names) == 1 else [])
 
 
-def _check_gpu_code(
-    context: BuildContext, from_module: dict[str, Distribution], wheels: list[Path]
-) -> None:
+def _check_gpu_code(context: BuildContext, from_module: Packages, wheels: list[Path]) -> None:
     print(f"== looking for code that runs on {', '.join(context.plan.gpus)}", flush=True)
     gaps = [
         sentence
@@ -87,7 +76,7 @@ def _check_gpu_code(
 
 
 def _gpu_users(
-    context: BuildContext, from_module: dict[str, Distribution], wheels: list[Path]
+    context: BuildContext, from_module: Packages, wheels: list[Path]
 ) -> Iterator[list[Path]]:
     """The files of each package that must serve every GPU by itself."""
     yield list(context.prefix.glob("lib/libtorch_*.so"))

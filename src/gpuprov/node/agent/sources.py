@@ -18,17 +18,14 @@ from gpuprov.node.atomic import replacing
 def install_sources(context: BuildContext, module_stamp: str | None) -> list[Path]:
     """In order, so that each is built against those before it. Returns the wheels."""
     wheels: list[Path] = []
-    for source in context.plan.contents.sources:
+    plan = context.plan
+    for source in plan.contents.sources:
         env = _build_environment(context, source)
         # pip and uv would reuse a wheel that was built for other GPUs, so this key is our own.
-        inputs = [asdict(source), _toolchain(env), context.plan.contents.compile_for, module_stamp]
-        inputs += [
-            context.plan.native,
-            context.plan.platform,
-            [wheel.parent.name for wheel in wheels],
-        ]
+        inputs = [asdict(source), _toolchain(env), plan.contents.compile_for, module_stamp]
+        inputs += [plan.native, plan.platform, [wheel.parent.name for wheel in wheels]]
         key = hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:32]
-        folder = Path(context.plan.root, "cache", "wheels", key)
+        folder = Path(plan.root, "cache", "wheels", key)
         if any(folder.glob("*.whl")):
             print(f"== {source.name} was built before, with the same targets and tools", flush=True)
         else:
@@ -53,7 +50,7 @@ def _build_environment(context: BuildContext, source: SourceBuild) -> Environmen
 def _cpu_flags(context: BuildContext, env: Environment) -> str | None:
     """The best that this compiler knows. `native` would follow one node, not the architecture."""
     for flags in context.plan.contents.cpu_flags:
-        if _ask(f"${{CC:-cc}} {flags} -fsyntax-only -x c /dev/null && echo yes", env):
+        if _shell_output(f"${{CC:-cc}} {flags} -fsyntax-only -x c /dev/null && echo yes", env):
             return flags
     return None
 
@@ -62,11 +59,11 @@ def _toolchain(env: Environment) -> list[str]:
     tools = ("${CC:-cc}", "${CXX:-c++}", "${CUDA_HOME:+$CUDA_HOME/bin/}nvcc", "hipcc")
     flags = [env.get(name, "") for name in ("CFLAGS", "CXXFLAGS", "LOADEDMODULES")]
     # A generation's number must not count, or nothing would ever be found again.
-    lines = [*(_ask(f"{tool} --version", env) for tool in tools), *flags]
+    lines = [*(_shell_output(f"{tool} --version", env) for tool in tools), *flags]
     return [line.replace(env["CONDA_PREFIX"], "") for line in lines]
 
 
-def _ask(command: str, env: Environment) -> str:
+def _shell_output(command: str, env: Environment) -> str:
     done = subprocess.run(["sh", "-c", command], env=env, capture_output=True, check=False)
     return done.stdout.decode(errors="replace")
 
@@ -74,9 +71,8 @@ def _ask(command: str, env: Environment) -> str:
 def _build(context: BuildContext, source: SourceBuild, env: Environment, folder: Path) -> None:
     with tempfile.TemporaryDirectory(prefix="gpuprov-", ignore_cleanup_errors=True) as name:
         work = Path(name)
-        tree = _unpack(context.plan.file(source.archive), work / "source") / (
-            source.subdirectory or ""
-        )
+        top = _unpack(context.plan.file(source.archive), work / "source")
+        tree = top / (source.subdirectory or "")
         if not tree.is_dir():
             raise AgentError(f"{source.name} has no folder {source.subdirectory}")
         for path, text in source.files.items():

@@ -23,7 +23,7 @@ class Gpu:
     variable: str = "CUDA_VISIBLE_DEVICES"
 
 
-def survey() -> list[Gpu]:
+def local_gpus() -> list[Gpu]:
     if os.path.exists("/dev/kfd") and not os.path.exists("/dev/nvidiactl"):
         return amd_gpus(Path("/sys/class"))
     gpus = _nvidia_smi("--query-gpu=index,uuid,memory.used,memory.total,utilization.gpu,name")

@@ -84,7 +84,7 @@ def _make(settings: Settings, link: Path, prefix: Path, packages: list[str]) -> 
         shutil.rmtree(folder)
         return False
     for script in folder.glob("bin/*"):
-        _free_from_generation(script, prefix)
+        _use_python_from_path(script, prefix)
     library = next(prefix.glob("lib/python[0-9]*/site-packages")).resolve().parent.name
     (folder / "lib" / library).mkdir(parents=True, exist_ok=True)
     (folder / "layer.json").write_text(json.dumps({"format": FORMAT, "packages": packages}))
@@ -118,7 +118,7 @@ def _install(settings: Settings, folder: Path, prefix: Path, packages: list[str]
         return False
 
 
-def _free_from_generation(script: Path, prefix: Path) -> None:
+def _use_python_from_path(script: Path, prefix: Path) -> None:
     content = script.read_bytes() if script.is_file() else b""
     if content.startswith(b"#!"):
         own = re.escape(bytes(prefix)) + rb"/bin/python[\d.]*"

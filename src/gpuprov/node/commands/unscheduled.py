@@ -19,7 +19,7 @@ def run(job: Job) -> int:
     claims = {}
     if wanted.gpus:
         folder = Path(settings.root, "cache", "users")
-        claims = idle_gpus.claim(idle_gpus.survey(), wanted.gpus, wanted.gpu_type, folder)
+        claims = idle_gpus.claim(idle_gpus.local_gpus(), wanted.gpus, wanted.gpu_type, folder)
     indexes = ",".join(str(gpu.index) for gpu in claims)
     # CUDA numbers the fastest card first unless told to follow nvidia-smi.
     head = ["export PYTHONUNBUFFERED=1 CUDA_DEVICE_ORDER=PCI_BUS_ID"]
