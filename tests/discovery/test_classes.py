@@ -12,12 +12,12 @@ from gpuprov.discovery.sites import site_from, with_groups
 from gpuprov.discovery.slurm_conf import gres_conf, slurm_conf
 from gpuprov.discovery.writing import site_text
 from gpuprov.probe.frame import Reading
-from gpuprov.probe.slurm import SlurmNode, parse_gres
 from gpuprov.probe.state import NodeState
 from gpuprov.resources.profiles.probe import LoadedProfile
 from gpuprov.resources.root.probe import Installed
 from gpuprov.site.nodes import NodeClass
 from gpuprov.site.yamlfile import Document, parse_yaml
+from gpuprov.slurm.nodes import SlurmNode, parse_gres
 from tests.probe.machine import Machine
 
 NOVEL = {"product_name": "NVIDIA Z900 #1: X", "pci/pci_device_id": "FFFF10DE"}

@@ -11,8 +11,9 @@ from gpuprov.probe.frame import Reading
 from gpuprov.probe.gpus import cards_among
 from gpuprov.probe.modules import parse_available
 from gpuprov.probe.mounts import parse_mounts
-from gpuprov.probe.slurm import Gres, parse_gres, parse_nodes
+from gpuprov.probe.slurm import parse_nodes
 from gpuprov.resources.gpus.health.probe import parse_xids
+from gpuprov.slurm.nodes import Gres, parse_gres
 from tests.probe.machine import Machine
 
 

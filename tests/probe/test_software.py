@@ -3,8 +3,9 @@ import pytest
 from gpuprov.probe.frame import Reading
 from gpuprov.probe.modules import Modules, parse_modules
 from gpuprov.probe.mounts import MOUNTS, Mount, parse_mounts
-from gpuprov.probe.slurm import Gres, nodes_section, parse_gres, parse_nodes
+from gpuprov.probe.slurm import nodes_section, parse_nodes
 from gpuprov.resources.conda.probe import Conda, conda_section, parse_conda
+from gpuprov.slurm.nodes import Gres, parse_gres
 from tests.probe.machine import Machine
 
 NODE = """NodeName=gpu1 CoresPerSocket=8

@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 from gpuprov.hardware.target import Target
 from gpuprov.probe.frame import Reading
 from gpuprov.probe.gpus import Gpu
-from gpuprov.probe.slurm import Gres, SlurmNode
 from gpuprov.probe.state import SYSTEM, NodeState
 from gpuprov.report.facts import node_data
 from gpuprov.resources.gpus.hardware import check_hardware
 from gpuprov.resources.gpus.health import HEALTH, check_health
 from gpuprov.site.nodes import NodeClass
+from gpuprov.slurm.nodes import Gres, SlurmNode
 from tests.probe.machine import A100, HEALTH_SECTIONS, Machine, bus, report
 
 NOT_LOADED = "NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver."

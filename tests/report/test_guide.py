@@ -45,3 +45,9 @@ def test_examples_ask_for_a_gpu_that_has_the_env_and_secrets_stay_out(make_site)
     assert "#SBATCH --partition=big\n#SBATCH --gpus-per-node=A100:1\n" in guide
     assert "- `ml` on new:" in guide
     assert "hunter2" not in guide
+
+
+@pytest.mark.parametrize(("jobs", "qos"), [("{}", "normal"), ("{qos: high}", "high")])
+def test_the_batch_script_has_the_qos_that_submit_gpu_job_would_use(make_site, jobs, qos):
+    site = make_site(f"scheduler: {{qos: normal}}\njobs: {jobs}\ncompute: {{a: {{nodes: gpu1}}}}")
+    assert f"#SBATCH --qos={qos}\n" in render(site)

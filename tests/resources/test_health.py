@@ -1,8 +1,8 @@
 import pytest
 
 from gpuprov.findings import Report
-from gpuprov.probe.slurm import SlurmNode, parse_gres
 from gpuprov.resources.gpus.health import check_health
+from gpuprov.slurm.nodes import SlurmNode, parse_gres
 from tests.probe.machine import HEALTH_SECTIONS, Machine, bus
 
 WIDTH = "pci/pci_gpu_link_info/link_widths/current_link_width"

@@ -2,7 +2,7 @@ import pytest
 
 from gpuprov.errors import InputError
 from gpuprov.site import load_site
-from gpuprov.site.values import mebibytes, minutes
+from gpuprov.slurm.units import mebibytes, minutes
 from tests.conftest import CHECKOUT
 
 EMBL = CHECKOUT / "inventories/embl/site.yaml"

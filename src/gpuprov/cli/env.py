@@ -1,23 +1,18 @@
 """`gpuprov env`: generations."""
 
 import json
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime
-from typing import Any
 
 import click
 
 from gpuprov.cli.arguments import json_option, site_argument
-from gpuprov.envs.lock import differences, lock_path, parse_lock, read_lock
-from gpuprov.envs.locking import staleness
 from gpuprov.errors import GpuprovError, InputError
-from gpuprov.fleet import Fleet, connect
+from gpuprov.fleet import connect
+from gpuprov.node.agent.generations import Generations
 from gpuprov.site import Site
-from gpuprov.workflows.generations.published import Published, published_envs, survey_usage
-
-_SECONDS_PER_DAY = 86400
+from gpuprov.workflows.generations.diff import diff_lines
+from gpuprov.workflows.generations.gc import collect_garbage
+from gpuprov.workflows.generations.published import published_envs, survey_usage
 
 _env_argument = click.argument("env", required=False)
 
@@ -36,20 +31,20 @@ def command() -> None:
 @json_option
 def list_generations(site: Site, env: str | None, as_json: bool) -> None:
     """Show each env's generations."""
-    with _selected(site, env) as (_, envs):
-        rows = [(published, g) for published in envs for g in published.generations]
+    with connect(site) as fleet:
+        rows = [(p, g) for p in published_envs(fleet, env) for g in p.generations]
     if as_json:
         keys = ("number", "current", "held", "built", "retired", "by", "node", "job", "modules")
         entries = [
-            {"env": p.label, "seen_from": p.node, **{k: g[k] for k in keys}} for p, g in rows
+            {"env": p.label, "seen_from": p.node, **{k: vars(g)[k] for k in keys}} for p, g in rows
         ]
         click.echo(json.dumps({"schema": 1, "generations": entries}, indent=2))
         return
     width = max((len(published.title) for published, _ in rows), default=0)
     for published, g in rows:
-        state = "held" if g["held"] else "current" if g["current"] else ""
-        built = f"{datetime.fromtimestamp(g['built']):%Y-%m-%d %H:%M} by {g['by']} on {g['node']}"
-        click.echo(f"{published.title:{width}} {g['number']:4}  {state:7}  {built}")
+        state = "held" if g.held else "current" if g.current else ""
+        built = f"{datetime.fromtimestamp(g.built):%Y-%m-%d %H:%M} by {g.by} on {g.node}"
+        click.echo(f"{published.title:{width}} {g.number:4}  {state:7}  {built}")
     if not rows:
         click.echo("No env is built.")
 
@@ -62,9 +57,9 @@ def list_generations(site: Site, env: str | None, as_json: bool) -> None:
 @click.option("--lock", "to_lock", is_flag=True, help="Show what the next deploy would change.")
 def diff(site: Site, env: str | None, old: int | None, new: int | None, to_lock: bool) -> None:
     """Show how two generations differ."""
-    with _selected(site, env) as (_, envs):
-        for published in envs:
-            click.echo("\n".join(_diff(site, published, old, new, to_lock)))
+    with connect(site) as fleet:
+        for published in published_envs(fleet, env):
+            click.echo("\n".join(diff_lines(site, published, old, new, to_lock)))
 
 
 @command.command()
@@ -77,13 +72,13 @@ def rollback(site: Site, env: str, number: int | None, release: bool) -> None:
     if release and number:
         raise InputError("--release and --to do not go together")
     failed = False
-    with _selected(site, env) as (_, envs):
-        for published in envs:
+    with connect(site) as fleet:
+        for published in published_envs(fleet, env):
             try:
                 if release:
-                    outcome = "released" if published.change("release") else "was not held"
+                    outcome = "released" if published.call(Generations.release) else "was not held"
                 else:
-                    outcome = f"held at generation {published.change('rollback', number=number)}"
+                    outcome = f"held at generation {published.call(Generations.roll_back, number)}"
                 click.echo(f"{published.title}: {outcome}")
             except GpuprovError as error:
                 click.echo(error, err=True)
@@ -104,68 +99,7 @@ def rollback(site: Site, env: str, number: int | None, release: bool) -> None:
 )
 def gc(site: Site, env: str | None, dry: bool, days: float | None) -> None:
     """Remove the generations that no job can be using."""
-    status = 0
-    with _selected(site, env) as (fleet, envs):
-        usage = survey_usage(fleet, envs)
-        if days:
-            usage.blind_spots.clear()
-        for published in envs:
-            for generation in published.generations:
-                reason = usage.reason_to_keep(published.label, generation)
-                if (
-                    not reason
-                    and days
-                    and generation["retired"] > time.time() - days * _SECONDS_PER_DAY
-                ):
-                    reason = f"it was replaced less than {days:g} days ago"
-                status = status or (3 if reason in usage.blind_spots else 0)
-                try:
-                    outcome = _collect(published, generation["number"], reason, dry)
-                except GpuprovError as error:
-                    outcome, status = f"not removed: {error}", 1
-                click.echo(f"{published.title} {generation['number']}: {outcome}")
-        for agent in [] if dry else {p.node: p.agent for p in envs}.values():
-            if swept := agent.call("sweep", lock="cache"):
-                click.echo(f"Dropped {swept} cached files and packages that no generation needs.")
-    raise SystemExit(status)
-
-
-def _collect(published: Published, number: int, reason_to_keep: str | None, dry: bool) -> str:
-    if reason_to_keep:
-        return f"kept, as {reason_to_keep}"
-    if not dry:
-        published.change("remove", number=number)
-    return "would be removed" if dry else "removed"
-
-
-def _diff(
-    site: Site, published: Published, old: int | None, new: int | None, to_lock: bool
-) -> Iterator[str]:
-    def marked(role: str) -> Any:
-        return max((g["number"] for g in published.generations if g[role]), default=None)
-
-    old, new = old or marked("current" if to_lock else "previous"), new or marked("current")
-    if old is None:
-        yield f"{published.title}: no earlier generation"
-        return
-    before = parse_lock(published.ask("lock", number=old), published.title)
-    modules = {g["number"]: " ".join(g["modules"]) for g in published.generations}
-    if to_lock:
-        after = read_lock(lock_path(site, *published.label.rsplit("_", 1)))
-        if after is None:
-            raise InputError(f"{published.label} has no lock. Run `gpuprov lock`.")
-    else:
-        after = parse_lock(published.ask("lock", number=new), published.title)
-    changes = list(differences(before, after))
-    if not to_lock and modules[old] != modules[new]:
-        changes.append(f"~ modules {modules[old]} -> {modules[new]}")
-    yield f"{published.title}: {old} -> {'its lock' if to_lock else new}"
-    yield from (f"  {line}" for line in changes or ["the same packages"])
-    if to_lock and (cause := staleness(site, *published.label.rsplit("_", 1))):
-        yield f"  {cause} The next deploy would lock anew."
-
-
-@contextmanager
-def _selected(site: Site, env: str | None) -> Iterator[tuple[Fleet, list[Published]]]:
     with connect(site) as fleet:
-        yield fleet, published_envs(fleet, env)
+        envs = published_envs(fleet, env)
+        status = collect_garbage(envs, survey_usage(fleet, envs), days or 0, dry, click.echo)
+    raise SystemExit(status)

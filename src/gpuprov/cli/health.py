@@ -11,15 +11,17 @@ from gpuprov.cli.arguments import site_argument
 from gpuprov.cli.reporting import emit, report_options
 from gpuprov.errors import GpuprovError, InputError
 from gpuprov.findings import Finding, Report, Unchecked, printable, sentence
-from gpuprov.probe.frame import Section, probe_script, read_answers
+from gpuprov.probe.frame import probe_script, read_answers
 from gpuprov.probe.parts import first_line
-from gpuprov.probe.slurm import SlurmNode, parse_nodes
+from gpuprov.probe.slurm import SlurmNode, nodes_section, parse_nodes
 from gpuprov.probe.state import NodeState
 from gpuprov.report.folding import folded
 from gpuprov.resources.gpus.health import HEALTH
 from gpuprov.resources.gpus.node import check_node, errors_among
 from gpuprov.site import Site
 from gpuprov.site.nodes import LOCAL
+from gpuprov.slurm import SlurmError
+from gpuprov.slurm.client import Slurm
 
 # Slurm kills its HealthCheckProgram after 60 s, and a hung GPU must be drained before that.
 _PROBE_SECONDS, _DRAIN_SECONDS = 35, 15
@@ -55,8 +57,7 @@ def _check(site: Site) -> tuple[Report, SlurmNode | None, str]:
     names = [os.environ.get("SLURMD_NODENAME", host), host, host.partition(".")[0]]
     node = next((name for name in (*names, LOCAL) if name in site.class_of), None)
     name = node if node and node != LOCAL else os.environ.get("SLURMD_NODENAME", names[-1])
-    path = site.scheduler.path if site.scheduler else None
-    in_slurm = Section.from_file("slurm-node", node=name, path=path or "")
+    in_slurm = nodes_section(site.scheduler.path if site.scheduler else None, name)
     sections = [*HEALTH, in_slurm] if site.scheduler else HEALTH
     script = probe_script(sections, min(site.probe_timeout, _PROBE_SECONDS))
     done = subprocess.run(["sh"], input=script, stdout=subprocess.PIPE, text=True, check=False)
@@ -73,18 +74,12 @@ def _check(site: Site) -> tuple[Report, SlurmNode | None, str]:
 
 
 def _drain(site: Site, name: str, fault: Finding) -> None:
-    folder = site.scheduler.path if site.scheduler else None
-    scontrol = os.path.join(folder or "", "scontrol")
-    update = [scontrol, "update", f"NodeName={name}", "State=DRAIN", f"Reason={_reason(fault)}"]
+    slurm = Slurm(path=site.scheduler.path if site.scheduler else None)
+    update = [f"NodeName={name}", "State=DRAIN", f"Reason={_reason(fault)}"]
     try:
-        done = subprocess.run(
-            update, capture_output=True, errors="replace", timeout=_DRAIN_SECONDS, check=False
-        )
-        refusal = (done.stderr.strip() or "scontrol failed") if done.returncode else None
-    except (OSError, subprocess.TimeoutExpired) as error:
-        refusal = str(error)
-    if refusal:
-        raise GpuprovError(f"{name} could not be drained: {refusal}", _reason(fault))
+        slurm.run("scontrol", "update", *update, seconds=_DRAIN_SECONDS)
+    except (SlurmError, OSError) as error:
+        raise GpuprovError(f"{name} could not be drained: {error}", _reason(fault)) from None
     click.echo(f"Drained {name}.", err=True)
 
 

@@ -21,6 +21,7 @@ from gpuprov.probe.frame import Reading, Section, probe_script, read_answers
 from gpuprov.probe.slurm import SlurmNode, nodes_section, parse_nodes
 from gpuprov.site import Site
 from gpuprov.site.nodes import LOCAL
+from gpuprov.slurm.nodes import UNKNOWN_NODE, why_unavailable
 
 _FAN_OUT_FROM = {"ssh": AT_ONCE + 1, "slurm": 8}
 
@@ -45,8 +46,8 @@ class Cluster:
     def skip_reason(self, node: str) -> str | None:
         if self.is_compute(node) and node not in self.skipped:
             state = self.slurm_nodes().get(node)
-            if state and (reason := _why_skip(state, self.needs_job(node))):
-                self.skipped[node] = reason
+            if state and (why := why_unavailable(state, self.needs_job(node))):
+                self.skipped[node] = f"{why} ({state.reason})" if state.reason else why
         return self.skipped.get(node)
 
     def is_compute(self, node: str) -> bool:
@@ -155,7 +156,7 @@ class Cluster:
         """A node whose state is unknown gets no job, since a job would wake it."""
         nodes, trouble = self._ask_slurm()
         if node not in nodes:
-            raise UnreachableError(trouble or "Slurm has no node of this name")
+            raise UnreachableError(trouble or UNKNOWN_NODE)
         return Srun(self.site, nodes[node])
 
     def _ask_slurm(self) -> tuple[dict[str, SlurmNode], str]:
@@ -179,18 +180,6 @@ class Cluster:
         except OSError as error:
             return Reading("error", None, f"{error} (at the login node {self.routes.login})")
         return read_answers([section], stdout.decode(errors="replace").splitlines())[section.name]
-
-
-def _why_skip(node: SlurmNode, needs_job: bool) -> str | None:
-    if node.is_powered_off:
-        state = "powered off"
-    elif node.is_down:
-        state = "down"
-    elif needs_job and "DRAIN" in node.state:
-        state = "drained"
-    else:
-        return None
-    return f"Slurm reports it {state}" + (f" ({node.reason})" if node.reason else "")
 
 
 def _trouble(reading: Reading) -> str:

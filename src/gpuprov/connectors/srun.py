@@ -7,11 +7,10 @@ from dataclasses import replace
 from gpuprov.connectors.channel import UnreachableError
 from gpuprov.connectors.pool import Pool
 from gpuprov.connectors.session import Command
-from gpuprov.probe.slurm import SlurmNode
 from gpuprov.site import Site
-from gpuprov.site.values import mebibytes
+from gpuprov.slurm.nodes import SlurmNode
+from gpuprov.slurm.options import BUSY_STATUS
 
-_BUSY_STATUS = 75
 _NOT_STARTED = "Unable to allocate resources"
 _START_SECONDS = 30
 
@@ -31,38 +30,16 @@ class Srun:
 
     def prefix(self, seconds: float | None) -> str:
         """What to put before a command on the login node, to run it on this node."""
-        scheduler = self._site.scheduler
-        assert scheduler
-        node = self._node
-        partition = self._site.compute[self._site.class_of[node.name]].partition
-        partition = partition or scheduler.partition
-        memory = mebibytes(scheduler.build.memory)
-        values = {
-            "job-name": "gpuprov",
-            "nodelist": node.name,
-            "nodes": 1,
-            "ntasks": 1,
-            "mem": min(memory, node.memory_mib or memory),
-            "immediate": self._site.connection.queue_wait,
-            "time": math.ceil(seconds / 60) + 1 if seconds else None,
-            "partition": partition if partition in node.partitions else ",".join(node.partitions),
-            "account": scheduler.account,
-            "qos": scheduler.qos,
-        }
-        options = [f"--{name}={value}" for name, value in values.items() if value]
-        # Where Slurm confines devices, a job sees no GPU but those that it asked for.
-        if gpus := sum(gres.count for gres in node.gpus):
-            options += scheduler.gpu_options(gpus)
-        srun = f"{scheduler.path}/srun" if scheduler.path else "srun"
-        # Inside another job, srun would start a step of that job.
-        settings = [
-            "-u",
-            "SLURM_JOB_ID",
-            "-u",
-            "SLURM_JOBID",
-            f"SLURM_EXIT_IMMEDIATE={_BUSY_STATUS}",
-        ]
-        return shlex.join(["exec", "env", *settings, srun, "--quiet", *options])
+        site, node = self._site, self._node
+        assert site.scheduler
+        job = replace(
+            site.scheduler.job(site.compute[site.class_of[node.name]].partition),
+            name="gpuprov",
+            minutes=math.ceil(seconds / 60) + 1 if seconds else None,
+            gpus=node.gpu_count,  # where Slurm confines devices, a job sees only those it asked for
+            wait_seconds=site.connection.queue_wait,
+        )
+        return shlex.join(["exec", *job.on_any_of([node]).srun(site.scheduler.path)])
 
     def run(self, login: Pool, command: Command) -> int:
         stderr = bytearray()
@@ -85,7 +62,7 @@ class Srun:
     def raise_unless_started(self, status: int | None, stderr: str) -> None:
         refusals = [line for line in stderr.splitlines() if line.startswith("srun: error")]
         if status and any(_NOT_STARTED in line for line in refusals):
-            if status == _BUSY_STATUS:
+            if status == BUSY_STATUS:
                 wait = self._site.connection.queue_wait
                 raise BusyError(f"busy: Slurm did not free it within {wait} s")
             raise UnreachableError("; ".join(refusals))

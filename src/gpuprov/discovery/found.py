@@ -41,7 +41,7 @@ class Found:
             return Gpu.model_construct(model=model, count=count, type=gpu_type, arch=arch)
         if not (self.slurm and self.slurm.gpus):
             return None
-        card, count = find_card(gpu_type or ""), sum(gres.count for gres in self.slurm.gpus)
+        card, count = find_card(gpu_type or ""), self.slurm.gpu_count
         return Gpu.model_construct(model=card.model if card else None, count=count, type=gpu_type)
 
     @property

@@ -12,7 +12,7 @@ from gpuprov.lab.templates import render
 from gpuprov.site import Site
 from gpuprov.site.nodes import fold
 from gpuprov.site.scheduler import Scheduler
-from gpuprov.site.values import mebibytes
+from gpuprov.slurm.units import mebibytes
 
 
 def configure_slurm(folder: Folder, plan: Plan, site: Site, settings: Settings) -> None:

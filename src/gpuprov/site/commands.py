@@ -4,7 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import NonNegativeInt, PositiveInt, model_validator
 
-from gpuprov.site.values import Line, Many, Model, Name, NodePath, Size, Time, Word, minutes, shaped
+from gpuprov.site.values import Line, Many, Model, Name, NodePath, Size, Time, Word, shaped
+from gpuprov.slurm.units import minutes
 
 _PART = r"([\w./@+-]|\{user\}|\{group\})*"
 

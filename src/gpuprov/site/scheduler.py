@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 from pydantic import PositiveInt
 
 from gpuprov.site.values import Many, Model, Name, NodePath, Size, Time, Word, shaped
+from gpuprov.slurm.options import GpuRequest, JobOptions
+from gpuprov.slurm.units import mebibytes
 
 
 class BuildJob(Model):
@@ -22,15 +24,19 @@ class Scheduler(Model):
     partition: Name | None = None
     account: Word | None = None
     qos: Word | None = None
-    gpu_request: Literal["gres", "feature", "gpus-per-node"] = "gres"
+    gpu_request: GpuRequest = "gres"
     """How a job names a GPU type: `--gres=gpu:TYPE:N`, `-C gpu=TYPE` or `--gpus-per-node`."""
     path: NodePath | None = None
     """The folder of Slurm's commands, where a plain ssh command does not find them."""
     build: BuildJob = BuildJob()
 
-    def gpu_options(self, count: int, gpu_type: str | None = None) -> list[str]:
-        """The sbatch or srun options that ask for GPUs in this site's way."""
-        typed = f"{gpu_type}:{count}" if gpu_type else str(count)
-        if self.gpu_request == "feature":
-            return [f"--gres=gpu:{count}", *([f"--constraint=gpu={gpu_type}"] if gpu_type else [])]
-        return [f"--gres=gpu:{typed}" if self.gpu_request == "gres" else f"--gpus-per-node={typed}"]
+    def job(self, partition: str | None) -> JobOptions:
+        """What gpuprov's own jobs start from. `partition` is the node class's, if it has one."""
+        partition = partition or self.partition
+        return JobOptions(
+            account=self.account,
+            partitions=[partition] if partition else [],
+            qos=self.qos,
+            mebibytes=mebibytes(self.build.memory),
+            gpu_request=self.gpu_request,
+        )

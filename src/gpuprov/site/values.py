@@ -1,6 +1,5 @@
 """The kinds of value in a site file, and the base of its sections."""
 
-import math
 import os
 import posixpath
 import re
@@ -39,21 +38,6 @@ def shaped(pattern: str, description: str) -> AfterValidator:
         return text.strip()
 
     return AfterValidator(check)
-
-
-def minutes(time: str) -> int:
-    """Slurm's forms: M, M:S, H:M:S, D-H, D-H:M and D-H:M:S, rounded up."""
-    days, dash, clock = time.rpartition("-")
-    parts = [int(part) for part in clock.split(":")]
-    units = (3600, 60, 1) if dash or len(parts) == 3 else (60, 1)
-    seconds = sum(part * unit for part, unit in zip(parts, units, strict=False))
-    return int(days or 0) * 1440 + math.ceil(seconds / 60)
-
-
-def mebibytes(size: str) -> int:
-    """Slurm's form: MiB, unless K, M, G or T follows."""
-    number, unit = re.findall(r"([0-9]+) ?([KMGT]?)", size.upper())[0]
-    return math.ceil(int(number) * 1024.0 ** ("KMGT".index(unit or "M") - 1))
 
 
 def _beside_site_file(path: Path, info: ValidationInfo) -> Path:

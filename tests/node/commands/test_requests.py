@@ -5,11 +5,10 @@ import pytest
 from gpuprov.node.commands import RefusalError
 from gpuprov.node.commands.placement import place
 from gpuprov.node.commands.request import parse
-from gpuprov.node.commands.resources import Resources
-from gpuprov.node.commands.settings import Scheduler
-from gpuprov.node.commands.slurm import Slurm, parse_slots
+from gpuprov.node.commands.resources import requested
 from gpuprov.site.commands import Jobs
-from gpuprov.site.scheduler import Scheduler as SiteScheduler
+from gpuprov.slurm.client import Slurm
+from gpuprov.slurm.nodes import parse_sinfo
 
 SINFO = """\
 a1|short*|32|256000|4:00:00|gpu:A100:4(S:0,1),shard:8|mix|up|rome,gpu=A100
@@ -22,9 +21,9 @@ h1|private|16|64000|infinite|gpu:H100:2|idle|up|gpu=H100
 
 
 def placed(line, way="gres", excluded=(), partitions=("", "long")):
-    scheduler = Scheduler("lab", way, None, list(partitions))
-    wanted = Resources.of(Jobs(gpu_type="A100").model_dump(), parse(line.split()).given)
-    slots = parse_slots(SINFO, scheduler)
+    scheduler = Slurm("lab", way, None, list(partitions))
+    wanted = requested(Jobs(gpu_type="A100").model_dump(), parse(line.split()).given)
+    slots = parse_sinfo(SINFO, partitions, way == "feature")
     return place(scheduler, slots, {"a1", "a2", "v1", "h1"}, wanted, excluded)
 
 
@@ -47,7 +46,7 @@ def test_no_value_can_add_a_directive(option):
     with pytest.raises(RefusalError, match=option):
         _ = (
             (request.array, request.excluded, request.mail_address(None)),
-            Resources.of(Jobs().model_dump(), request.given),
+            requested(Jobs().model_dump(), request.given),
         )
 
 
@@ -55,10 +54,19 @@ def test_the_tasks_of_an_array():
     assert parse(["run.py", "--array", "0-4:2,9%2"]).tasks == {"0", "2", "4", "9"}
 
 
-@pytest.mark.parametrize("way", ["gres", "feature", "gpus-per-node"])
-def test_gpus_are_asked_for_as_the_builds_do(way):
-    expected = SiteScheduler(gpu_request=way).gpu_options(2, "A100")
-    assert set(expected) <= set(placed("--n_gpus 2 --gpu_type a100", way).options)
+@pytest.mark.parametrize(
+    ("way", "gpus"),
+    [
+        ("gres", ["--gres=gpu:A100:2"]),
+        ("feature", ["--gres=gpu:2", "--constraint=gpu=A100"]),
+        ("gpus-per-node", ["--gpus-per-node=A100:2"]),
+    ],
+)
+def test_gpus_are_asked_for_in_the_sites_way(way, gpus):
+    assert placed("--n_gpus 2 --gpu_type a100 --mem_limit 2G --qos low", way).options == [
+        *("--account=lab", "--partition=short,long", "--qos=low", "--nodes=1", "--ntasks=1"),
+        *("--mem=2G", *gpus, "--exclude=new"),
+    ]
 
 
 def test_only_partitions_that_fit_are_named():
@@ -80,7 +88,7 @@ def test_hidden_partitions_serve_where_no_other_does(tmp_path):
     sinfo.chmod(0o755)
 
     def nodes(*partitions):
-        slurm = Slurm(Scheduler(None, "gres", str(tmp_path), list(partitions)))
+        slurm = Slurm(None, "gres", str(tmp_path), partitions)
         return [slot.node for slot in slurm.slots()]
 
     assert nodes("private") == ["h1"]

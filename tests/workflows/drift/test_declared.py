@@ -5,7 +5,7 @@ import pytest
 
 from gpuprov.errors import InputError
 from gpuprov.probe.frame import Reading
-from gpuprov.probe.slurm import SlurmNode, parse_gres
+from gpuprov.slurm.nodes import SlurmNode, parse_gres
 from gpuprov.workflows.drift import Questions
 from tests.workflows.drift.readings import found, judged, node, ok
 

@@ -1,16 +1,38 @@
 """The generations of one env: which there are, which is published, and which may go."""
 
 import getpass
+import json
 import os
 import shutil
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Self
 
 from gpuprov.node.agent import AgentError, records
 from gpuprov.node.agent.records import Record
 from gpuprov.node.atomic import replacing
 from gpuprov.node.layout import EnvPaths
+
+
+@dataclass(frozen=True)
+class Generation:
+    number: int
+    modules: list[str]
+    inspected: Record
+    unchecked: dict[str, str]
+    built: float
+    by: str
+    node: str
+    job: str | None
+    current: bool = False
+    previous: bool = False
+    held: bool = False
+    retired: float | None = None
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        return cls(**{f.name: record[f.name] for f in fields(cls) if f.name in record})
 
 
 @dataclass(frozen=True)
@@ -23,6 +45,11 @@ class Generations:
 
     def record(self, number: int | None) -> Record:
         return records.read(self.paths.record(number)) if number else {}
+
+    def read_lock(self, number: int) -> Record:
+        if number not in self.finished():
+            raise AgentError(f"{self.paths.label} has no generation {number}")
+        return Record(json.loads((self.paths.own(number) / "lock.json").read_bytes()))
 
     def finished(self) -> list[int]:
         return [n for n in numbered(self.paths.folder) if self.paths.record(n).exists()]
@@ -42,8 +69,8 @@ class Generations:
         if number is None:
             raise AgentError(f"{self.paths.label} has no earlier generation")
         if number not in self.finished():
-            there = ", ".join(map(str, self.finished()))
-            raise AgentError(f"{self.paths.label} has no generation {number}, only {there}")
+            available = ", ".join(map(str, self.finished()))
+            raise AgentError(f"{self.paths.label} has no generation {number}, only {available}")
         if number != self.current:
             hold = records.read(self.paths.hold) or self.record(self.current)
             records.write(self.paths.hold, {"spec": hold.get("spec")})
@@ -95,6 +122,12 @@ class Generations:
         published = {change["from"] for change in self._changes()}
         current = self.current or 0
         return max((n for n in self.finished() if n < current and n in published), default=None)
+
+
+def list_generations(root: Path) -> dict[str, list[Generation]]:
+    """Those of every env, by its label."""
+    envs = (Generations(EnvPaths(root, name)) for name in sorted(os.listdir(root / "generations")))
+    return {env.paths.label: list(map(Generation.from_record, env.describe())) for env in envs}
 
 
 def numbered(folder: Path) -> list[int]:

@@ -10,75 +10,68 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from gpuprov.node.agent import AgentError, records, slurm
-from gpuprov.node.agent.generations import Generations, numbered, remove_tree
+from gpuprov.node.agent import records, slurm
+from gpuprov.node.agent.generations import Generation, Generations, numbered, remove_tree
 from gpuprov.node.agent.plan import Plan
-from gpuprov.node.agent.records import Record
+from gpuprov.node.agent.protocol import Failed, InProgress, Started
 from gpuprov.node.layout import EnvPaths
+from gpuprov.slurm import SlurmError
 
 HEARTBEAT_SECONDS = 5
-_SILENT_SECONDS = 90
+_STALE_AFTER_SECONDS = 90
 _LONGEST_WATCH_SECONDS = 30
 _LOG_LINES = 25
 _FULL_BYTES = 64 << 20
 
+Status = InProgress | Failed | Generation
 
-def start(plan: Plan) -> Record:
-    """The caller holds the env's lock. `state` is current, started, joined or busy."""
+
+def start(plan: Plan) -> Started:
+    """The caller holds the env's lock."""
     paths, generations = plan.paths, Generations(plan.paths)
     last = max(numbered(paths.builds) + numbered(paths.folder), default=0)
     # Asked before the link is read: a build that ends in between has published by then.
-    if last and is_under_way(paths, last):
+    if last and in_progress(paths, last):
         same = records.read(paths.build(last) / "plan.json").get("spec") == plan.spec
-        return {"state": "joined" if same else "busy", "number": last}
-    published = generations.record(generations.current)
+        return Started("joined" if same else "busy", last)
+    current = generations.current or 0
+    published = generations.record(current)
     if (
         published.get("spec") == plan.spec
         and plan.module_stamp in (None, published["module_stamp"])
-        and generations.current != plan.replaces
+        and current != plan.replaces
         and (paths.link / "bin" / "python").exists()
     ):
-        return {"state": "current", "number": generations.current}
+        return Started("current", current)
     for unfinished in generations.unfinished():
         with suppress(OSError):
             remove_tree(paths.prefix(unfinished))
     _launch(plan, last + 1)
-    return {"state": "started", "number": last + 1}
+    return Started("started", last + 1)
 
 
-def is_under_way(paths: EnvPaths, number: int) -> bool:
-    return status(paths, number)["state"] not in ("published", "failed")
-
-
-def status(paths: EnvPaths, number: int) -> Record:
-    """`state` is queued, running, unknown, published or failed."""
+def status(paths: EnvPaths, number: int) -> Status:
     folder = paths.build(number)
-    if not (folder / "result.json").exists() and (alive := _signs_of_life(paths, number)):
-        return alive
+    if progress := in_progress(paths, number):
+        return progress
     with suppress(OSError):
         os.listdir(folder)  # makes an NFS client look again
     result = records.read(folder / "result.json")
     # The rename is what counts: a build can be killed just after it.
     if result.get("published") or Generations(paths).current == number:
-        return {"state": "published", "generation": Generations(paths).record(number)}
-    job_id = records.read(folder / "runner.json").get("job")
-    ending = (
-        f"job {job_id} ended {slurm.final_state(job_id) or 'early'}"
-        if job_id and not result
-        else ""
-    )
-    log = folder / "log"
-    return {
-        "state": "failed",
-        "reason": (result.get("error") or ending or "the build was killed") + _if_full(paths.root),
-        "killed": not result,
-        "log": str(log),
-        "tail": _excerpt(log) if log.exists() else [],
-    }
+        return Generation.from_record(Generations(paths).record(number))
+    reason, log = result.get("error") or "the build was killed", folder / "log"
+    if not result and (job_id := records.read(folder / "runner.json").get("job")):
+        reason = f"job {job_id} ended early"
+        with suppress(SlurmError):
+            if job := slurm.find(_job_name(paths), folder, "--states=all"):
+                reason = f"job {job_id} ended {job.state}"
+    tail = _log_excerpt(log) if log.exists() else []
+    return Failed(reason + _disk_full_note(paths.root), not result, str(log), tail)
 
 
-def watch(paths: EnvPaths, number: int, known: Record) -> Record:
-    """Waits for a while for the status to differ from `known`, sparing Slurm as time goes on."""
+def watch(paths: EnvPaths, number: int, known: InProgress | None) -> Status:
+    """Waits a while for the status to differ from `known`, asking Slurm less and less often."""
     began = time.monotonic()
     while (now := status(paths, number)) == known:
         waited = time.monotonic() - began
@@ -90,14 +83,14 @@ def watch(paths: EnvPaths, number: int, known: Record) -> Record:
     return now
 
 
-def _if_full(root: Path) -> str:
+def _disk_full_note(root: Path) -> str:
     """A build that fills the disk cannot write down why it failed."""
     disk = os.statvfs(root)
     is_full = disk.f_bavail * disk.f_frsize < _FULL_BYTES or (disk.f_files and disk.f_favail < 100)
     return f". {root} is full: free some space, for example with `gpuprov env gc`." * bool(is_full)
 
 
-def _excerpt(log: Path) -> list[str]:
+def _log_excerpt(log: Path) -> list[str]:
     """Its end, and before that the compiler's own errors, which a traceback pushes far up."""
     lines = [line[:300] for line in log.read_text(errors="replace").splitlines()]
     errors = [line for line in lines[:-_LOG_LINES] if re.search(r"\b(error|fatal) *:", line)]
@@ -110,7 +103,7 @@ def _launch(plan: Plan, number: int) -> None:
     command = [f"{plan.tools}/bin/python", "-I", sys.argv[0], "build", str(folder)]
     if plan.job:
         script = f"#!/bin/sh\nexec {shlex.join(command)}\n"
-        runner: Record = {"job": slurm.submit(plan.job, _job_name(plan.paths), folder, script)}
+        runner = {"job": slurm.submit(plan.job, _job_name(plan.paths), folder, script)}
     else:
         (folder / "heartbeat").touch()  # another host may look before the process has started
         with (folder / "log").open("w") as log:
@@ -121,28 +114,28 @@ def _launch(plan: Plan, number: int) -> None:
     records.write(folder / "runner.json", runner)
 
 
-def _signs_of_life(paths: EnvPaths, number: int) -> Record | None:
+def in_progress(paths: EnvPaths, number: int) -> InProgress | None:
+    """None once the build has ended, with a result or without."""
     folder = paths.build(number)
-    plan = records.read(folder / "plan.json")
-    if not plan:
+    if (folder / "result.json").exists() or not (plan := records.read(folder / "plan.json")):
         return None
     mine, here = folder.stat().st_uid == os.getuid(), os.uname().nodename
     host = records.read(folder / "runner.json").get("host", here)
     if plan["job"]:
         try:
             job = slurm.find(_job_name(paths), folder)
-        except AgentError as error:
-            return {"state": "unknown", "detail": f"Slurm does not answer: {error}"}
+        except SlurmError as error:
+            return InProgress("unknown", f"Slurm does not answer: {error}")
         if job and job.state in ("PENDING", "CONFIGURING"):
             reason = "" if job.reason == "None" else f" ({job.reason})"
-            return {"state": "queued", "detail": f"queued as job {job.id}{reason}"}
+            return InProgress("queued", f"queued as job {job.id}{reason}")
         if job:
-            return {"state": "running", "detail": f"running as job {job.id} on {job.node}"}
+            return InProgress("running", f"running as job {job.id} on {job.node}")
     elif host == here and _has_process(folder):
-        return {"state": "running", "detail": f"running on {here}"}
+        return InProgress("running", f"running on {here}")
     # Another admin's job or process may be hidden, and another host's always is.
-    if (not mine or host != here) and _is_beating(folder):
-        return {"state": "running", "detail": f"running for {folder.owner()}"}
+    if (not mine or host != here) and _has_recent_heartbeat(folder):
+        return InProgress("running", f"running for {folder.owner()}")
     return None
 
 
@@ -154,9 +147,9 @@ def _has_process(folder: Path) -> bool:
     return False
 
 
-def _is_beating(folder: Path) -> bool:
+def _has_recent_heartbeat(folder: Path) -> bool:
     heartbeat = folder / "heartbeat"
-    return heartbeat.exists() and time.time() - heartbeat.stat().st_mtime < _SILENT_SECONDS
+    return heartbeat.exists() and time.time() - heartbeat.stat().st_mtime < _STALE_AFTER_SECONDS
 
 
 def _job_name(paths: EnvPaths) -> str:

@@ -21,7 +21,7 @@ def sweep(root: Path) -> int | None:
     removed = 0
     for paths in (EnvPaths(root, folder.name) for folder in (root / "generations").iterdir()):
         unfinished = Generations(paths).unfinished()  # read first, to miss a build that starts now
-        if any(launch.is_under_way(paths, number) for number in numbered(paths.builds)[-1:]):
+        if any(launch.in_progress(paths, number) for number in numbered(paths.builds)[-1:]):
             return None
         for number in unfinished & Generations(paths).unfinished():
             with suppress(OSError):

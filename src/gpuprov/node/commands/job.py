@@ -12,8 +12,9 @@ from pathlib import Path
 
 from gpuprov.node.commands import RefusalError, envs
 from gpuprov.node.commands.request import Request
-from gpuprov.node.commands.resources import Resources
+from gpuprov.node.commands.resources import requested
 from gpuprov.node.commands.settings import Settings, user_folder
+from gpuprov.slurm.options import JobOptions
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,8 @@ class Job:
     )
 
     @cached_property
-    def resources(self) -> Resources:
-        return Resources.of(self.settings.jobs, self.request.given)
+    def resources(self) -> JobOptions:
+        return requested(self.settings.jobs, self.request.given)
 
     @property
     def env(self) -> str:
@@ -58,10 +59,10 @@ class Job:
             "#!/bin/bash -l" if jobs["login_shell"] else "#!/bin/bash",
             *head,
             "",
-            *(f"{name}={_words(value)}" for name, value in variables.items()),
-            f"job_report=({_words(*jobs['report'])})",
-            f"cd {_words(os.getcwd())} || exit",
-            f"set -- {_words(*self._command(archs))}",
+            *(f"{name}={_quote(value)}" for name, value in variables.items()),
+            f"job_report=({_quote(*jobs['report'])})",
+            f"cd {_quote(os.getcwd())} || exit",
+            f"set -- {_quote(*self._command(archs))}",
             f". {Path(__file__).with_name('job.sh')}",
         ]
         return "\n".join(lines) + "\n"
@@ -111,6 +112,6 @@ class Job:
         return bool(shutil.which(name)) or all(map(is_on, archs))
 
 
-def _words(*words: str) -> str:
+def _quote(*words: str) -> str:
     """For bash, on one line. sbatch obeys #PBS and #BSUB even below the head, and refuses CRLF."""
     return shlex.join(words).replace("\n", r"'$'\n''")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gpuprov.node.commands import CommandError
 from gpuprov.node.commands.settings import Settings
+from gpuprov.slurm import SlurmError
 
 MODULES = {"submit_gpu_job": "submit", "gpu_sshd": "sshd", "setup_env.sh": "setup_env"}
 
@@ -20,7 +21,7 @@ def main() -> None:
     try:
         command = importlib.import_module(f"{__package__}.{MODULES[name]}")
         sys.exit(command.main(Settings.read(Path(folder, "site.json")), arguments))
-    except (CommandError, OSError) as error:
+    except (CommandError, SlurmError, OSError) as error:
         print(f"{name}: {error}", file=sys.stderr)
         sys.exit(getattr(error, "status", 1))
     except KeyboardInterrupt:

@@ -1,12 +1,12 @@
-"""What a job asks for."""
+"""The options by which a user asks for resources."""
 
-import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 from gpuprov.node.commands import RefusalError
+from gpuprov.slurm.options import JobOptions
+from gpuprov.slurm.units import mebibytes, minutes
 
 OPTIONS = {
     "n_threads": ("cpus", r"[1-9]\d{0,5}", "a number of CPUs"),
@@ -19,31 +19,21 @@ OPTIONS = {
 """By option: its key in the site file, its form, and what it takes."""
 
 
-@dataclass(frozen=True)
-class Resources:
-    cpus: int | None
-    gpus: int
-    gpu_type: str | None
-    mebibytes: int | None
-    minutes: int | None
-    qos: str | None
-
-    @classmethod
-    def of(cls, defaults: Mapping[str, Any], given: Mapping[str, str]) -> Self:
-        values = dict(defaults)
-        for option, (key, form, takes) in OPTIONS.items():
-            if option in given:
-                values[key] = checked(option, given[option], form, takes)
-        gpus = int(values["gpus"])
-        any_type = values["gpu_type"] == "any" or not (gpus or "gpu_type" in given)
-        return cls(
-            cpus=values["cpus"] and int(values["cpus"]),
-            gpus=gpus,
-            gpu_type=None if any_type else values["gpu_type"],
-            mebibytes=values["memory"] and mebibytes(values["memory"]),
-            minutes=values["time"] and minutes(values["time"]),
-            qos=values["qos"],
-        )
+def requested(defaults: Mapping[str, Any], given: Mapping[str, str]) -> JobOptions:
+    values = dict(defaults)
+    for option, (key, form, takes) in OPTIONS.items():
+        if option in given:
+            values[key] = checked(option, given[option], form, takes)
+    gpus = int(values["gpus"])
+    any_type = values["gpu_type"] == "any" or not (gpus or "gpu_type" in given)
+    return JobOptions(
+        cpus=values["cpus"] and int(values["cpus"]),
+        gpus=gpus,
+        gpu_type=None if any_type else values["gpu_type"],
+        mebibytes=values["memory"] and mebibytes(values["memory"]),
+        minutes=values["time"] and minutes(values["time"]),
+        qos=values["qos"],
+    )
 
 
 def checked(option: str, value: str, form: str, takes: str) -> str:
@@ -58,17 +48,3 @@ def describe(defaults: Mapping[str, Any]) -> dict[str, str]:
         option: takes + ("" if defaults[key] is None else f" (default {defaults[key]})")
         for option, (key, _, takes) in OPTIONS.items()
     }
-
-
-def minutes(time: str) -> int:
-    """Slurm's forms: M, M:S, H:M:S, D-H, D-H:M and D-H:M:S, rounded up."""
-    days, dash, clock = time.rpartition("-")
-    parts = [int(part) for part in clock.split(":")]
-    units = (3600, 60, 1) if dash or len(parts) == 3 else (60, 1)
-    seconds = sum(part * unit for part, unit in zip(parts, units, strict=False))
-    return int(days or 0) * 1440 + math.ceil(seconds / 60)
-
-
-def mebibytes(size: str) -> int:
-    number, unit = re.findall(r"([0-9.]+) ?([KMGT]?)", size.upper())[0]
-    return math.ceil(float(number) * 1024.0 ** ("KMGT".index(unit or "M") - 1))

@@ -10,22 +10,14 @@ from typing import Any, Self
 
 from gpuprov.node.commands import CommandError
 from gpuprov.node.layout import FORMAT
-
-
-@dataclass(frozen=True)
-class Scheduler:
-    account: str | None
-    gpu_request: str
-    path: str | None
-    partitions: list[str]
-    """An empty name stands for Slurm's default."""
+from gpuprov.slurm.client import Slurm
 
 
 @dataclass(frozen=True)
 class Settings:
     root: str
     login: str | None
-    scheduler: Scheduler | None
+    scheduler: Slurm | None
     archs: dict[str, list[str]]
     """The nodes of each."""
     default_env: str
@@ -41,7 +33,7 @@ class Settings:
         try:
             data = json.loads(path.read_bytes())
             if data.pop("format") == FORMAT:
-                scheduler = data["scheduler"] and Scheduler(**data["scheduler"])
+                scheduler = data["scheduler"] and Slurm(**data["scheduler"])
                 return cls(**data | {"scheduler": scheduler})
         except (ValueError, KeyError, TypeError):
             pass

@@ -1,45 +1,31 @@
 """gpu_sshd"""
 
 import argparse
+import os
 import sys
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from gpuprov.node.atomic import write_atomically
 from gpuprov.node.commands import CommandError, RefusalError, resources, sshd_server
 from gpuprov.node.commands.placement import place
 from gpuprov.node.commands.settings import Settings, submissions
-from gpuprov.node.commands.slurm import Slurm, directives, log_option
 from gpuprov.node.commands.sshd_client import config_block, public_host_key
+from gpuprov.slurm.client import QueuedJob, Slurm
+from gpuprov.slurm.options import JobOptions, directives, log_option
+from gpuprov.slurm.units import minutes
 
 _NAME = "gpu_sshd"
-_PATIENCE_SECONDS = 30
-
-
-@dataclass(frozen=True)
-class Session:
-    id: str
-    state: str
-    node: str
-    time_left: str
-    listen: str
-    reason: str
-
-    def describe(self, alias: str) -> str:
-        if self.state != "RUNNING":
-            return f"Job {self.id} is {self.state.lower()} ({self.reason}), and not ready yet."
-        return f"Job {self.id} is running on {self.node}, with {self.time_left} left: ssh {alias}"
+_START_WAIT_SECONDS = 30
 
 
 def main(settings: Settings, arguments: Sequence[str]) -> int:
     # Those that start with _ run inside the job.
     inside = arguments[0] if arguments and arguments[0] in ("_hold", "_answer", "_listen") else None
     given = {} if inside else vars(_parser(settings).parse_args(arguments))
-    if not settings.scheduler:
+    if not (slurm := settings.scheduler):
         raise RefusalError("this site has no scheduler, so ssh or VS Code can go straight to it")
-    slurm = Slurm(settings.scheduler)
     match inside or given["command"]:
         case "_hold":
             sshd_server.hold(settings)
@@ -80,25 +66,31 @@ def _parser(settings: Settings) -> argparse.ArgumentParser:
     return parser
 
 
-def _sessions(slurm: Slurm) -> list[Session]:
+def _sessions(slurm: Slurm) -> list[QueuedJob]:
     """Those that run come first."""
     states = "--states=PENDING,CONFIGURING,RUNNING,SUSPENDED"
-    rows = slurm.own_jobs("%i|%T|%N|%L|%k|%r", f"--name={_NAME}", states)
-    sessions = [Session(*row) for row in rows if len(row) == 6]
-    return sorted(sessions, key=lambda session: (session.state != "RUNNING", session.id))
+    jobs = slurm.jobs_named(_NAME, f"--user={os.getuid()}", states)
+    return sorted(jobs, key=lambda job: (job.state != "RUNNING", job.id))
+
+
+def _describe(settings: Settings, job: QueuedJob) -> str:
+    if job.state != "RUNNING":
+        return f"Job {job.id} is {job.state.lower()} ({job.reason}), and not ready yet."
+    alias = settings.sshd["alias"]
+    return f"Job {job.id} is running on {job.node}, with {job.time_left} left: ssh {alias}"
 
 
 def _status(settings: Settings, slurm: Slurm) -> int:
     sessions = _sessions(slurm)
-    lines = [session.describe(settings.sshd["alias"]) for session in sessions]
+    lines = [_describe(settings, session) for session in sessions]
     print("\n".join(lines) or "You have no job. Start one with: gpu_sshd start")
     return 0 if sessions and sessions[0].state == "RUNNING" else 1
 
 
 def _start(settings: Settings, slurm: Slurm, given: dict[str, str]) -> None:
-    wanted = resources.Resources.of(settings.sshd, given)
+    wanted = resources.requested(settings.sshd, given)
     longest = settings.sshd["max_time"]
-    if longest and not 0 < (wanted.minutes or 0) <= resources.minutes(longest):
+    if longest and not 0 < (wanted.minutes or 0) <= minutes(longest):
         raise RefusalError(f"this site allows a --time_limit of {longest} at most")
     public_host_key()
     if not (Path.home() / ".ssh" / "authorized_keys").exists():
@@ -110,17 +102,17 @@ def _start(settings: Settings, slurm: Slurm, given: dict[str, str]) -> None:
     began = time.monotonic()
     while (sessions := _sessions(slurm)) and sessions[0].state != "RUNNING":
         waited = time.monotonic() - began
-        if waited > _PATIENCE_SECONDS and not given["wait"]:
+        if waited > _START_WAIT_SECONDS and not given["wait"]:
             break
-        time.sleep(min(1 + waited / 5, _PATIENCE_SECONDS))
+        time.sleep(min(1 + waited / 5, _START_WAIT_SECONDS))
     if not sessions:
         raise CommandError(f"the job ended at once. See {sshd_server.log_file()}.")
-    print(sessions[0].describe(settings.sshd["alias"]))
+    print(_describe(settings, sessions[0]))
 
 
-def _submit(settings: Settings, slurm: Slurm, wanted: resources.Resources) -> str:
+def _submit(settings: Settings, slurm: Slurm, wanted: JobOptions) -> str:
     listed = {node for nodes in settings.archs.values() for node in nodes}
-    placement = place(slurm.scheduler, slurm.slots(), listed, wanted)
+    placement = place(slurm, slurm.slots(), listed, wanted)
     for note in placement.notes:
         print(f"{_NAME}: {note}", file=sys.stderr)
     listen, log = settings.sshd["listen"], sshd_server.log_file()
@@ -130,7 +122,7 @@ def _submit(settings: Settings, slurm: Slurm, wanted: resources.Resources) -> st
     script = submissions() / f"{_NAME}.sh"
     write_atomically(script, "\n".join(["#!/bin/sh", *directives(options), body, ""]))
     log.write_text("")
-    return slurm.submit(options, script)
+    return slurm.submit(*options, str(script))
 
 
 def _stop(slurm: Slurm) -> None:
@@ -144,8 +136,8 @@ def _proxy(settings: Settings, slurm: Slurm) -> None:
     if session is None:
         raise CommandError("you have no job. On the login node, run: gpu_sshd start")
     if session.state != "RUNNING":
-        raise CommandError(session.describe(settings.sshd["alias"]))
-    if session.listen == "port":
+        raise CommandError(_describe(settings, session))
+    if session.comment == "port":
         sshd_server.reach_by_port(session.id)
     else:
         sshd_server.reach_by_srun(settings, slurm, session.id)

@@ -15,15 +15,15 @@ from typing import NoReturn
 from gpuprov.node.atomic import write_atomically
 from gpuprov.node.commands import CommandError
 from gpuprov.node.commands.settings import Settings, submissions, user_name
-from gpuprov.node.commands.slurm import Slurm
 from gpuprov.node.layout import FORMAT
+from gpuprov.slurm.client import Slurm
 
 # These go on sshd's command line, which all can read, so SLURM_JWT must not.
-_OF_THE_JOB = re.compile(
+_JOB_VARIABLES = re.compile(
     r"SLURM_(?!JWT|UNBUFFEREDIO|OVERLAP|CPU_BIND|SRUN_COMM)\w+|SLURMD_NODENAME"
     r"|(CUDA|ROCR|HIP)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|CUDA_DEVICE_ORDER|CLUSTER_GPU_ENV"
 )
-_LISTENING_WITHIN_SECONDS = 60
+_CONNECT_TIMEOUT_SECONDS = 60
 
 
 def host_key() -> Path:
@@ -39,7 +39,7 @@ def sshd_command(program: str, environment: Mapping[str, str]) -> list[str]:
     variables = [
         f'"{name}={value}"'
         for name, value in environment.items()
-        if _OF_THE_JOB.fullmatch(name) and not re.search(r'["\\\n]', value)
+        if _JOB_VARIABLES.fullmatch(name) and not re.search(r'["\\\n]', value)
     ]
     options = [
         f"AllowUsers {user_name().replace('@', '?')}",  # to sshd, what follows @ is a host
@@ -108,7 +108,7 @@ def reach_by_port(job_id: str) -> None:
 
 def _connect(job_id: str) -> socket.socket:
     """A job that has only just started is not listening yet."""
-    deadline, reason = time.monotonic() + _LISTENING_WITHIN_SECONDS, "it has named no port"
+    deadline, reason = time.monotonic() + _CONNECT_TIMEOUT_SECONDS, "it has named no port"
     while time.monotonic() < deadline:
         try:
             record = json.loads(_port_file().read_bytes())

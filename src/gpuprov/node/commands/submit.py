@@ -7,10 +7,13 @@ from collections.abc import Sequence
 
 from gpuprov.node.commands import CommandError, RefusalError, envs, unscheduled
 from gpuprov.node.commands.job import Job
-from gpuprov.node.commands.placement import gpu_types, place, some
+from gpuprov.node.commands.placement import brief, gpu_types, place
 from gpuprov.node.commands.request import parse, usage
 from gpuprov.node.commands.settings import Settings
-from gpuprov.node.commands.slurm import Slot, Slurm, directives, log_option
+from gpuprov.slurm import SlurmError
+from gpuprov.slurm.client import Slurm
+from gpuprov.slurm.nodes import Slot
+from gpuprov.slurm.options import directives, log_option
 
 _LONGEST_PAUSE_SECONDS = 30
 _MAX_SQUEUE_FAILURES = 10
@@ -26,7 +29,7 @@ def main(settings: Settings, arguments: Sequence[str]) -> int:
     if "interactive" in request.given and request.array:
         raise RefusalError("an --array cannot be --interactive")
     job = Job(settings, request)
-    return _submit(job, Slurm(settings.scheduler)) if settings.scheduler else unscheduled.run(job)
+    return _submit(job, settings.scheduler) if settings.scheduler else unscheduled.run(job)
 
 
 def _submit(job: Job, slurm: Slurm) -> int:
@@ -34,11 +37,11 @@ def _submit(job: Job, slurm: Slurm) -> int:
     arch_of = {node: arch for arch, nodes in job.settings.archs.items() for node in nodes}
     excluded = request.excluded and slurm.run("scontrol", "show", "hostnames", request.excluded)
     slots = slurm.slots()
-    placement = place(slurm.scheduler, slots, arch_of, job.resources, (excluded or "").split())
+    placement = place(slurm, slots, arch_of, job.resources, (excluded or "").split())
     archs = list(dict.fromkeys(arch_of[slot.node] for slot in placement.slots))
     for arch in archs:
         nodes = [slot.node for slot in placement.slots if arch_of[slot.node] == arch]
-        envs.require(job.settings, arch, some(nodes), _types_with_env(job, slots))
+        envs.require(job.settings, arch, brief(nodes), _types_with_env(job, slots))
     options = [f"--job-name={request.name}", *placement.options, "--export=ALL"]
     if address := request.mail_address(job.settings.jobs["mail_domain"]):
         options += [f"--mail-user={address}", "--mail-type=FAIL,END"]
@@ -56,7 +59,7 @@ def _submit(job: Job, slurm: Slurm) -> int:
         os.execvpe("srun", command, slurm.environment)
     job.make_log_folder()
     job.write(text)
-    job_id = slurm.submit(options, job.path)
+    job_id = slurm.submit(*options, str(job.path))
     print(f"Submitted job {job_id}")
     for kind, name in _log_names(job).items():
         for mark, value in {"%j": job_id, "%A": job_id, "%a": "*", "%N": "*"}.items():
@@ -89,7 +92,7 @@ def _wait(job: Job, slurm: Slurm, job_id: str) -> int:
         return all(path.name in present and path.read_text().strip() for path in results)
 
     began = next_query = time.monotonic()
-    silences = 0
+    failures = 0
     try:
         while not have_all():
             time.sleep(min(2, 0.2 + (time.monotonic() - began) / 100))
@@ -97,11 +100,11 @@ def _wait(job: Job, slurm: Slurm, job_id: str) -> int:
                 continue
             next_query = now + min(1 + (now - began) / 5, _LONGEST_PAUSE_SECONDS)
             try:
-                if [job_id] not in slurm.own_jobs("%F"):
+                if [job_id] not in slurm.queue("%F", f"--user={os.getuid()}"):
                     break
-                silences = 0
-            except CommandError:
-                if (silences := silences + 1) > _MAX_SQUEUE_FAILURES:
+                failures = 0
+            except SlurmError:
+                if (failures := failures + 1) > _MAX_SQUEUE_FAILURES:
                     raise
     except KeyboardInterrupt:
         raise CommandError(f"job {job_id} goes on. To end it: scancel {job_id}", 130) from None

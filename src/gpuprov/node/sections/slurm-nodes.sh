@@ -1,7 +1,8 @@
 # shellcheck shell=sh disable=SC2154
-# Every node as Slurm has it. Given: path, the folder of Slurm's commands, which may be empty.
+# Nodes as Slurm has them. Given: node, or empty for all; path, the folder of Slurm's commands.
 
 PATH=${path:+$path:}$PATH
+[ -z "$node" ] || exec scontrol show node "$node"
 command -v scontrol >/dev/null || exit 127
 scontrol --version
 # Not --json, which differs by version and is missing before 23.02.

@@ -8,7 +8,7 @@ import jinja2
 from gpuprov.report.guide.contents import GuideData, Seen
 from gpuprov.site import Site
 from gpuprov.site.nodes import fold
-from gpuprov.site.values import minutes
+from gpuprov.slurm.units import minutes
 
 __all__ = ["Seen", "render"]
 

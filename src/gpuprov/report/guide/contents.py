@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gpuprov.envs.spec import read_env_file
 from gpuprov.errors import redact
@@ -69,13 +69,12 @@ class GuideData:
     def job_options(self) -> str:
         return f" --gpu_type {self.gpu_type}" if self.gpu_type and self.has_gpus else ""
 
-    def sbatch_options(self) -> Iterator[str]:
-        scheduler, spec = self.site.scheduler, self.site.compute[self.example_class]
-        if scheduler:
-            partition, qos = spec.partition or scheduler.partition, self.site.jobs.qos
-            named = {"partition": partition, "account": scheduler.account, "qos": qos}
-            yield from (f"--{key}={value}" for key, value in named.items() if value)
-            yield from scheduler.gpu_options(1, self.gpu_type) if self.has_gpus else ()
+    def sbatch_options(self) -> list[str]:
+        site = self.site
+        assert site.scheduler
+        job = site.scheduler.job(site.compute[self.example_class].partition)
+        job = replace(job, qos=site.jobs.qos or job.qos, nodes=None, mebibytes=None)
+        return replace(job, gpus=int(self.has_gpus), gpu_type=self.gpu_type).arguments()
 
     def hardware(self) -> Iterator[dict[str, object]]:
         """What a class leaves undeclared comes from its node, if one was asked."""

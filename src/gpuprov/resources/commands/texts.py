@@ -5,26 +5,22 @@ from dataclasses import asdict
 
 from gpuprov import node
 from gpuprov.node.commands.main import MODULES
-from gpuprov.node.commands.settings import Scheduler, Settings
+from gpuprov.node.commands.settings import Settings
 from gpuprov.node.layout import FORMAT
 from gpuprov.resources.commands import tool
 from gpuprov.resources.commands.site_copy import site_copy, without_secrets
 from gpuprov.resources.root.bootstrap import tools_folder
 from gpuprov.site import Site
+from gpuprov.slurm.client import Slurm
 
 NOTICE = "# Written by gpuprov. The next deploy undoes any edit."
-_MAIN = "from gpuprov.node.commands.main import main\n\nmain()\n"
+_SOURCES = ("__init__.py", "atomic.py", "layout.py", "commands/*.py", "commands/job.sh")
 _PLATFORM = "${platform}"
 
 
 def command_texts(site: Site, default_env: str) -> dict[str, str]:
-    sources = sorted((node.FOLDER / "commands").glob("*.py"))
-    names = ["__init__.py", "atomic.py", "layout.py", "commands/job.sh"]
-    names += [f"commands/{path.name}" for path in sources]
     return {
-        **{f"libexec/gpuprov/node/{name}": node.source(name) for name in names},
-        "libexec/gpuprov/__init__.py": "",
-        "libexec/__main__.py": _MAIN,
+        **{f"libexec/{path}": text for path, text in node.program("commands", *_SOURCES).items()},
         "libexec/site.json": json.dumps({"format": FORMAT, **asdict(_settings(site, default_env))})
         + "\n",
         **{f"bin/{name}": _launcher(site, f"{site.root}/libexec {name}") for name in MODULES},
@@ -36,7 +32,7 @@ def _settings(site: Site, default_env: str) -> Settings:
     scheduler = None
     if slurm := site.scheduler:
         partitions = {spec.partition or slurm.partition or "" for spec in site.compute.values()}
-        scheduler = Scheduler(slurm.account, slurm.gpu_request, slurm.path, sorted(partitions))
+        scheduler = Slurm(slurm.account, slurm.gpu_request, slurm.path, sorted(partitions))
     network = site.network
     variables = network.variables | {
         "PIP_INDEX_URL": network.pip_index,

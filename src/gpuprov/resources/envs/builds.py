@@ -50,7 +50,7 @@ def run_builds(
 
     def follow(build: Build, plan: Plan, agent: AgentClient) -> None:
         try:
-            Progress(agent, build.request, plan).see_through()
+            Progress(agent, build.request, plan).follow()
         except GpuprovError as error:
             failed(build, error)
 

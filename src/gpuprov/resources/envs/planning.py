@@ -1,7 +1,7 @@
 """From a lock to the plan of a build, and the files that it needs."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 
 from gpuprov.envs.channels import explicit_line
@@ -18,7 +18,7 @@ from gpuprov.node.agent.plan import BuildRecipe, Job, Plan, SourceBuild
 from gpuprov.resources.profiles.script import profile_program
 from gpuprov.resources.root.bootstrap import tools_folder
 from gpuprov.site.envs import Source
-from gpuprov.site.values import mebibytes, minutes
+from gpuprov.slurm.units import minutes
 
 
 class Planner:
@@ -113,15 +113,14 @@ class Planner:
         if scheduler is None:
             return None
         build = scheduler.build
-        options = [f"--cpus-per-task={build.cpus}"]
-        if not any(option.startswith("--mem") for option in build.options):
-            options.append(f"--mem={mebibytes(build.memory)}M")
-        options += [f"--account={scheduler.account}"] if scheduler.account else []
-        options += [f"--qos={scheduler.qos}"] if scheduler.qos else []
         computes = "computation" not in request.waived
-        if request.target.gpus and (computes or any(s.gpu for s in request.sources.values())):
-            options += scheduler.gpu_options(1)
-        options += build.options
+        uses_gpu = computes or any(source.gpu for source in request.sources.values())
+        gpus = 1 if request.target.gpus and uses_gpu else 0
+        # The agent adds where the job runs and for how long, once it has asked Slurm.
+        job = replace(scheduler.job(None), partitions=(), nodes=None, cpus=build.cpus, gpus=gpus)
+        if any(option.startswith("--mem") for option in build.options):
+            job = replace(job, mebibytes=None)
+        options = [*job.arguments(), *build.options]
         classes = request.site.archs[request.arch].values()
         partitions = {spec.partition or scheduler.partition for spec in classes}
         return Job(options, minutes(build.time), sorted(filter(None, partitions)), list(nodes))

@@ -3,19 +3,20 @@
 import atexit
 import sys
 import time
-from dataclasses import asdict
-from typing import Any
 
 from gpuprov.envs.evidence import write_evidence
 from gpuprov.envs.request import EnvRequest
 from gpuprov.errors import GpuprovError
+from gpuprov.node.agent import launch
+from gpuprov.node.agent.generations import Generation
 from gpuprov.node.agent.plan import Plan
+from gpuprov.node.agent.protocol import Failed, InProgress
 from gpuprov.operations.step import warn_once
 from gpuprov.resources.root.agent_client import AgentClient
-from gpuprov.site.values import minutes
+from gpuprov.slurm.units import minutes
 
 _REMINDER_SECONDS = 120
-_SLURM_SILENCE_SECONDS = 600
+_SLURM_OUTAGE_SECONDS = 600
 
 
 class Progress:
@@ -26,73 +27,67 @@ class Progress:
         self.began = time.monotonic()
         self.detail = "starting"
 
-    def see_through(self) -> None:
-        while (start := self._start())["state"] == "busy":
-            self._say("waiting for a build of another version of it to end")
-            self._await(start["number"])
-        if start["state"] == "current":
-            self._say(f"generation {start['number']} is already as locked")
+    def follow(self) -> None:
+        lock = f"env-{self.request.label}"
+        while (start := self.agent.call(launch.start, self.plan, lock=lock)).state == "busy":
+            self._log("waiting for a build of another version of it to end")
+            self._wait_for(start.number)
+        if start.state == "current":
+            self._log(f"generation {start.number} is already as locked")
             return
-        if start["state"] == "joined":
-            self._say("joining the build that is under way")
-        atexit.register(self._say_what_goes_on)  # pyinfra's answer to Ctrl-C is to exit at once
+        if start.state == "joined":
+            self._log("joining the build that is under way")
+        atexit.register(self._warn_still_running)  # pyinfra's answer to Ctrl-C is to exit at once
         try:
-            status = self._await(start["number"])
+            result = self._wait_for(start.number)
         except GpuprovError:
-            atexit.unregister(self._say_what_goes_on)
+            atexit.unregister(self._warn_still_running)
             raise
-        atexit.unregister(self._say_what_goes_on)
-        if status.get("killed") and start["state"] == "joined":
-            self._say(f"{status['reason']}, so it is built again")
-            self.see_through()
-            return
-        if status["state"] == "failed":
-            tail = [f"  | {line}" for line in status["tail"]]
-            raise GpuprovError(status["reason"], *tail, f"The whole log is {status['log']}")
-        generation = status["generation"]
-        self._say(f"published generation {generation['number']}, built on {generation['node']}")
-        for check, reason in generation["unchecked"].items():
+        atexit.unregister(self._warn_still_running)
+        if isinstance(result, Generation):
+            self._report(result)
+        elif result.killed and start.state == "joined":
+            self._log(f"{result.reason}, so it is built again")
+            self.follow()
+        else:
+            tail = [f"  | {line}" for line in result.tail]
+            raise GpuprovError(result.reason, *tail, f"The whole log is {result.log}")
+
+    def _report(self, generation: Generation) -> None:
+        self._log(f"published generation {generation.number}, built on {generation.node}")
+        for check, reason in generation.unchecked.items():
             if check != "compatibility":
                 warn_once(
                     self.agent.shell.host, f"{self.request.label}: {check} is unchecked: {reason}"
                 )
-        if generation["inspected"]:
-            write_evidence(
-                self.request.site, self.plan.env, self.plan.arch, generation["inspected"]
-            )
+        if generation.inspected:
+            write_evidence(self.request.site, self.plan.env, self.plan.arch, generation.inspected)
 
-    def _start(self) -> Any:
-        return self.agent.call("start", lock=f"env-{self.request.label}", plan=asdict(self.plan))
-
-    def _await(self, number: int) -> Any:
+    def _wait_for(self, number: int) -> Failed | Generation:
         scheduler = self.request.site.scheduler
-        patience = {"unknown": _SLURM_SILENCE_SECONDS}
-        patience |= {"queued": minutes(scheduler.build.wait) * 60} if scheduler else {}
-        status: dict[str, Any] = {}
-        entered = said = time.monotonic()
+        timeouts = {"unknown": _SLURM_OUTAGE_SECONDS}
+        timeouts |= {"queued": minutes(scheduler.build.wait) * 60} if scheduler else {}
+        known: InProgress | None = None
+        state_since = last_logged = time.monotonic()
         while True:
-            known = status
-            status = self.agent.call("watch", env=self.request.label, number=number, known=known)
-            if status["state"] in ("published", "failed"):
+            status = self.agent.call(launch.watch, self.plan.paths, number, known)
+            if not isinstance(status, InProgress):
                 return status
             now = time.monotonic()
-            entered = entered if status["state"] == known.get("state") else now
-            if status != known or now - said > _REMINDER_SECONDS:
-                said = now
-                self.detail = status["detail"]
-                self._say(self.detail)
-            if now - entered > patience.get(status["state"], float("inf")):
-                raise GpuprovError(
-                    f"gave up waiting: {status['detail']}. The next deploy rejoins it."
-                )
+            state_since = state_since if known and known.state == status.state else now
+            if status != known or now - last_logged > _REMINDER_SECONDS:
+                known, last_logged, self.detail = status, now, status.detail
+                self._log(self.detail)
+            if now - state_since > timeouts.get(status.state, float("inf")):
+                raise GpuprovError(f"gave up waiting: {status.detail}. The next deploy rejoins it.")
 
-    def _say_what_goes_on(self) -> None:
+    def _warn_still_running(self) -> None:
         print(
             f"{self.request.label} is still {self.detail}. It will publish itself if it passes, "
             "and the next deploy rejoins it.",
             file=sys.stderr,
         )
 
-    def _say(self, message: str) -> None:
+    def _log(self, message: str) -> None:
         taken = divmod(round(time.monotonic() - self.began), 60)
         self.agent.shell.log(f"{self.request.label}: {message} [{taken[0]}:{taken[1]:02}]")

@@ -1,11 +1,10 @@
 """The programs that gpuprov keeps on the cluster, and calling its agent there."""
 
-import json
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TypeVar, TypeVarTuple, cast
 
 from gpuprov.connectors.shell import Shell
 from gpuprov.envs.channels import explicit_line
@@ -13,11 +12,15 @@ from gpuprov.envs.lock import CondaPackage
 from gpuprov.errors import GpuprovError
 from gpuprov.facts.observe import observe
 from gpuprov.hardware.target import Target
+from gpuprov.node.agent.protocol import Request, decode, encode
 from gpuprov.operations.root import root_script
 from gpuprov.probe.state import SYSTEM, NodeState
 from gpuprov.resources.root import bootstrap
 from gpuprov.resources.root.delivery import cached_path, deliver
 from gpuprov.site import Software
+
+Args = TypeVarTuple("Args")
+Reply = TypeVar("Reply")
 
 
 @dataclass
@@ -75,14 +78,14 @@ class AgentClient:
         script = root_script(self.site, *names, micromamba=micromamba, **variables)
         return self.shell.run(f'{script}\nunpack\necho "$unpacked"')[-1]
 
-    def call(self, command: str, lock: str | None = None, **request: Any) -> Any:
-        """Run one of the agent's commands, holding a lock if one is named."""
+    def call(self, function: Callable[[*Args], Reply], *arguments: *Args, lock: str = "") -> Reply:
+        """Runs a function of `gpuprov.node.agent` on the node, holding a lock if one is named."""
         lines = [root_script(self.site, "lock"), f"take_lock {lock}" if lock else ""]
         if self.site.scheduler and self.site.scheduler.path:
             lines.append(f'PATH={shlex.quote(self.site.scheduler.path)}:"$PATH"')
-        text = json.dumps({"root": self.site.root, **request})
-        lines.append(f"{self.install_agent()} {command} <<'END'\n{text}\nEND")
-        return json.loads(self.shell.run("\n".join(lines))[-1])
+        request = Request(f"{function.__module__}:{function.__qualname__}", arguments)
+        lines.append(f"{self.install_agent()} call <<'END'\n{encode(request)}\nEND")
+        return cast(Reply, decode(self.shell.run("\n".join(lines))[-1]))
 
     def install_agent(self) -> str:
         """Returns the command that starts it."""

@@ -32,7 +32,8 @@ _INSTALLER_URLS = {
     "miniforge": "https://github.com/conda-forge/miniforge/releases/download/"
     "{version}/Miniforge3-{version}-Linux-{machine}.sh",
 }
-_AGENT_MAIN = "from gpuprov.node.agent.main import main\n\nmain()\n"
+
+Files = Mapping[str, str | bytes]
 
 
 def conda_recipe(conda: Conda) -> str:
@@ -100,27 +101,25 @@ class Bootstrap:
 
 
 def agent(downloads: Downloads) -> Artifact:
-    files = _agent_files()
-    contents = {name: text.encode() for name, text in files.items()}
-    return code_archive(downloads, "agent", digest(files), contents)
+    return code_archive(downloads, "agent", *_agent_files())
 
 
-def code_archive(downloads: Downloads, name: str, key: str, files: Mapping[str, bytes]) -> Artifact:
+def code_archive(downloads: Downloads, name: str, key: str, files: Files) -> Artifact:
     def packed() -> Path:
         path = downloads.folder("programs") / f"{name}-{key}.tar.gz"
         with replacing(path) as draft, tarfile.open(draft, "w:gz") as tar:
             for member, content in files.items():
+                data = content.encode() if isinstance(content, str) else content
                 entry = tarfile.TarInfo(member)
-                entry.size = len(content)
-                tar.addfile(entry, io.BytesIO(content))
+                entry.size = len(data)
+                tar.addfile(entry, io.BytesIO(data))
         return path
 
     return Artifact(f"{name}.tar.gz", key, packed)
 
 
 @cache
-def _agent_files() -> dict[str, str]:
-    paths = [path for path in node.FOLDER.rglob("*") if path.suffix in (".py", ".sh")]
-    names = sorted(str(path.relative_to(node.FOLDER)) for path in paths)
-    files = {f"gpuprov/node/{name}": node.source(name) for name in names}
-    return {"__main__.py": _AGENT_MAIN, "gpuprov/__init__.py": "", **files}
+def _agent_files() -> tuple[str, Files]:
+    """Their digest, and the files."""
+    files = node.program("agent", "**/*.py", "**/*.sh")
+    return digest(files), files

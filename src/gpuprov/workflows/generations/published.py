@@ -1,18 +1,21 @@
 """The generations on a cluster, and what is using them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
 
 from gpuprov.connectors.shell import RemoteError
 from gpuprov.errors import GpuprovError, InputError, did_you_mean
 from gpuprov.facts.observe import observe
 from gpuprov.fleet import Fleet, Unreached
+from gpuprov.node.agent.generations import Generation, Generations, list_generations
+from gpuprov.node.agent.slurm import queue_age
+from gpuprov.node.layout import EnvPaths
 from gpuprov.probe.frame import Section
-from gpuprov.resources.root.agent_client import AgentClient
+from gpuprov.resources.root.agent_client import AgentClient, Args, Reply
 from gpuprov.resources.root.probe import installed_section, parse_installed
 from gpuprov.site.nodes import fold
-from gpuprov.workflows.generations.retention import Usage
+from gpuprov.workflows.generations.retention import BlindSpot, Usage
 
 
 @dataclass(frozen=True)
@@ -20,20 +23,17 @@ class Published:
     """One env under one root."""
 
     label: str
+    title: str
     node: str
     agent: AgentClient
-    generations: list[dict[str, Any]]
-    is_shared: bool
+    generations: list[Generation]
 
-    @property
-    def title(self) -> str:
-        return self.label if self.is_shared else f"{self.node}: {self.label}"
-
-    def ask(self, command: str, **request: Any) -> Any:
-        return self.agent.call(command, env=self.label, **request)
-
-    def change(self, command: str, **request: Any) -> Any:
-        return self.agent.call(command, lock=f"env-{self.label}", env=self.label, **request)
+    def call(
+        self, method: Callable[[Generations, *Args], Reply], *arguments: *Args, locked: bool = True
+    ) -> Reply:
+        """Runs a method of this env's `Generations` on the node."""
+        env = Generations(EnvPaths(Path(self.agent.site.root), self.label))
+        return self.agent.call(method, env, *arguments, lock=f"env-{self.label}" if locked else "")
 
 
 def published_envs(fleet: Fleet, wanted: str | None) -> list[Published]:
@@ -49,8 +49,8 @@ def published_envs(fleet: Fleet, wanted: str | None) -> list[Published]:
         if installed.envs:
             agent = AgentClient(shell, site)
             envs += [
-                Published(label, node, agent, g, site.is_shared)
-                for label, g in agent.call("list").items()
+                Published(label, label if site.is_shared else f"{node}: {label}", node, agent, g)
+                for label, g in agent.call(list_generations, Path(site.root)).items()
             ]
     names = {name for env in envs for name in (env.label, env.label.rpartition("_")[0])}
     if wanted and wanted not in names:
@@ -61,10 +61,10 @@ def published_envs(fleet: Fleet, wanted: str | None) -> list[Published]:
 def survey_usage(fleet: Fleet, envs: Sequence[Published]) -> Usage:
     site, usage = fleet.site, Usage()
     if site.scheduler and envs:
-        oldest = envs[0].ask("oldest-job")
-        usage.oldest_job = (oldest["at"], oldest["job"]) if oldest["job"] else None
-        if oldest["hidden"]:
-            usage.blind_spots.append("Slurm hides other users' jobs (see --older-than)")
+        queue = envs[0].agent.call(queue_age)
+        usage.oldest_job = (queue.submitted, queue.oldest_job) if queue.oldest_job else None
+        if queue.hides_jobs:
+            usage.blind_spots.append(BlindSpot("Slurm hides other users' jobs"))
     unanswered = []
     for node, answer in fleet.probe(lambda _: [Section.from_file("usage", root=site.root)]).items():
         if not isinstance(answer, Unreached) and answer["usage"].status == "ok":
@@ -72,7 +72,7 @@ def survey_usage(fleet: Fleet, envs: Sequence[Published]) -> Usage:
         elif node in site.login_nodes or (node in site.class_of and not site.scheduler):
             unanswered.append(node)  # the queue speaks for the others
     if unanswered:
-        usage.blind_spots.append(f"{fold(unanswered)} could not be asked (see --older-than)")
+        usage.blind_spots.append(BlindSpot(f"{fold(unanswered)} could not be asked"))
     return usage
 
 

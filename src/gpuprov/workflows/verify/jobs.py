@@ -2,12 +2,11 @@
 
 import math
 import shlex
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from gevent.pool import Pool
 
-from gpuprov import node
 from gpuprov.connectors.shell import RemoteError, Shell
 from gpuprov.facts.observe import observe
 from gpuprov.findings import Outcome
@@ -22,10 +21,10 @@ from gpuprov.resources.gpus.computation_probe import (
 )
 from gpuprov.site import Site
 from gpuprov.site.nodes import LOCAL
-from gpuprov.site.values import mebibytes
+from gpuprov.slurm.nodes import why_unavailable
+from gpuprov.slurm.options import BUSY_STATUS, JobOptions
 
 _JOB_NAME = "gpuprov-verify"
-_BUSY_STATUS = 75
 _GRACE_SECONDS = 90
 _JOBS_AT_ONCE = 8
 
@@ -78,9 +77,8 @@ def run_as_jobs(
         return [outcome for trial in trials for outcome in trial.unchecked(reason)]
 
     def run(trial: Trial) -> list[Outcome]:
-        ready = [name for name in trial.nodes if not _unavailable(slurm.get(name))]
-        if not ready:
-            reasons = {name: _unavailable(slurm.get(name)) for name in trial.nodes}
+        reasons = {name: why for name in trial.nodes if (why := why_unavailable(slurm.get(name)))}
+        if not (ready := [name for name in trial.nodes if name not in reasons]):
             return [o for name, why in reasons.items() for o in trial.unchecked(why, [name])]
         sound = tuple(name for name in ready if name not in faulty) or tuple(ready)
         return _run_job(site, replace(trial, nodes=sound), shell, wait, slurm)
@@ -92,65 +90,35 @@ def _run_job(
     site: Site, trial: Trial, shell: Shell, wait: int, slurm: Mapping[str, SlurmNode]
 ) -> list[Outcome]:
     assert site.scheduler
-    variables = {
-        "path": site.scheduler.path or "",
-        "options": shlex.join([f"--immediate={wait}", *_options(site, trial, slurm)]),
-        "busy_status": _BUSY_STATUS,
-        "job": _script(site, trial),
-    }
+    srun = shlex.join(_options(site, trial, slurm, wait).srun(site.scheduler.path))
+    job = f"printf '%s\\n' {shlex.quote(_script(site, trial))} | {srun} --chdir=/ sh 2>&1"
     try:
-        lines = shell.run(node.script("compute/submit.sh", **variables), wait + _seconds(trial))
+        lines = shell.run(f"{job}\nprintf '\\n@srun %s\\n' $?", wait + _seconds(trial))
     except RemoteError as error:
         return trial.unchecked(f"the job was given up: {error}")
     name, attempts = read_attempts(trial.envs, lines)
     if name:
         return [o for env in attempts for o in judge(trial, name, env, attempts[env], in_job=True)]
-    if number(search(r"^@srun (\d+)", "\n".join(lines))) == _BUSY_STATUS:
+    if number(search(r"^@srun (\d+)", "\n".join(lines))) == BUSY_STATUS:
         return trial.unchecked(f"Slurm did not start the job within {wait} s, so it was cancelled")
     said = "; ".join(line for line in lines if line.strip() and not line.startswith("@"))
     return trial.unchecked(f"Slurm did not run the job: {said[-400:]}")
 
 
-def _options(site: Site, trial: Trial, slurm: Mapping[str, SlurmNode]) -> Iterator[str]:
-    scheduler, spec = site.scheduler, site.compute[trial.class_name]
-    assert scheduler
-    nodes = [slurm[name] for name in trial.nodes]
-    theirs = list(dict.fromkeys(partition for each in nodes for partition in each.partitions))
-    declared = spec.partition or scheduler.partition
-    partitions = [declared] if declared in theirs else theirs
-    rivals = [n for n, each in slurm.items() if not set(partitions).isdisjoint(each.partitions)]
+def _options(site: Site, trial: Trial, slurm: Mapping[str, SlurmNode], wait: int) -> JobOptions:
+    assert site.scheduler
+    spec, nodes = site.compute[trial.class_name], [slurm[name] for name in trial.nodes]
     minutes = math.ceil(_seconds(trial) / 60)
-    memory = mebibytes(scheduler.build.memory)
-    values = {
-        "job-name": _JOB_NAME,
-        "nodes": 1,
-        "ntasks": 1,
-        "mem": min([memory, *(each.memory_mib for each in nodes if each.memory_mib)]),
-        "time": minutes,
-        "time-min": min(minutes, 5),  # A job above the partition's limit would never start.
-        "partition": ",".join(partitions),
-        "account": scheduler.account,
-        "qos": scheduler.qos,
-        # --nodelist would mean all of several nodes, not any of them.
-        "nodelist": trial.nodes[0] if len(nodes) == 1 else None,
-        "exclude": ",".join(sorted(set(rivals) - set(trial.nodes))) if len(nodes) > 1 else None,
-    }
-    yield from (f"--{name}={value}" for name, value in values.items() if value)
-    if trial.has_gpus and trial.whole_node:
-        yield from scheduler.gpu_options(sum(gres.count for gres in nodes[0].gpus) or 1)
-    elif trial.has_gpus:
-        yield from scheduler.gpu_options(1, spec.gpu.type if spec.gpu else None)
-
-
-def _unavailable(slurm: SlurmNode | None) -> str:
-    """Why a node gets no job, if it does not. A job would wake one that is powered off."""
-    if slurm is None:
-        return "Slurm has no node of this name"
-    if slurm.is_powered_off:
-        return "Slurm reports it powered off"
-    if slurm.is_down or "DRAIN" in slurm.state:
-        return f"Slurm reports it {'down' if slurm.is_down else 'drained'}"
-    return ""
+    gpus = (nodes[0].gpu_count or 1) if trial.whole_node else 1
+    return replace(
+        site.scheduler.job(spec.partition),
+        name=_JOB_NAME,
+        minutes=minutes,
+        min_minutes=min(minutes, 5),  # A job above the partition's limit would never start.
+        gpus=gpus if trial.has_gpus else 0,
+        gpu_type=spec.gpu.type if spec.gpu and not trial.whole_node else None,
+        wait_seconds=wait,
+    ).on_any_of(nodes, slurm.values())
 
 
 def _script(site: Site, trial: Trial) -> str:

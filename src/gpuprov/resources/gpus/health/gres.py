@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from gpuprov.findings import Difference, Outcome, Passed, Severity, Unchecked
 from gpuprov.hardware.gpu import find_card
 from gpuprov.probe.gpus import Gpu, cards_among, devices_among
-from gpuprov.probe.slurm import Gres, SlurmNode
 from gpuprov.probe.state import NodeState
 from gpuprov.resources.gpus.hardware import describe
+from gpuprov.slurm.nodes import Gres, SlurmNode
 
 _CHECK = "slurm.gres"
 _FIX = "Correct the node's Gres in slurm.conf and gres.conf, unless the hardware is at fault."

@@ -1,0 +1,100 @@
+"""The one place that builds the options of sbatch and srun."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal, Self
+
+from gpuprov.slurm import SlurmError
+from gpuprov.slurm.nodes import SlurmNode
+from gpuprov.slurm.units import format_size
+
+GpuRequest = Literal["gres", "feature", "gpus-per-node"]
+
+BUSY_STATUS = 75
+"""What srun exits with if its job did not start within `wait_seconds`."""
+
+
+@dataclass(frozen=True)
+class JobOptions:
+    """What a job asks for. What is not set is left to Slurm."""
+
+    name: str | None = None
+    account: str | None = None
+    partitions: Sequence[str] = ()
+    qos: str | None = None
+    nodes: int | None = 1
+    """Each runs one task."""
+    cpus: int | None = None
+    mebibytes: int | None = None
+    minutes: int | None = None
+    min_minutes: int | None = None
+    gpus: int = 0
+    gpu_type: str | None = None
+    gpu_request: GpuRequest = "gres"
+    node: str | None = None
+    exclude: Sequence[str] = ()
+    wait_seconds: int | None = None
+
+    def arguments(self) -> list[str]:
+        values = {
+            "job-name": self.name,
+            "account": self.account,
+            "partition": ",".join(self.partitions) or None,
+            "qos": self.qos,
+            "nodes": self.nodes,
+            "ntasks": self.nodes,
+            "cpus-per-task": self.cpus,
+            "mem": None if self.mebibytes is None else format_size(self.mebibytes),
+            "time": self.minutes,
+            "time-min": self.min_minutes,
+            **(self._gpu_values() if self.gpus else {}),
+            "nodelist": self.node,
+            "exclude": ",".join(self.exclude) or None,
+            "immediate": self.wait_seconds,
+        }
+        return [f"--{name}={value}" for name, value in values.items() if value is not None]
+
+    def on_any_of(self, nodes: Sequence[SlurmNode], cluster: Iterable[SlurmNode] = ()) -> Self:
+        """Fits the partitions and memory to `nodes`, and excludes the rest of `cluster`."""
+        theirs = list(dict.fromkeys(name for node in nodes for name in node.partitions))
+        partitions = [name for name in self.partitions if name in theirs] or theirs
+        memory = min([self.mebibytes or 0, *(n.memory_mib for n in nodes if n.memory_mib)])
+        job = replace(self, partitions=partitions, mebibytes=memory or None)
+        if len(nodes) == 1:
+            return replace(job, node=nodes[0].name)
+        # --nodelist would mean all of several nodes, not any of them.
+        others = {node.name for node in cluster if set(partitions) & set(node.partitions)}
+        return replace(job, exclude=sorted(others - {node.name for node in nodes}))
+
+    def srun(self, path: str | None) -> list[str]:
+        """What to put before a command to run it as this job. `path` is the folder of srun."""
+        # Inside another job, srun would start a step of that job.
+        env = ["env", "-uSLURM_JOB_ID", "-uSLURM_JOBID", f"SLURM_EXIT_IMMEDIATE={BUSY_STATUS}"]
+        return [*env, f"{path}/srun" if path else "srun", "--quiet", *self.arguments()]
+
+    def _gpu_values(self) -> dict[str, str | None]:
+        count, name = self.gpus, self.gpu_type
+        typed = f"{name}:{count}" if name else str(count)
+        if self.gpu_request == "feature":
+            return {"gres": f"gpu:{count}", "constraint": name and f"gpu={name}"}
+        return {"gres": f"gpu:{typed}"} if self.gpu_request == "gres" else {"gpus-per-node": typed}
+
+
+def log_option(option: str, folder: Path, pattern: str) -> str:
+    if re.search(r"[\\\n\r]", str(folder)):
+        raise SlurmError(f"Slurm cannot write logs to {str(folder)!r}. Use a plainer folder.", 2)
+    return f"--{option}={str(folder).replace('%', '%%')}/{pattern}"
+
+
+def directives(options: Sequence[str]) -> list[str]:
+    """The options as the #SBATCH lines of a script."""
+
+    def quoted(option: str) -> str:
+        name, equals, value = option.partition("=")
+        if re.fullmatch(r"[\w.,:=+@/%\[\]-]*", value):
+            return option
+        return name + equals + '"' + value.replace('"', '\\"') + '"'
+
+    return [f"#SBATCH {quoted(option)}" for option in options]

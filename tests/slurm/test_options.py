@@ -1,0 +1,43 @@
+import ast
+import sys
+from pathlib import Path
+
+import pytest
+
+from gpuprov import slurm
+from gpuprov.slurm.nodes import SlurmNode, why_unavailable
+from gpuprov.slurm.options import JobOptions
+
+BIG = SlurmNode("big", partitions=("gpu", "debug"), memory_mib=512000)
+SMALL = SlurmNode("small", partitions=("gpu",), memory_mib=4000)
+CLUSTER = [BIG, SMALL, SlurmNode("other", partitions=("gpu",)), SlurmNode("far", partitions=("x",))]
+
+
+@pytest.mark.parametrize(
+    ("partition", "nodes", "wanted"),
+    [
+        ("gpu", [BIG], "--partition=gpu --mem=8G --nodelist=big"),
+        ("gone", [BIG], "--partition=gpu,debug --mem=8G --nodelist=big"),
+        ("gpu", [BIG, SMALL], "--partition=gpu --mem=4000M --exclude=other"),
+    ],
+)
+def test_a_job_is_fitted_to_the_nodes_that_it_may_use(partition, nodes, wanted):
+    job = JobOptions(partitions=[partition], nodes=None, mebibytes=8192)
+    assert job.on_any_of(nodes, CLUSTER).arguments() == wanted.split()
+
+
+def test_a_drained_node_gets_commands_but_no_job():
+    node = SlurmNode("gpu1", ("IDLE", "DRAIN"))
+    assert why_unavailable(node, for_job=False) is None
+    assert why_unavailable(node) == "Slurm reports it drained"
+
+
+def test_the_package_needs_only_the_standard_library():
+    for path in Path(slurm.__file__).parent.glob("*.py"):
+        for each in ast.walk(ast.parse(path.read_text())):
+            if isinstance(each, ast.Import | ast.ImportFrom):
+                name = getattr(each, "module", each.names[0].name)
+                assert (
+                    name.startswith("gpuprov.slurm")
+                    or name.split(".")[0] in sys.stdlib_module_names
+                )

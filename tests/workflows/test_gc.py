@@ -1,0 +1,24 @@
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from gpuprov.node.agent.generations import Generation
+from gpuprov.workflows.generations.gc import collect_garbage
+from gpuprov.workflows.generations.retention import BlindSpot, Usage
+
+
+@pytest.mark.parametrize(
+    ("days", "status", "outcome"),
+    [
+        (0, 3, "kept, as gpu2 could not be asked (see --older-than)"),
+        (3, 0, "kept, as it was replaced less than 3 days ago"),
+        (1, 0, "would be removed"),
+    ],
+)
+def test_a_blind_spot_keeps_a_generation_unless_an_age_is_given(days, status, outcome):
+    old = Generation(1, [], {}, {}, 1.0, "admin", "gpu1", None, retired=time.time() - 2 * 86400)
+    env = SimpleNamespace(label="ml_rome", title="ml_rome", generations=[old])
+    usage, lines = Usage(blind_spots=[BlindSpot("gpu2 could not be asked")]), []
+    assert collect_garbage([env], usage, days, True, lines.append) == status
+    assert lines == [f"ml_rome 1: {outcome}"]
