@@ -47,7 +47,7 @@ def run_builds(node: Node, builds: Sequence[tuple[Build, list[str]]]) -> None:
 
     def follow(progress: Progress) -> None:
         try:
-            progress.see_through()
+            progress.follow()
         except GpuprovError as error:
             fail(progress.request, error)
 
