@@ -5,7 +5,6 @@ from gpuprov.compatibility import check_env
 from gpuprov.envs.evidence import write_evidence
 from gpuprov.envs.lock import CondaPackage, Lock, PipPackage, lock_path, write_lock
 from gpuprov.envs.request import EnvRequest
-from gpuprov.hardware.tables import extend_tables
 
 FILE = {"sha256": "0" * 64, "size": 1}
 
@@ -51,8 +50,7 @@ def judge(make_site):
         write_evidence(site, "env", "nodes", found)
         return check_env(site, "env", "nodes", site.compute["nodes"].declared)
 
-    yield judge
-    extend_tables({})
+    return judge
 
 
 def _lock(site, lines):

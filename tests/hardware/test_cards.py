@@ -2,8 +2,8 @@ from collections import defaultdict
 
 import pytest
 
-from gpuprov.hardware.gpu import card_by_pci_id, cards, find_card, same_model
-from gpuprov.hardware.tables import extend_tables
+from gpuprov.hardware.gpu import same_model
+from gpuprov.hardware.lookup import SHIPPED, HardwareTables
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ from gpuprov.hardware.tables import extend_tables
     ],
 )
 def test_a_driver_s_name_finds_its_card(name, model, arch):
-    card = find_card(name)
+    card = SHIPPED.find_card(name)
     assert (card.model, card.arch) == (model, arch)
     assert same_model(model, name)
 
@@ -81,12 +81,12 @@ def test_a_driver_s_name_finds_its_card(name, model, arch):
     ],
 )
 def test_words_may_run_together(gres_type, model):
-    assert find_card(gres_type).model == model
+    assert SHIPPED.find_card(gres_type).model == model
 
 
 @pytest.mark.parametrize("name", ["rtx6000", "RTX 5000", "titan", "titanx", "NVIDIA", ""])
 def test_a_name_that_fits_several_generations_finds_none(name):
-    assert find_card(name) is None
+    assert SHIPPED.find_card(name) is None
 
 
 def test_a_vague_name_admits_each_generation_and_an_exact_one_does_not():
@@ -97,20 +97,20 @@ def test_a_vague_name_admits_each_generation_and_an_exact_one_does_not():
 
 
 def test_no_card_hides_another():
-    assert [card for card in cards() if find_card(card.model) != card] == []
+    assert [card for card in SHIPPED.cards if SHIPPED.find_card(card.model) != card] == []
 
 
 def test_only_radeons_of_one_architecture_share_an_id():
     sharing = defaultdict(list)
-    for card in cards():
+    for card in SHIPPED.cards:
         for pci_id in card.pci_ids:
             sharing[card.vendor, pci_id].append(card)
     for (vendor, pci_id), group in sharing.items():
-        assert {card.arch for card in group} == {card_by_pci_id(vendor, pci_id).arch}
+        assert {card.arch for card in group} == {SHIPPED.card_by_pci_id(vendor, pci_id).arch}
         assert vendor == "amd" or len(group) == 1
 
 
 def test_a_site_s_card_wins_over_one_that_is_as_specific():
-    assert find_card("NVIDIA A100X A100").model == "A100"
-    extend_tables({"gpus": {"A100X": {"arch": "sm_80", "pci": []}}})
-    assert find_card("NVIDIA A100X A100").model == "A100X"
+    assert SHIPPED.find_card("NVIDIA A100X A100").model == "A100"
+    tables = HardwareTables({"gpus": {"A100X": {"arch": "sm_80", "pci": []}}})
+    assert tables.find_card("NVIDIA A100X A100").model == "A100X"

@@ -1,10 +1,10 @@
 import pytest
 
 from gpuprov.errors import InputError
-from gpuprov.hardware.frameworks import default_runtime, published, torch_of
-from gpuprov.hardware.gpu import card_by_pci_id, find_card, native_cuda
+from gpuprov.hardware.frameworks import torch_of
+from gpuprov.hardware.lookup import SHIPPED
 from gpuprov.hardware.tables import table
-from gpuprov.hardware.toolkits import Runtime, driver_floor, find_toolkit, toolkits
+from gpuprov.hardware.toolkits import Runtime
 from gpuprov.site.tables import Tables
 
 CLASS = "compute: {new: {nodes: gpu1}}\n"
@@ -17,13 +17,13 @@ def test_the_shipped_rows_have_the_shape_that_a_site_s_must():
 
 @pytest.mark.parametrize("platform", ["linux-64", "linux-aarch64"])
 def test_no_build_is_listed_twice_or_for_a_gpu_beyond_its_toolkit(platform):
-    rows = published("torch", platform) + published("tensorflow", platform)
+    rows = SHIPPED.published("torch", platform) + SHIPPED.published("tensorflow", platform)
     assert len({(row.package, row.origin, row.series, row.runtime) for row in rows}) == len(rows)
     for row in (row for row in rows if row.runtime.kind == "cuda"):
-        gpus = find_toolkit(row.runtime.version).gpus
+        gpus = SHIPPED.find_toolkit(row.runtime.version).gpus
         cubins = [target for target in row.targets if target.startswith("sm_")]
         assert not any(gpus.has_dropped(gpu) or gpus.predates(gpu) for gpu in cubins), row
-        assert driver_floor(row.runtime.version)
+        assert SHIPPED.driver_floor(row.runtime.version)
 
 
 def test_no_default_is_both_generated_and_kept_by_hand():
@@ -33,7 +33,10 @@ def test_no_default_is_both_generated_and_kept_by_hand():
 
 
 def test_the_newest_driver_and_toolkit_go_together():
-    assert native_cuda(max(table("drivers")["branches"], key=int)) == toolkits()[-1].version
+    assert (
+        SHIPPED.native_cuda(max(table("drivers")["branches"], key=int))
+        == SHIPPED.toolkits[-1].version
+    )
 
 
 @pytest.mark.parametrize(
@@ -53,7 +56,7 @@ def test_the_newest_driver_and_toolkit_go_together():
     ],
 )
 def test_what_a_plain_install_gives(package, version, platform, runtime):
-    assert default_runtime(package, version, platform) == runtime
+    assert SHIPPED.default_runtime(package, version, platform) == runtime
 
 
 def test_only_exact_pins_of_torch_are_given():
@@ -64,27 +67,28 @@ def test_only_exact_pins_of_torch_are_given():
 
 
 def test_a_site_s_rows_win_over_generated_ones(make_site):
-    make_site(
+    tables = make_site(
         CLASS + "tables:\n"
         "  default_cuda: {torch 2.16: 14.0}\n"
         "  builds: [{package: torch, versions: 2.16, cuda: 13.2, targets: sm_70}]\n"
-    )
-    assert default_runtime("torch", "2.16.0", "linux-64").version == "14.0"
-    assert default_runtime("torch", "2.16.0", "linux-aarch64") == Runtime("cuda", "13.2")
-    first = next(row for row in published("torch", "linux-64") if row.series == "2.16")
+    ).hardware
+    assert tables.default_runtime("torch", "2.16.0", "linux-64").version == "14.0"
+    assert tables.default_runtime("torch", "2.16.0", "linux-aarch64") == Runtime("cuda", "13.2")
+    first = next(row for row in tables.published("torch", "linux-64") if row.series == "2.16")
     assert first.targets == ("sm_70",)
 
 
-def test_a_site_s_rows_win_and_last_until_the_next_site(make_site):
-    make_site(
+def test_a_site_s_rows_win_and_leave_the_shipped_ones_alone(make_site):
+    tables = make_site(
         CLASS + "tables:\n"
         "  gpus: {Z9000: {arch: sm_140, pci: 3FFF}, T4: {arch: sm_80}}\n"
         "  branches: {700: 14.0}\n"
+    ).hardware
+    assert (
+        tables.card_by_pci_id("nvidia", "3fff") == tables.find_card("NVIDIA Z9000 SXM") is not None
     )
-    assert card_by_pci_id("nvidia", "3fff") == find_card("NVIDIA Z9000 SXM") is not None
-    assert (find_card("T4").arch, native_cuda("700.1")) == ("sm_80", "14.0")
-    make_site(CLASS)
-    assert (find_card("Z9000"), find_card("T4").arch) == (None, "sm_75")
+    assert (tables.find_card("T4").arch, tables.native_cuda("700.1")) == ("sm_80", "14.0")
+    assert (SHIPPED.find_card("Z9000"), SHIPPED.find_card("T4").arch) == (None, "sm_75")
 
 
 def test_a_wrong_row_is_refused_with_its_line(make_site):

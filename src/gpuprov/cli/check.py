@@ -15,7 +15,6 @@ from gpuprov.compatibility.verdicts import listed
 from gpuprov.envs.locking import staleness
 from gpuprov.envs.targets import class_target
 from gpuprov.errors import GpuprovError, InputError
-from gpuprov.hardware.gpu import native_cuda
 from gpuprov.hardware.target import Target
 from gpuprov.site import Site
 
@@ -38,12 +37,14 @@ def command(site: Site, driver: str | None, as_json: bool) -> None:
         raise InputError(f"--driver: {driver!r} is not a driver version, such as 580.65.06")
 
     def judged(targets: Mapping[str, Target]) -> Results:
-        return check_site(site, {name: _with_driver(t, driver) for name, t in targets.items()})
+        return check_site(
+            site, {name: _with_driver(site, t, driver) for name, t in targets.items()}
+        )
 
     targets = {name: spec.declared for name, spec in site.compute.items()}
     results = judged(targets)
     unsure = {name for (_, name), result in results.items() if result.verdict == "unknown"}
-    if to_ask := [name for name in unsure if _lacks_facts(_with_driver(targets[name], driver))]:
+    if to_ask := [n for n in unsure if _lacks_facts(_with_driver(site, targets[n], driver))]:
         targets |= _ask_nodes(site, to_ask)
         results = judged(targets)
 
@@ -67,10 +68,10 @@ def command(site: Site, driver: str | None, as_json: bool) -> None:
     raise SystemExit(1 if "fails" in verdicts else 3 if "unknown" in verdicts else 0)
 
 
-def _with_driver(target: Target, driver: str | None) -> Target:
+def _with_driver(site: Site, target: Target, driver: str | None) -> Target:
     if not driver or target.gpu_vendor == "amd":
         return target
-    return replace(target, driver=driver, cuda=native_cuda(driver))
+    return replace(target, driver=driver, cuda=site.hardware.native_cuda(driver))
 
 
 def _lacks_facts(target: Target) -> bool:
@@ -90,7 +91,9 @@ def _ask_nodes(site: Site, classes: Collection[str]) -> dict[str, Target]:
     except GpuprovError as error:
         click.echo(error, err=True)
         return {}
-    seen = {node: NodeState(a).target for node, a in answers.items() if isinstance(a, dict)}
+    seen = {
+        n: NodeState(a, site.hardware).target for n, a in answers.items() if isinstance(a, dict)
+    }
     for name in classes:
         first = site.compute[name].nodes[0]
         answer = answers[first]

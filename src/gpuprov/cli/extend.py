@@ -40,8 +40,11 @@ def read_nodes(fleet: Fleet, nodes: Sequence[str]) -> dict[str, Found]:
     return {
         node: found(
             node,
-            answer.reason if isinstance(answer, Unreached) else NodeState(answer),
+            answer.reason
+            if isinstance(answer, Unreached)
+            else NodeState(answer, fleet.site.hardware),
             fleet.slurm_nodes().get(node),
+            fleet.site.hardware,
         )
         for node, answer in answers.items()
     }

@@ -34,7 +34,7 @@ def command(site: Site, as_json: bool, limit: tuple[str, ...]) -> None:
     with fleet.connect(site, limit) as nodes:
         answers = nodes.probe(lambda _: HARDWARE)
     states = {
-        node: answer if isinstance(answer, fleet.Unreached) else NodeState(answer)
+        node: answer if isinstance(answer, fleet.Unreached) else NodeState(answer, site.hardware)
         for node, answer in answers.items()
     }
     report = _problems(states)

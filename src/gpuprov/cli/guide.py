@@ -49,7 +49,7 @@ def _ask_nodes(site: Site) -> Seen:
             answers = nodes.probe(lambda node: [*HARDWARE, *profiles(node).values()], nodes=asked)
             for node, answer in answers.items():
                 if not isinstance(answer, fleet.Unreached):
-                    seen.hardware[site.class_of[node]] = NodeState(answer)
+                    seen.hardware[site.class_of[node]] = NodeState(answer, site.hardware)
                     for key, section in profiles(node).items():
                         seen.profiles.setdefault(key, parse_profile(answer[section.name]))
     return seen

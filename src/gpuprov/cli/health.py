@@ -63,7 +63,7 @@ def _check(site: Site) -> tuple[Report, SlurmNode | None, str]:
     readings = read_answers(sections, done.stdout.splitlines())
     slurm = parse_nodes(readings[in_slurm.name]).get(name) if site.scheduler else None
     here, report = node or name, Report()
-    report.add(*check_node(site, here, NodeState(readings), slurm))
+    report.add(*check_node(site, here, NodeState(readings, site.hardware), slurm))
     if not node:
         report.add(Unchecked((here,), "class", "the site file lists this node in no class"))
     if site.scheduler and not slurm:

@@ -112,7 +112,7 @@ def _node_observer(site: Site) -> Observer:
         with connect(site, ["compute"]) as fleet:
             answers = fleet.probe(lambda _node: HARDWARE)
         return {
-            n: NodeState(answer).target for n, answer in answers.items() if isinstance(answer, dict)
+            n: NodeState(a, site.hardware).target for n, a in answers.items() if isinstance(a, dict)
         }
 
     return lambda nodes: [hardware()[node] for node in nodes if node in hardware()]

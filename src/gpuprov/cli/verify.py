@@ -77,7 +77,7 @@ def _read_health(nodes: fleet.Fleet, chosen: list[str], report: Report) -> dict[
         if isinstance(answer, fleet.Unreached):
             report.add(Unchecked((node,), "node", answer.reason))
             continue
-        states[node], slurm = NodeState(answer), nodes.slurm_nodes()
+        states[node], slurm = NodeState(answer, site.hardware), nodes.slurm_nodes()
         report.add(*check_node(site, node, states[node], slurm.get(node)))
         if uses_jobs(site) and node not in slurm:
             reason = "Slurm has no node of this name" if slurm else "no login node told of Slurm"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from gpuprov.compatibility.packages import PIP, Package
-from gpuprov.hardware.frameworks import default_runtime
+from gpuprov.hardware.lookup import HardwareTables
 from gpuprov.hardware.toolkits import Runtime
 from gpuprov.hardware.versions import series
 from gpuprov.node.binaries.code import GpuCode
@@ -45,10 +45,9 @@ class Build:
         return name + source
 
 
-def installed_builds(packages: Packages, platform: str) -> Iterator[Build]:
-    for find in (_torch, _tensorflow, _jax):
-        if build := find(packages, platform):
-            yield build
+def installed_builds(packages: Packages, platform: str, tables: HardwareTables) -> Iterator[Build]:
+    found = _torch(packages, platform, tables), _tensorflow(packages, platform, tables)
+    return filter(None, [*found, _jax(packages)])
 
 
 def named_runtime(text: str) -> Runtime | None:
@@ -78,7 +77,7 @@ def _version(packages: Packages, *names: str) -> str | None:
     return next(filter(None, (packages[name].version for name in names if name in packages)), None)
 
 
-def _torch(packages: Packages, platform: str) -> Build | None:
+def _torch(packages: Packages, platform: str, tables: HardwareTables) -> Build | None:
     if not (package := _first(packages, *_TORCH)):
         return None
     version = _version(packages, *_TORCH)
@@ -88,11 +87,14 @@ def _torch(packages: Packages, platform: str) -> Build | None:
     elif package.build:
         runtime = named_runtime(package.build)
     else:
-        runtime = _default_runtime("torch", version, platform, installed_cuda(_of_pip(packages)))
+        # The table comes first, as another package may have brought the runtime that is locked.
+        runtime = tables.default_runtime("torch", version, platform)
+        if not runtime and (cuda := installed_cuda(_of_pip(packages))):
+            runtime = Runtime("cuda", cuda)
     return Build("torch", version, package.origin, runtime)
 
 
-def _tensorflow(packages: Packages, platform: str) -> Build | None:
+def _tensorflow(packages: Packages, platform: str, tables: HardwareTables) -> Build | None:
     if not (package := _first(packages, *_TENSORFLOW)):
         return None
     version = _version(packages, *_TENSORFLOW)
@@ -108,11 +110,11 @@ def _tensorflow(packages: Packages, platform: str) -> Build | None:
     elif series(version or "") == "2.0" and "tensorflow-gpu" not in packages:
         runtime = CPU
     else:
-        runtime = _default_runtime("tensorflow", version, platform, None)
+        runtime = tables.default_runtime("tensorflow", version, platform)
     return Build("tensorflow", version, package.origin, runtime)
 
 
-def _jax(packages: Packages, _platform: str) -> Build | None:
+def _jax(packages: Packages) -> Build | None:
     if not (package := _first(packages, "jaxlib", "jax")):
         return None
     runtime: Runtime | None
@@ -127,14 +129,6 @@ def _jax(packages: Packages, _platform: str) -> Build | None:
         if runtime.kind == "cuda" and cuda.startswith(f"{runtime.version}."):
             runtime = Runtime("cuda", cuda)
     return Build("jax", _version(packages, "jaxlib", "jax"), package.origin, runtime)
-
-
-def _default_runtime(
-    package: str, version: str | None, platform: str, locked_cuda: str | None
-) -> Runtime | None:
-    """The table comes first, as another package may have brought the runtime that is locked."""
-    published = default_runtime(package, version or "", platform)
-    return published or (Runtime("cuda", locked_cuda) if locked_cuda else None)
 
 
 def _conda_runtime(package: Package, packages: Packages) -> Runtime | None:

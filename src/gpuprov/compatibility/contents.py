@@ -121,7 +121,7 @@ def read_contents(
     steps = site.profiles[env.profile].steps_on(arch) if env.profile else ()
     toolchain = Toolchain.of(steps).then((), spec.variables)
 
-    builds = {build.package: build for build in installed_builds(packages, platform)}
+    builds = {b.package: b for b in installed_builds(packages, platform, site.hardware)}
     if linkage:
         builds = {package: _as_read(build, linkage) for package, build in builds.items()}
     from_module = {canonicalize_name(package).removesuffix("lib") for package in env.from_module}

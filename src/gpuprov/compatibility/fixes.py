@@ -9,7 +9,7 @@ from gpuprov.compatibility.frameworks import judge_build
 from gpuprov.compatibility.nvidia import Machine
 from gpuprov.compatibility.packages import PIP
 from gpuprov.compatibility.verdicts import Hold, listed, worst
-from gpuprov.hardware.frameworks import default_runtime, jax_gpus, published, torch_of
+from gpuprov.hardware.frameworks import torch_of
 from gpuprov.hardware.toolkits import Runtime
 from gpuprov.hardware.versions import older, series, version_key
 
@@ -57,32 +57,32 @@ def older_builds(build: Build, contents: EnvContents, machines: Sequence[Machine
     name = next((name for name in names if name in contents.packages), None)
     if not name or build.origin == MODULE:
         return []
-    platform, current = _platform(machines), version_key(series(build.version or "999"))
+    machine, current = machines[0], version_key(series(build.version or "999"))
     candidates = [
         other
         for other in _suitable(build, contents, machines)
         if other.origin == build.origin and version_key(series(other.version or "")) <= current
     ]
     holds = []
-    for other in sorted(candidates, key=lambda other: _distance(build, other, platform)):
+    for other in sorted(candidates, key=lambda other: _distance(build, other, machine)):
         major, minor = version_key(other.version or "")[:2]
         if other.origin != PIP:
             holds.append(Hold(name, f"{major}.{minor}.* {_variant(other)}"))
         else:
-            variant = "" if _is_default(other, platform) else _variant(other)
+            variant = "" if _is_default(other, machine) else _variant(other)
             holds.append(Hold(name, f"<{major}.{minor + 1}", variant))
-    is_listed = any(row.series == series(build.version or "") for row in published(name, platform))
-    is_ours = build.runtime and build.runtime.vendor == machines[0].target.gpu_vendor
+    rows = machine.tables.published(name, machine.platform)
+    is_listed = any(row.series == series(build.version or "") for row in rows)
+    is_ours = build.runtime and build.runtime.vendor == machine.target.gpu_vendor
     beyond_tables = [contents.older_than(name)] if is_ours and holds and not is_listed else []
     return [*beyond_tables, *holds] or [Hold(name)]
 
 
 def _pins_for(build: Build, contents: EnvContents, machines: Sequence[Machine]) -> str | None:
-    platform = _platform(machines)
     suitable = _suitable(build, contents, machines)
     for candidate in sorted(suitable, key=lambda other: _distance(build, other)):
         if (add_ons := _add_on_pins(candidate, build, contents)) is not None:
-            return listed([_pin(candidate, contents, platform), *add_ons], most=5)
+            return listed([_pin(candidate, contents, machines[0]), *add_ons], most=5)
     return None
 
 
@@ -104,47 +104,43 @@ def _add_on_pins(candidate: Build, build: Build, contents: EnvContents) -> list[
 
 
 def _suitable(build: Build, contents: EnvContents, machines: Sequence[Machine]) -> Iterator[Build]:
-    platform, has_index = _platform(machines), contents.request.site.network.pytorch_url
-    for candidate in _candidates(build, platform):
-        is_on_offer = has_index or candidate.origin != PIP or _is_default(candidate, platform)
+    first, has_index = machines[0], contents.request.site.network.pytorch_url
+    for candidate in _candidates(build, first):
+        is_on_offer = has_index or candidate.origin != PIP or _is_default(candidate, first)
         if is_on_offer and all(_suits(candidate, machine) for machine in machines):
             yield candidate
 
 
-def _platform(machines: Sequence[Machine]) -> str:
-    return machines[0].target.platform or "linux-64"
-
-
-def _is_default(build: Build, platform: str) -> bool:
+def _is_default(build: Build, machine: Machine) -> bool:
     """Whether the pip index itself has it."""
-    default = default_runtime(build.package, build.version or "", platform)
+    default = machine.tables.default_runtime(build.package, build.version, machine.platform)
     return build.package != "torch" or build.runtime == default
 
 
-def _candidates(build: Build, platform: str) -> Iterator[Build]:
+def _candidates(build: Build, machine: Machine) -> Iterator[Build]:
     def version(other: str) -> str:
         current = (build.version or "").partition("+")[0]
         exact = series(current) == other and current.count(".") > 1
         return current if exact else f"{other}.0"
 
-    for row in published(build.package, platform):
+    for row in machine.tables.published(build.package, machine.platform):
         if row.origin in (PIP, build.origin):
             yield Build(build.package, version(row.series), row.origin, row.runtime)
     if build.package == "jax":
-        recent = [other for other in jax_gpus() if not older(other, "0.5")]
+        recent = [other for other in machine.tables.jax_gpus() if not older(other, "0.5")]
         yield from (Build("jax", version(other), PIP, Runtime("cuda", "12")) for other in recent)
 
 
-def _distance(build: Build, other: Build, platform: str | None = None) -> tuple[object, ...]:
+def _distance(build: Build, other: Build, machine: Machine | None = None) -> tuple[object, ...]:
     """The same source first, then the same release, the next newer, the next older.
 
-    Given a platform, its default build comes before the others of a release.
+    Given a machine, its platform's default build comes before the others of a release.
     """
     mine = version_key(series(build.version or "999"))
     theirs = version_key(series(other.version or ""))
     runtime = version_key(other.runtime.version or "") if other.runtime else ()
     away = theirs if theirs >= mine else tuple(-number for number in theirs)
-    is_special = bool(platform and not _is_default(other, platform))
+    is_special = bool(machine and not _is_default(other, machine))
     newest_first = [-number for number in runtime]
     return other.origin != build.origin, theirs < mine, away, is_special, newest_first
 
@@ -157,7 +153,7 @@ def _suits(candidate: Build, machine: Machine) -> bool:
     return not too_new and worst(judge_build(candidate, machine)).verdict == "works"
 
 
-def _pin(build: Build, contents: EnvContents, platform: str) -> str:
+def _pin(build: Build, contents: EnvContents, machine: Machine) -> str:
     assert build.runtime
     version = build.version or ""
     if build.origin != PIP:
@@ -168,7 +164,7 @@ def _pin(build: Build, contents: EnvContents, platform: str) -> str:
     if build.package == "tensorflow":
         name = "tensorflow[and-cuda]" if build.runtime.kind == "cuda" else "tensorflow-rocm"
         return f"{name}=={series(version)}.*"
-    is_plain = not contents.request.site.network.pytorch_url and _is_default(build, platform)
+    is_plain = not contents.request.site.network.pytorch_url and _is_default(build, machine)
     return f"torch=={version}" + ("" if is_plain else f"+{_variant(build)}")
 
 

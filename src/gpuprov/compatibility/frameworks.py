@@ -6,13 +6,8 @@ from gpuprov.compatibility.builds import MODULE, Build
 from gpuprov.compatibility.nvidia import Machine, driver_problems, dropped_gpus
 from gpuprov.compatibility.packages import PIP
 from gpuprov.compatibility.verdicts import Result
-from gpuprov.hardware.frameworks import jax_gpus, published
 from gpuprov.hardware.toolkits import (
     Runtime,
-    driver_suits_rocm,
-    find_toolkit,
-    is_known_branch,
-    rocm_gpus,
 )
 from gpuprov.hardware.versions import older, series
 from gpuprov.node.binaries.code import Fit, GpuCode
@@ -51,7 +46,7 @@ def judge_code(name: str, code: Mapping[str, GpuCode], machine: Machine) -> Iter
             yield Result("degraded", f"{only_ptx}, which the driver must compile at start-up.")
         elif fit is Fit.NONE:
             yield Result("fails", f"{name} has no code for {gpu}.")
-        elif driver and is_known_branch(driver):
+        elif driver and machine.tables.is_known_branch(driver):
             reason = f"{only_ptx}, which is too new for driver {driver} (CUDA {cuda})."
             yield Result("fails", reason)
         else:
@@ -80,7 +75,7 @@ def _published_code(build: Build, runtime: Runtime, machine: Machine) -> dict[st
     """A module that is declared by a wheel's version is taken to be that wheel."""
     origin = PIP if build.origin == MODULE else build.origin
     wanted = (origin, series(build.version or ""), runtime.kind, series(runtime.version or ""))
-    for row in published(build.package, machine.target.platform or "linux-64"):
+    for row in machine.tables.published(build.package, machine.platform):
         if (row.origin, row.series, row.runtime.kind, series(row.runtime.version or "")) == wanted:
             ptx_cuda = runtime.version if runtime.kind == "cuda" else None
             return {build.package: GpuCode.of(row.targets, ptx_cuda)}
@@ -92,9 +87,10 @@ def _is_made_for(build: Build, runtime: Runtime, machine: Machine) -> bool:
     if not runtime.version:
         return False
     if runtime.kind == "rocm":
-        supported = rocm_gpus(runtime.version) or ()
+        supported = machine.tables.rocm_gpus(runtime.version)
         return build.package == "tensorflow" and all(gpu in supported for gpu in machine.gpus)
-    own, toolkit = jax_gpus().get(series(build.version or "")), find_toolkit(runtime.version)
+    own = machine.tables.jax_gpus().get(series(build.version or ""))
+    toolkit = machine.tables.find_toolkit(runtime.version)
     if build.package != "jax" or not (build.is_read or (own and toolkit)):
         return False
     ranges = [each for each in (own, toolkit and toolkit.gpus) if each]
@@ -106,7 +102,7 @@ def _nvrtc_results(build: Build, runtime: Runtime, machine: Machine) -> Iterator
 
     It falls back on an older GPU's code up to CUDA 11.0, and from PyTorch 1.13 up to CUDA 11.7.
     """
-    toolkit = find_toolkit(runtime.version) if runtime.version else None
+    toolkit = machine.tables.find_toolkit(runtime.version)
     if build.package != "torch" or not toolkit or older(toolkit.version, "11.1"):
         return
     for gpu in filter(toolkit.gpus.predates, machine.gpus):
@@ -118,7 +114,7 @@ def _nvrtc_results(build: Build, runtime: Runtime, machine: Machine) -> Iterator
 
 
 def _unsupported_by_amd(build: Build, runtime: Runtime, machine: Machine) -> Iterator[Result]:
-    supported = rocm_gpus(runtime.version) if runtime.version else None
+    supported = machine.tables.rocm_gpus(runtime.version)
     for gpu in machine.gpus:
         if supported and gpu not in supported:
             reason = f"{build} has code for {gpu}, but AMD does not support it in {runtime}."
@@ -127,8 +123,8 @@ def _unsupported_by_amd(build: Build, runtime: Runtime, machine: Machine) -> Ite
 
 def _amdgpu_results(build: Build, runtime: Runtime, machine: Machine) -> Iterator[Result]:
     """Such a pair often runs, so it stops no build."""
-    driver = machine.target.driver
-    if driver and runtime.version and driver_suits_rocm(driver, runtime.version) is False:
+    driver = machine.target.driver or ""
+    if machine.tables.driver_suits_rocm(driver, runtime.version or "") is False:
         reason = f"{build} uses {runtime}, which AMD does not support on amdgpu {driver}."
         yield Result("degraded", reason, f"Install the amdgpu driver of {runtime}.")
 

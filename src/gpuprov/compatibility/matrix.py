@@ -13,7 +13,6 @@ from gpuprov.compatibility.nvidia import Machine
 from gpuprov.compatibility.verdicts import Result, joined, listed
 from gpuprov.envs.digest import digest
 from gpuprov.envs.request import EnvRequest
-from gpuprov.hardware.gpu import find_card
 from gpuprov.hardware.target import Target
 from gpuprov.site import Software
 
@@ -86,9 +85,9 @@ def _edit(result: Result, contents: EnvContents, machine: Machine) -> str:
 
 
 def _machine(contents: EnvContents, name: str, targets: Targets) -> Machine:
-    spec = contents.request.site.compute[name]
+    spec, tables = contents.request.site.compute[name], contents.request.site.hardware
     model = (spec.gpu.model or spec.gpu.type or "") if spec.gpu else ""
-    card = find_card(model)
+    card = tables.find_card(model)
     geforce = re.match(
         r"(NVIDIA )?(GeForce|GTX|TITAN|RTX \d0[5-9]0)", card.model if card else model
     )
@@ -98,6 +97,7 @@ def _machine(contents: EnvContents, name: str, targets: Targets) -> Machine:
     own_path = contents.request.spec.variables.get("LD_LIBRARY_PATH", "")
     return Machine(
         target=targets.get(name, spec.declared),
+        tables=tables,
         geforce=bool(geforce),
         name=name,
         gpu_count=(spec.gpu and spec.gpu.count) or 1,

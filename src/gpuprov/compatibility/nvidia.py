@@ -6,13 +6,8 @@ from dataclasses import dataclass, field
 from gpuprov.compatibility.node_libraries import NodeLibraries
 from gpuprov.compatibility.toolchains import Toolchain
 from gpuprov.compatibility.verdicts import Result
+from gpuprov.hardware.lookup import HardwareTables
 from gpuprov.hardware.target import Target
-from gpuprov.hardware.toolkits import (
-    driver_floor,
-    find_toolkit,
-    forward_compatible_drivers,
-    last_branch,
-)
 from gpuprov.hardware.versions import older, version_key
 
 
@@ -21,6 +16,7 @@ class Machine:
     """A class of node, as an env meets it."""
 
     target: Target
+    tables: HardwareTables
     geforce: bool = False
     name: str = ""
     gpu_count: int = 1
@@ -32,6 +28,10 @@ class Machine:
     def gpus(self) -> tuple[str, ...]:
         return self.target.gpus or ()
 
+    @property
+    def platform(self) -> str:
+        return self.target.platform or "linux-64"
+
 
 def driver_problems(user: str, cuda: str | None, machine: Machine) -> Iterator[Result]:
     """`user` names what needs this CUDA."""
@@ -40,7 +40,7 @@ def driver_problems(user: str, cuda: str | None, machine: Machine) -> Iterator[R
         yield Result("unknown", "The driver is not known.", "Declare the class's driver.")
         return
     for gpu in machine.gpus:
-        if (last := last_branch(gpu)) and older(last, driver):
+        if (last := machine.tables.last_branch(gpu)) and older(last, driver):
             reason = f"Driver {driver} has dropped {gpu}."
             yield Result("fails", reason, f"Keep these nodes on branch {last} or older.")
     if not cuda:
@@ -48,7 +48,7 @@ def driver_problems(user: str, cuda: str | None, machine: Machine) -> Iterator[R
             "Pin its build, or for a module declare it, as in module_builds: {torch: 2.1.2+cu121}."
         )
         yield Result("unknown", f"It is not known which CUDA {user} needs.", fix)
-    elif not (floor := driver_floor(cuda)):
+    elif not (floor := machine.tables.driver_floor(cuda)):
         reason = f"The tables lack the driver that CUDA {cuda} needs."
         yield Result("unknown", reason, "Add it under tables.floors.")
     elif older(driver, floor):
@@ -59,23 +59,25 @@ def driver_problems(user: str, cuda: str | None, machine: Machine) -> Iterator[R
         elif machine.geforce:
             yield Result("fails", f"{reason} GeForce cards refuse cuda-compat.", upgrade)
         else:
-            yield from _forward_compatibility(machine.compat, driver, reason, upgrade)
+            yield from _forward_compatibility(machine, reason, upgrade)
 
 
 def dropped_gpus(user: str, cuda: str | None, machine: Machine) -> Iterator[Result]:
-    toolkit = find_toolkit(cuda) if cuda else None
+    toolkit = machine.tables.find_toolkit(cuda)
     for gpu in machine.gpus:
         if toolkit and toolkit.gpus.has_dropped(gpu):
             yield Result("fails", f"{user} has no code for {gpu}, which CUDA {cuda} has dropped.")
 
 
 def _upgrade(floor: str, machine: Machine) -> str:
-    retired = any(older(last, floor) for last in filter(None, map(last_branch, machine.gpus)))
+    branches = filter(None, map(machine.tables.last_branch, machine.gpus))
+    retired = any(older(last, floor) for last in branches)
     return "" if retired else f"Upgrade the driver to {floor} or newer."
 
 
-def _forward_compatibility(compat: str, driver: str, reason: str, fix: str) -> Iterator[Result]:
-    accepted = forward_compatible_drivers(compat)
+def _forward_compatibility(machine: Machine, reason: str, fix: str) -> Iterator[Result]:
+    compat, driver = machine.compat or "", machine.target.driver or ""
+    accepted = machine.tables.forward_compatible_drivers(compat)
     branch = version_key(driver)[0]
     if accepted is None:
         lacking = f"The tables lack the drivers that cuda-compat {compat} accepts."

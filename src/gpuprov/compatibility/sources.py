@@ -1,14 +1,14 @@
 """Source builds: nvcc against the GPU, the driver, GCC and PyTorch's own CUDA."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from gpuprov.compatibility.contents import EnvContents
 from gpuprov.compatibility.frameworks import judge_code
 from gpuprov.compatibility.nvidia import Machine, driver_problems
 from gpuprov.compatibility.toolchains import Toolchain, packaged
 from gpuprov.compatibility.verdicts import Result
-from gpuprov.hardware.toolkits import Toolkit, find_toolkit, rocm_gpus, toolkits
+from gpuprov.hardware.toolkits import Toolkit
 from gpuprov.hardware.versions import series, version_key
 from gpuprov.node.binaries.code import GpuCode
 from gpuprov.site.envs import Source
@@ -54,7 +54,7 @@ def _cuda_results(
         if build.package == "torch" and own and version_key(own)[0] != version_key(cuda)[0]:
             reason = f"{name} would be built with CUDA {cuda}, which {build} refuses."
             yield Result("fails", reason, f"Build it with CUDA {own}.")
-    if not (toolkit := find_toolkit(cuda)):
+    if not (toolkit := machine.tables.find_toolkit(cuda)):
         yield Result("unknown", f"The tables lack CUDA {cuda}.", "Add it under tables.toolkits.")
         return
     gcc = packaged("gcc", contents.packages) or toolchain.loaded("gcc")
@@ -78,7 +78,7 @@ def _cuda_results(
         wanted = set(machine.gpus)
     if beyond := sorted(gpu for gpu in wanted if not _compiles_for(toolkit, gpu)):
         reason = f"The nvcc of CUDA {cuda} cannot build {name} for {', '.join(beyond)}."
-        yield Result("fails", reason, _toolkit_for(site_gpus | wanted))
+        yield Result("fails", reason, _toolkit_for(site_gpus | wanted, machine.tables.toolkits))
     elif not targets:
         yield Result("works", f"CUDA {cuda} can build {name} for {', '.join(machine.gpus)}.")
 
@@ -89,7 +89,7 @@ def _hip_results(
     if not source.gpu:
         return
     rocm, gpus = toolchain.loaded("rocm"), ", ".join(machine.gpus)
-    if rocm and set(machine.gpus) <= set(rocm_gpus(rocm) or ()):
+    if rocm and set(machine.gpus) <= set(machine.tables.rocm_gpus(rocm)):
         yield Result("works", f"ROCm {rocm} can build {name} for {gpus}.")
     else:
         fix = "Load a rocm module by its version, and see that tables.rocm lists it."
@@ -109,9 +109,9 @@ def _compiles_for(toolkit: Toolkit, target: str) -> bool:
     return not toolkit.gpus.has_dropped(gpu) and not toolkit.gpus.predates(gpu)
 
 
-def _toolkit_for(gpus: set[str]) -> str:
+def _toolkit_for(gpus: set[str], toolkits: Sequence[Toolkit]) -> str:
     nvidia = [gpu for gpu in gpus if gpu.startswith("sm_")]
-    fitting = [t.version for t in toolkits() if all(_compiles_for(t, gpu) for gpu in nvidia)]
+    fitting = [t.version for t in toolkits if all(_compiles_for(t, gpu) for gpu in nvidia)]
     if not fitting:
         return "No CUDA release suits all classes: give each arch its own."
     return f"Use a CUDA from {fitting[0]} to {fitting[-1]}."

@@ -11,7 +11,7 @@ from gpuprov.connectors.shell import RemoteError, Shell
 from gpuprov.deploys.cluster import apply
 from gpuprov.deploys.stages import Stage
 from gpuprov.errors import GpuprovError
-from gpuprov.facts.observe import observe
+from gpuprov.facts.observe import observe, tables_of
 from gpuprov.findings import Outcome, Passed, Report, printable, sentence
 from gpuprov.operations.scope import Scope
 from gpuprov.operations.step import Commands, Step, warn_once
@@ -88,7 +88,9 @@ def _within_limit(scope: Scope) -> dict[str, tuple[str, ...]]:
 
 def _health(scope: Scope, host: Host) -> list[Outcome]:
     slurm = run_of(host.state, str(scope.site.path)).cluster.slurm_nodes().get(host.name)
-    return check_node(scope.site, host.name, NodeState(observe(host, HEALTH)), slurm)
+    return check_node(
+        scope.site, host.name, NodeState(observe(host, HEALTH), scope.site.hardware), slurm
+    )
 
 
 def _is_faulty(scope: Scope, node: str) -> bool:
@@ -99,7 +101,7 @@ def _states(hosts: Iterable[Host]) -> dict[str, NodeState]:
     states = {}
     for host in hosts:
         with suppress(RemoteError):  # That host reports it.
-            states[host.name] = NodeState(observe(host, HEALTH))
+            states[host.name] = NodeState(observe(host, HEALTH), tables_of(host))
     return states
 
 

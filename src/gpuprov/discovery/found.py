@@ -2,9 +2,11 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 
 from gpuprov.discovery.names import cpu_among
-from gpuprov.hardware.gpu import Vendor, card_by_pci_id, find_card
+from gpuprov.hardware.gpu import Vendor
+from gpuprov.hardware.lookup import SHIPPED, HardwareTables
 from gpuprov.probe.gpus import Gpu as SeenGpu
 from gpuprov.probe.parts import section_of_parts
 from gpuprov.probe.slurm import SlurmNode
@@ -22,6 +24,7 @@ class Found:
     state: NodeState | None = None
     """None where its hardware could not be read, and `unread` says why."""
     unread: str = ""
+    tables: HardwareTables = SHIPPED
 
     @property
     def cpu(self) -> str | None:
@@ -34,15 +37,17 @@ class Found:
         """As a site file would declare it. Of several models, the node is known by its main one."""
         gpu_type = slurm_type(self.slurm)
         if self.state:
-            models = Counter(_identity(gpu) for gpu in _largest_first(self.state))
+            models = Counter(_identity(gpu, self.tables) for gpu in _largest_first(self.state))
             if not models:
                 return None
             (model, arch), count = models.most_common(1)[0]
-            return Gpu.model_construct(model=model, count=count, type=gpu_type, arch=arch)
+            gpu = Gpu.model_construct(model=model, count=count, type=gpu_type, arch=arch)
+            return gpu.using(self.tables)
         if not (self.slurm and self.slurm.gpus):
             return None
-        card, count = find_card(gpu_type or ""), sum(gres.count for gres in self.slurm.gpus)
-        return Gpu.model_construct(model=card.model if card else None, count=count, type=gpu_type)
+        card, count = self.tables.find_card(gpu_type or ""), sum(g.count for g in self.slurm.gpus)
+        model = card.model if card else None
+        return Gpu.model_construct(model=model, count=count, type=gpu_type).using(self.tables)
 
     @property
     def vendor(self) -> Vendor | None:
@@ -57,18 +62,21 @@ class Found:
         return self.state.os.glibc if self.state else None
 
 
-def found(name: str, answer: NodeState | str, slurm: SlurmNode | None) -> Found:
+def found(
+    name: str, answer: NodeState | str, slurm: SlurmNode | None, tables: HardwareTables = SHIPPED
+) -> Found:
     """`answer` may be why there is none. A broken driver must not make a node a CPU node."""
+    node = partial(Found, name, slurm, tables=tables)
     if isinstance(answer, str):
-        return Found(name, slurm, unread=answer)
+        return node(unread=answer)
     stack = answer.stack()
     if not answer.cpu.microarch:
-        return Found(name, slurm, unread="/proc/cpuinfo could not be read")
+        return node(unread="/proc/cpuinfo could not be read")
     if stack.problem and stack.status != "ok":
-        return Found(name, slurm, unread=stack.problem.reason)
+        return node(unread=stack.problem.reason)
     if not stack.gpus and slurm and slurm.gpus:
-        return Found(name, slurm, unread="it shows none of the GPUs that Slurm offers")
-    return Found(name, slurm, answer)
+        return node(unread="it shows none of the GPUs that Slurm offers")
+    return node(answer)
 
 
 def slurm_type(slurm: SlurmNode | None) -> str | None:
@@ -85,9 +93,10 @@ def _largest_first(state: NodeState) -> list[SeenGpu]:
     return sorted(state.stack().gpus, key=lambda gpu: -(gpu.memory_mib or 0))
 
 
-def _identity(gpu: SeenGpu) -> tuple[str | None, str | None]:
+def _identity(gpu: SeenGpu, tables: HardwareTables) -> tuple[str | None, str | None]:
     """The tables' name, or else the node's own name for it and its architecture."""
-    by_id, by_name = card_by_pci_id(gpu.vendor, gpu.device_id or ""), find_card(gpu.model or "")
+    by_id = tables.card_by_pci_id(gpu.vendor, gpu.device_id)
+    by_name = tables.find_card(gpu.model or "")
     # Some models share a PCI id, and some AMD names hold two models, as MI250X/MI250 does.
     names_both = by_id and by_name and "/" in (gpu.model or "")
     card = by_id if names_both else by_name or by_id

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from pyinfra.api import FactBase
 from pyinfra.context import ctx_host
 
+from gpuprov.facts.observe import tables_of
 from gpuprov.probe.frame import DEFAULT_SECONDS, Section, probe_script, read_answers
 from gpuprov.probe.state import NodeState
 from gpuprov.report.facts import Data
@@ -27,7 +28,7 @@ class ProbeFact(FactBase[Data], ABC):
         return f"echo {base64.b64encode(script.encode()).decode()} | base64 -d | sh"
 
     def process(self, output: list[str]) -> Data:
-        return self.view(NodeState(read_answers(self._sections, output)))
+        return self.view(NodeState(read_answers(self._sections, output), tables_of(ctx_host.get())))
 
     @abstractmethod
     def view(self, state: NodeState) -> Data: ...

@@ -7,8 +7,11 @@ from gevent.lock import Semaphore
 from pyinfra.api.host import Host
 
 from gpuprov.connectors.shell import Shell
+from gpuprov.hardware.lookup import SHIPPED, HardwareTables
 from gpuprov.probe.frame import DEFAULT_SECONDS, Reading, Section, probe_script, read_answers
 from gpuprov.probe.state import HARDWARE, NodeState
+from gpuprov.site.current import recall
+from gpuprov.site.locate import HOST_DATA_KEY
 
 _GRACE_SECONDS = 30
 
@@ -46,8 +49,14 @@ def observe_hardware(host: Host) -> NodeState:
     """Parsed once, though every env is judged against it."""
     readings, memory = observe(host, HARDWARE), _memory(host)
     if not memory.hardware or memory.hardware.readings != readings:
-        memory.hardware = NodeState(readings)
+        memory.hardware = NodeState(readings, tables_of(host))
     return memory.hardware
+
+
+def tables_of(host: Host | None) -> HardwareTables:
+    """Those of the host's site, or the shipped ones on a plain inventory."""
+    path = host.data.get(HOST_DATA_KEY) if host is not None else None
+    return recall(path).hardware if path else SHIPPED
 
 
 def remember(host: Host, sections: Iterable[Section], answers: Mapping[str, Reading]) -> None:

@@ -5,7 +5,6 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from gpuprov.hardware.gpu import find_card
 from gpuprov.site.nodes import Gpu
 
 Faults = Mapping[str, str]
@@ -43,7 +42,7 @@ def device_files(gpu: Gpu, count: int | None = None) -> list[str]:
 
 def devices(node: str, gpu: Gpu, faults: Faults) -> list[Device]:
     model = faults.get("gpu-model") or gpu.model or gpu.type or "A100"
-    card = find_card(model)
+    card = gpu.tables.find_card(model)
     arch = card.arch if card and "gpu-model" in faults else gpu.code_arch or "sm_80"
     if card and model == gpu.type:
         model = card.model

@@ -5,7 +5,6 @@ import os
 import time
 from pathlib import Path
 
-from gpuprov.hardware.gpu import native_cuda
 from gpuprov.lab.devices import Device, Faults, device_files, devices
 from gpuprov.lab.folder import link, remove, write
 from gpuprov.lab.plan import Node
@@ -38,7 +37,8 @@ def install_gpus(disk: Path, node: Node, faults: Faults) -> None:
     driver = faults.get("driver") or node.driver or (_AMD_DRIVER if amd else _NVIDIA_DRIVER)
     if amd and "lost-gpu" in faults:
         gpus = gpus[:-1]
-    files |= _amd_tools(node, gpus, driver) if amd else _nvidia_tools(gpus, driver)
+    cuda = node.gpu.tables.native_cuda(driver) or "8.0"
+    files |= _amd_tools(node, gpus, driver) if amd else _nvidia_tools(gpus, driver, cuda)
     if "driver-not-loaded" not in faults:
         files |= _amd_driver(gpus, driver) if amd else _nvidia_driver(gpus, driver)
         # Slurm wants character devices.
@@ -65,8 +65,8 @@ def _kernel_log(faults: Faults) -> Files:
     return {f"{_STATE}/dmesg": log, "usr/local/bin/dmesg": f"#!/bin/sh\nexec cat /{_STATE}/dmesg\n"}
 
 
-def _nvidia_tools(gpus: list[Device], driver: str) -> Files:
-    values = {"devices": gpus, "driver": driver, "cuda": native_cuda(driver) or "8.0"}
+def _nvidia_tools(gpus: list[Device], driver: str, cuda: str) -> Files:
+    values = {"devices": gpus, "driver": driver, "cuda": cuda}
     return {"usr/local/bin/nvidia-smi": source("lab/nvidia-smi.sh")} | {
         f"{_STATE}/{form}": render(f"nvidia-smi.{form}", **values)
         for form in ("xml", "table", "tsv")

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -11,6 +11,7 @@ from gpuprov.errors import InputError, did_you_mean
 from gpuprov.lab.settings import Hardware, Settings
 from gpuprov.site import Site
 from gpuprov.site.nodes import LOCAL, Gpu, NodeClass, fold
+from gpuprov.site.tables import Tables
 from gpuprov.site.yamlfile import Document
 
 CONTROLLER = "lab-controller"
@@ -50,6 +51,11 @@ class Plan(BaseModel):
     """The site's `connection.hostname`."""
     closed_port: int = 0
     srun_ports: tuple[int, int] = (0, 0)
+    tables: Tables = Tables()
+
+    def model_post_init(self, _context: Any, /) -> None:
+        for node in self.nodes.values():
+            node.gpu = node.gpu and node.gpu.using(self.tables.with_shipped)
 
     def aliases(self, node: str) -> list[str]:
         return list(dict.fromkeys((node, f"{node}.cluster", self.hostname.format(node=node))))
@@ -85,6 +91,7 @@ def make_plan(site: Site, settings: Settings, document: Document) -> Plan:
         admin=settings.admins[0],
         as_root=os.geteuid() == 0,
         hostname=site.connection.hostname,
+        tables=site.tables,
     )
 
 

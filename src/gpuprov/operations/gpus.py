@@ -8,7 +8,7 @@ from pyinfra.api import operation
 from pyinfra.context import ctx_host
 
 from gpuprov.connectors.shell import RemoteError
-from gpuprov.facts.observe import observe_hardware
+from gpuprov.facts.observe import observe_hardware, tables_of
 from gpuprov.findings import Finding, Unchecked, sentence
 from gpuprov.operations.step import Failure, failure_unless_skipped, warn_once
 from gpuprov.resources.gpus.hardware import check_hardware
@@ -38,7 +38,7 @@ def verified(
     gpu = {"model": model, "count": count, "arch": arch}
     described = {"nodes": "node", "gpu": gpu, "driver": None if driver is None else str(driver)}
     try:
-        spec = NodeClass.model_validate(described)
+        spec = NodeClass.model_validate(described).using(tables_of(host))
     except ValidationError as error:
         yield Failure("\n".join(f"{e['loc'][-1]}: {e['msg']}" for e in error.errors()))
     else:

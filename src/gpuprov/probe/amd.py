@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from gpuprov.hardware.lookup import HardwareTables
 from gpuprov.probe import amd_sources
 from gpuprov.probe.frame import Reading, Status
-from gpuprov.probe.gpus import Gpu, Problem, from_tables, pci_address, unanswered
+from gpuprov.probe.gpus import Gpu, Problem, pci_address, unanswered
 from gpuprov.probe.parts import Parts, first_line, search, version
 from gpuprov.probe.system import PciGpu
 from gpuprov.probe.toolkits import Toolkit
@@ -48,12 +49,17 @@ class Amd:
     """Whether this user may use /dev/kfd and the GPUs' render nodes."""
 
 
-def parse_amd(reading: Reading, on_bus: Sequence[PciGpu], toolkits: tuple[Toolkit, ...]) -> Amd:
+def parse_amd(
+    reading: Reading,
+    on_bus: Sequence[PciGpu],
+    toolkits: tuple[Toolkit, ...],
+    tables: HardwareTables,
+) -> Amd:
     parts = Parts(reading)
-    gpus = _merged(parts)
+    gpus = _merged(parts, tables)
     kfd_open = _kfd_open(parts)
     if kfd_open:
-        gpus += _hidden(parts, gpus, on_bus)
+        gpus += _hidden(parts, gpus, on_bus, tables)
     reported_rocm = search(r'"rocm_version": "(\d[^"]*)"', parts["amd-smi version"])
     found = Amd(
         "ok",
@@ -70,14 +76,14 @@ def parse_amd(reading: Reading, on_bus: Sequence[PciGpu], toolkits: tuple[Toolki
     return found if gpus else replace(found, status="absent")
 
 
-def _merged(parts: Parts) -> tuple[Gpu, ...]:
+def _merged(parts: Parts, tables: HardwareTables) -> tuple[Gpu, ...]:
     """The first source that lists any GPU counts them. The others fill in what it lacks."""
     sources = [
-        amd_sources.from_topology(parts),
-        amd_sources.from_rocminfo(parts["rocminfo"]),
-        amd_sources.from_rocm_smi(parts["rocm-smi"]),
-        amd_sources.from_amd_smi(parts["amd-smi static"])
-        or amd_sources.from_amd_smi(parts["amd-smi list"]),
+        amd_sources.from_topology(parts, tables),
+        amd_sources.from_rocminfo(parts["rocminfo"], tables),
+        amd_sources.from_rocm_smi(parts["rocm-smi"], tables),
+        amd_sources.from_amd_smi(parts["amd-smi static"], tables)
+        or amd_sources.from_amd_smi(parts["amd-smi list"], tables),
     ]
     merged = []
     for gpu in next(filter(None, sources), []):
@@ -87,7 +93,7 @@ def _merged(parts: Parts) -> tuple[Gpu, ...]:
         merged.append(
             replace(
                 gpu,
-                model=from_tables("amd", gpu.device_id, name)[0],
+                model=tables.identify("amd", gpu.device_id, name)[0],
                 arch=next((other.arch for other in alike if other.arch), None),
                 vbios=next(vbioses, None),
             )
@@ -114,12 +120,14 @@ def _kfd_open(parts: Parts) -> bool | None:
     return True if "denied" in parts or parts.exit_code("rocminfo") == 0 else None
 
 
-def _hidden(parts: Parts, seen: Sequence[Gpu], on_bus: Sequence[PciGpu]) -> tuple[Gpu, ...]:
+def _hidden(
+    parts: Parts, seen: Sequence[Gpu], on_bus: Sequence[PciGpu], tables: HardwareTables
+) -> tuple[Gpu, ...]:
     """A cgroup closes a GPU's render node, and with it the GPU's entry in the topology."""
     buses = {gpu.bus for gpu in seen}
     unseen = [] if None in buses else [d for d in on_bus if pci_address(d.bus) not in buses]
     return tuple(
-        Gpu("amd", *from_tables("amd", d.device_id, None), None, d.bus, d.device_id, hidden=True)
+        Gpu("amd", *tables.identify("amd", d.device_id), None, d.bus, d.device_id, hidden=True)
         for d in unseen[: len(parts["denied"].split())]
     )
 

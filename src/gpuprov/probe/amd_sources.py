@@ -2,13 +2,14 @@
 
 import re
 
-from gpuprov.probe.gpus import Gpu, from_tables, pci_address
+from gpuprov.hardware.lookup import HardwareTables
+from gpuprov.probe.gpus import Gpu, pci_address
 from gpuprov.probe.parts import Parts, embedded_json, fields, number, search
 
 _GFX = r"\A(gfx[0-9a-f]{3,4})\b"
 
 
-def from_topology(parts: Parts) -> list[Gpu]:
+def from_topology(parts: Parts, tables: HardwareTables) -> list[Gpu]:
     gpus = {}
     for name, text in parts.items():
         node = number(search(r"/nodes/(\d+)/properties\Z", name))
@@ -17,6 +18,7 @@ def from_topology(parts: Parts) -> list[Gpu]:
             continue
         bank = fields(parts.file(f"/nodes/{node}/mem_banks/0/properties"), " ")
         gpus[node] = _gpu(
+            tables,
             arch=_gfx_name(said.get("gfx_target_version", 0)),
             size=number(bank.get("size_in_bytes")) or said.get("local_mem_size"),
             bus=_bus(said.get("domain", 0), said.get("location_id", 0)),
@@ -25,7 +27,7 @@ def from_topology(parts: Parts) -> list[Gpu]:
     return [gpus[node] for node in sorted(gpus)]
 
 
-def from_rocminfo(text: str) -> list[Gpu]:
+def from_rocminfo(text: str, tables: HardwareTables) -> list[Gpu]:
     gpus = []
     for agent in re.split(r"(?m)^Agent \d+", text)[1:]:
         said = fields(agent)
@@ -34,11 +36,11 @@ def from_rocminfo(text: str) -> list[Gpu]:
             device_id = f"0x{number(said.get('Chip ID')) or 0:04x}"
             # Its BDFID lacks the PCI domain, so it does not tell one card from another.
             name, arch = said.get("Marketing Name"), search(_GFX, said.get("Name", ""))
-            gpus.append(_gpu(name, arch, size=pool_kib << 10, device_id=device_id))
+            gpus.append(_gpu(tables, name, arch, size=pool_kib << 10, device_id=device_id))
     return gpus
 
 
-def from_rocm_smi(text: str) -> list[Gpu]:
+def from_rocm_smi(text: str, tables: HardwareTables) -> list[Gpu]:
     report = embedded_json(text)
     gpus = {}
     for card, values in report.items() if isinstance(report, dict) else ():
@@ -46,6 +48,7 @@ def from_rocm_smi(text: str) -> list[Gpu]:
         if index is not None and isinstance(values, dict):
             said = {key.lower(): str(value) for key, value in values.items()}
             gpus[index] = _gpu(
+                tables,
                 name=said.get("card series") or said.get("device name"),
                 size=number(said.get("vram total memory (b)")),
                 bus=pci_address(said.get("pci bus")),
@@ -57,10 +60,11 @@ def from_rocm_smi(text: str) -> list[Gpu]:
     return [gpus[index] for index in sorted(gpus)]
 
 
-def from_amd_smi(text: str) -> list[Gpu]:
+def from_amd_smi(text: str, tables: HardwareTables) -> list[Gpu]:
     """From `amd-smi static` or `amd-smi list`."""
     return [
         _gpu(
+            tables,
             name=said.get("MARKET_NAME"),
             arch=search(_GFX, said.get("TARGET_GRAPHICS_VERSION", "")),
             bus=pci_address(said.get("BDF")),
@@ -72,6 +76,7 @@ def from_amd_smi(text: str) -> list[Gpu]:
 
 
 def _gpu(
+    tables: HardwareTables,
     name: str | None = None,
     arch: str | None = None,
     size: int | None = None,
@@ -82,7 +87,7 @@ def _gpu(
 ) -> Gpu:
     device_id = search(r"\A0x([0-9a-f]{4})\Z", (device_id or "").lower())
     name = name if name and name != "N/A" and not name.startswith("0x") else None
-    arch = arch or from_tables("amd", device_id, name)[1] or doubtful_arch
+    arch = arch or tables.identify("amd", device_id, name)[1] or doubtful_arch
     memory_mib = size >> 20 if size else None
     return Gpu("amd", name, arch, memory_mib, bus, device_id, None if vbios == "N/A" else vbios)
 

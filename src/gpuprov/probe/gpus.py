@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gpuprov.hardware.gpu import Vendor, card_by_pci_id, find_card, same_model
+from gpuprov.hardware.gpu import Vendor, same_model
+from gpuprov.hardware.lookup import HardwareTables
 from gpuprov.probe.frame import Reading
 from gpuprov.probe.parts import Parts, first_line
 
@@ -24,9 +25,9 @@ class Gpu:
     hidden: bool = False
     """The node has it, but keeps it from this login, as Slurm does with other jobs' GPUs."""
 
-    def is_model(self, declared: str) -> bool:
+    def is_model(self, declared: str, tables: HardwareTables) -> bool:
         """By its name, or by its PCI id where the driver is too old to name it."""
-        card = card_by_pci_id(self.vendor, self.device_id or "")
+        card = tables.card_by_pci_id(self.vendor, self.device_id)
         names = (self.model, card.model if card else None)
         return any(same_model(declared, name) for name in names if name)
 
@@ -39,16 +40,6 @@ class Problem:
     """A fixed word, such as `mismatch` or `hung`."""
     reason: str
     fix: str
-
-
-def from_tables(
-    vendor: Vendor, device_id: str | None, name: str | None
-) -> tuple[str | None, str | None]:
-    """A GPU's name and architecture, as far as the tables can complete them."""
-    card = card_by_pci_id(vendor, device_id or "") or find_card(name or "")
-    if not card or card.vendor != vendor:
-        return name, None
-    return name or card.model, card.arch
 
 
 def pci_address(text: str | None) -> str | None:

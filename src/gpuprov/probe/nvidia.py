@@ -3,9 +3,11 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 
+from gpuprov.hardware.lookup import HardwareTables
 from gpuprov.probe.frame import Reading, Status
-from gpuprov.probe.gpus import Gpu, Problem, from_tables, pci_address, unanswered
+from gpuprov.probe.gpus import Gpu, Problem, pci_address, unanswered
 from gpuprov.probe.nvidia_errors import diagnose
 from gpuprov.probe.nvidia_xml import Condition, read_condition, read_gpu, split_log, value
 from gpuprov.probe.parts import Parts, fields, search, version
@@ -29,7 +31,10 @@ class Nvidia:
 
 
 def parse_nvidia(
-    reading: Reading, on_bus: Sequence[PciGpu], toolkits: tuple[Toolkit, ...]
+    reading: Reading,
+    on_bus: Sequence[PciGpu],
+    toolkits: tuple[Toolkit, ...],
+    tables: HardwareTables,
 ) -> Nvidia:
     parts = Parts(reading)
     module = version(search(r"^NVRM version:.*?\s(\d+\.\d[\d.]*)\s", parts.file("/nvidia/version")))
@@ -51,10 +56,10 @@ def parse_nvidia(
             found,
             driver=version(value(log, "driver_version", "kmd_version")) or module,
             cuda=version(value(log, "cuda_version", "cuda_umd_version")),
-            gpus=tuple(map(read_gpu, elements, capabilities)),
+            gpus=tuple(map(read_gpu, elements, capabilities, repeat(tables))),
             conditions=tuple(map(read_condition, elements)),
         )
-    found = replace(found, gpus=found.gpus + _hidden(parts, found.gpus, on_bus))
+    found = replace(found, gpus=found.gpus + _hidden(parts, found.gpus, on_bus, tables))
     if log is not None and not found.gpus:
         messages += "\nNo devices were found"
 
@@ -78,7 +83,9 @@ def _not_installed(on_bus: Sequence[PciGpu], module: str | None) -> Problem:
     return Problem("not-installed", reason, fix)
 
 
-def _hidden(parts: Parts, seen: Sequence[Gpu], on_bus: Sequence[PciGpu]) -> tuple[Gpu, ...]:
+def _hidden(
+    parts: Parts, seen: Sequence[Gpu], on_bus: Sequence[PciGpu], tables: HardwareTables
+) -> tuple[Gpu, ...]:
     """A cgroup closes single GPUs and leaves nvidiactl open. The kernel still lists them."""
     denied = parts["denied"].split()
     if "nvidiactl" in denied:
@@ -93,7 +100,7 @@ def _hidden(parts: Parts, seen: Sequence[Gpu], on_bus: Sequence[PciGpu]) -> tupl
     hidden = []
     for bus in unseen[: len(denied)]:
         name, device_id = listed.get(bus, {}).get("Model"), device_ids.get(bus)
-        model, arch = from_tables("nvidia", device_id, None if name == "Unknown" else name)
+        model, arch = tables.identify("nvidia", device_id, None if name == "Unknown" else name)
         arch = next((gpu.arch for gpu in seen if gpu.model == model), arch)
         hidden.append(Gpu("nvidia", model, arch, bus=bus, device_id=device_id, hidden=True))
     return tuple(hidden)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
-from gpuprov.probe.gpus import Gpu, from_tables, pci_address
+from gpuprov.hardware.lookup import HardwareTables
+from gpuprov.probe.gpus import Gpu, pci_address
 from gpuprov.probe.parts import number, search
 
 _OPENING, _CLOSING = "<nvidia_smi_log>", "</nvidia_smi_log>"
@@ -59,9 +60,9 @@ def value(element: Element, *paths: str) -> str | None:
     return next((text for text in texts if text not in _NO_VALUE), None)
 
 
-def read_gpu(gpu: Element, capability: str | None) -> Gpu:
+def read_gpu(gpu: Element, capability: str | None, tables: HardwareTables) -> Gpu:
     device_id = search(r"\A(\w{4})10de", (value(gpu, "pci/pci_device_id") or "").lower())
-    model, arch = from_tables("nvidia", device_id, value(gpu, "product_name"))
+    model, arch = tables.identify("nvidia", device_id, value(gpu, "product_name"))
     generation = _GENERATIONS.get(value(gpu, "product_architecture") or "")
     slices = gpu.iterfind("mig_devices/mig_device/fb_memory_usage/total")
     mig_on = value(gpu, "mig_mode/current_mig") == "Enabled"

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from functools import cached_property
 
-from gpuprov.hardware.gpu import Vendor, native_cuda
+from gpuprov.hardware.gpu import Vendor
+from gpuprov.hardware.lookup import SHIPPED, HardwareTables
 from gpuprov.hardware.target import Target
 from gpuprov.probe.amd import Amd, parse_amd
 from gpuprov.probe.cpu import Cpu, parse_cpu
@@ -26,8 +27,8 @@ NOT_ASKED = Reading("error", None, "the node was not asked")
 
 
 class NodeState:
-    def __init__(self, readings: Mapping[str, Reading]) -> None:
-        self.readings = readings
+    def __init__(self, readings: Mapping[str, Reading], tables: HardwareTables = SHIPPED) -> None:
+        self.readings, self.tables = readings, tables
 
     def reading(self, section: Section) -> Reading:
         return self.readings.get(section.name, NOT_ASKED)
@@ -43,12 +44,12 @@ class NodeState:
     @cached_property
     def nvidia(self) -> Nvidia:
         toolkits = cuda_toolkits(Parts(self.reading(TOOLKITS)))
-        return parse_nvidia(self.reading(NVIDIA), self.on_bus("nvidia"), toolkits)
+        return parse_nvidia(self.reading(NVIDIA), self.on_bus("nvidia"), toolkits, self.tables)
 
     @cached_property
     def amd(self) -> Amd:
         toolkits = rocm_toolkits(Parts(self.reading(TOOLKITS)))
-        return parse_amd(self.reading(AMD), self.on_bus("amd"), toolkits)
+        return parse_amd(self.reading(AMD), self.on_bus("amd"), toolkits, self.tables)
 
     @cached_property
     def mounts(self) -> dict[str, Mount] | None:
@@ -60,7 +61,7 @@ class NodeState:
         return self.nvidia.gpus + self.amd.gpus
 
     def on_bus(self, vendor: Vendor) -> tuple[PciGpu, ...]:
-        return tuple(gpu for gpu in parse_pci(self._system) if gpu.vendor == vendor)
+        return tuple(gpu for gpu in parse_pci(self._system, self.tables) if gpu.vendor == vendor)
 
     @property
     def idle_nvidia_tools(self) -> bool:
@@ -83,7 +84,7 @@ class NodeState:
         stack = self.stack()
         archs = sorted({gpu.arch or "" for gpu in stack.gpus})
         known = stack.status == "absent" or (archs and all(archs))
-        cuda = self.nvidia.cuda or native_cuda(self.nvidia.driver or "")
+        cuda = self.nvidia.cuda or self.tables.native_cuda(self.nvidia.driver or "")
         return Target(
             cpu=self.cpu.microarch,
             glibc=self.os.glibc,

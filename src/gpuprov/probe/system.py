@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from gpuprov.hardware.gpu import Vendor, card_by_pci_id
+from gpuprov.hardware.gpu import Vendor
+from gpuprov.hardware.lookup import HardwareTables
 from gpuprov.probe.parts import Parts, fields, number, search
 
 _DEVICE = re.compile(r"^(\S+) 0x(10de|1002) 0x(\w{4}) 0x(\w{4})\w* (\S+)$", re.MULTILINE)
@@ -40,12 +41,13 @@ def parse_os(system: Parts) -> Os:
     )
 
 
-def parse_pci(system: Parts) -> tuple[PciGpu, ...]:
+def parse_pci(system: Parts, tables: HardwareTables) -> tuple[PciGpu, ...]:
     """The GPUs that this node could compute on, whether or not a driver has them."""
     gpus = []
     for bus, vendor_id, device_id, kind, driver in _DEVICE.findall(system["pci"]):
         vendor: Vendor = "nvidia" if vendor_id == "10de" else "amd"
-        only_a_console = vendor == "amd" and kind == _VGA and not card_by_pci_id(vendor, device_id)
+        is_amd_vga = vendor == "amd" and kind == _VGA
+        only_a_console = is_amd_vga and not tables.card_by_pci_id(vendor, device_id)
         if kind in _GPU_CLASSES and driver != "vfio-pci" and not only_a_console:
             gpus.append(PciGpu(vendor, bus, device_id, None if driver == "-" else driver))
     return tuple(gpus)

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from gpuprov.errors import InputError
-from gpuprov.hardware.tables import extend_tables
 from gpuprov.site.consistency import inconsistencies
 from gpuprov.site.model import Site
 from gpuprov.site.nodes import LOCAL
@@ -40,7 +39,6 @@ def load_site(path: str | Path, overlay: Path | None = None) -> Site:
     folder = documents[0].path.parent
     site = validated(Site, data | from_environment, place, folder=folder, local=_is_local(data))
     site = site.model_copy(update={"users": with_key_files(site.users, site.accounts.keys)})
-    extend_tables(site.tables.model_dump(exclude_none=True))
     if problems := [f"{place(at)}: {cause}" for at, cause in inconsistencies(site)]:
         raise InputError(*problems)
     return site.read_from(documents[0])

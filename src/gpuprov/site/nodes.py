@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterable
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from ClusterShell.NodeSet import NodeSet, NodeSetException
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, PrivateAttr
 
 from gpuprov.errors import did_you_mean
 from gpuprov.hardware.cpu import known_cpus
-from gpuprov.hardware.gpu import Vendor, find_card, native_cuda, vendor_of
+from gpuprov.hardware.gpu import Vendor, vendor_of
+from gpuprov.hardware.lookup import SHIPPED, HardwareTables
 from gpuprov.hardware.target import Target
 from gpuprov.site.values import Line, Many, Model, Name, Version, Word, shaped
 
@@ -82,10 +83,22 @@ class Gpu(Model):
     arch: GpuArch | None = None
     """For a card that the tables lack."""
 
+    _tables: HardwareTables = PrivateAttr(default_factory=lambda: SHIPPED)
+
+    def using(self, tables: HardwareTables) -> Self:
+        """A copy that is looked up in these tables, as a site's own GPUs are in the site's."""
+        copy = self.model_copy()
+        copy._tables = tables
+        return copy
+
+    @property
+    def tables(self) -> HardwareTables:
+        return self._tables
+
     @property
     def code_arch(self) -> str | None:
         """The architecture as declared, or else as the tables have it."""
-        card = find_card(self.model or self.type or "")
+        card = self.tables.find_card(self.model or self.type or "")
         return self.arch or (card.arch if card else None)
 
     @property
@@ -110,14 +123,17 @@ class NodeClass(NodeGroup):
     libraries: Many[Library] = ()
     """What the nodes have without a module: `CUDA/12.4`, `cuDNN/9.1`, or a library's file name."""
 
+    def using(self, tables: HardwareTables) -> Self:
+        return self.model_copy(update={"gpu": self.gpu.using(tables)}) if self.gpu else self
+
     @property
     def declared(self) -> Target:
         code_arch = self.gpu.code_arch if self.gpu else None
-        nvidia = self.gpu is not None and self.gpu.vendor != "amd"
+        nvidia = self.gpu if self.gpu and self.gpu.vendor != "amd" else None
         return Target(
             cpu=self.cpu,
             glibc=self.glibc,
             gpus=(code_arch,) if code_arch else None,
             driver=self.driver,
-            cuda=native_cuda(self.driver) if self.driver and nvidia else None,
+            cuda=nvidia.tables.native_cuda(self.driver) if self.driver and nvidia else None,
         )

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, PrivateAttr, ValidationInfo
 
+from gpuprov.hardware.lookup import HardwareTables
 from gpuprov.site.conda import Conda, Network
 from gpuprov.site.envs import Env, Waivers
 from gpuprov.site.nodes import NodeClass
@@ -70,6 +71,13 @@ class Software(RootSettings):
     waive: Waivers = {}
     tables: Tables = Tables()
     locks: LocalPath = Field(Path("locks"), validate_default=True)
+
+    def model_post_init(self, _context: Any, /) -> None:
+        self.compute.update({name: c.using(self.hardware) for name, c in self.compute.items()})
+
+    @property
+    def hardware(self) -> HardwareTables:
+        return self.tables.with_shipped
 
     @cached_property
     def class_of(self) -> dict[str, str]:

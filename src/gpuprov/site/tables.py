@@ -1,9 +1,11 @@
 """A site's own rows for the hardware tables, in the shape of the shipped ones."""
 
+from functools import cached_property
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, PositiveInt, model_validator
 
+from gpuprov.hardware.lookup import SHIPPED, HardwareTables
 from gpuprov.site.nodes import GpuArch
 from gpuprov.site.values import Line, Many, Model, Name, Version, shaped
 
@@ -63,3 +65,9 @@ class Tables(Model):
     builds: tuple[BuildRow, ...] = ()
     default_cuda: dict[Release, Series] = {}
     jax: dict[Series, RangeRow] = {}
+
+    @cached_property
+    def with_shipped(self) -> HardwareTables:
+        return (
+            HardwareTables(self.model_dump(exclude_none=True)) if self.model_fields_set else SHIPPED
+        )

@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from gpuprov.hardware.frameworks import published
+from gpuprov.hardware.lookup import SHIPPED
 from gpuprov.node.binaries import inspect_path, missing_code
 from gpuprov.node.compute.hip_probe import SOURCE
 from tests.toolchains import conda_prefix, wheel
@@ -37,7 +37,7 @@ def test_pytorch_agrees_with_its_own_list_and_the_table(torch_wheel, unpacked):
     assert inspect_path(torch_wheel).code[LIBRARY].main_targets == own
     [row] = [
         row
-        for row in published("torch", "linux-64")
+        for row in SHIPPED.published("torch", "linux-64")
         if row.series == "2.14" and row.runtime.version == "13.0"
     ]
     assert list(row.targets) == own

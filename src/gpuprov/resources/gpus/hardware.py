@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from gpuprov.findings import Difference, Finding, Outcome, Passed, Severity, Unchecked
 from gpuprov.hardware.cpu import runs_on
-from gpuprov.hardware.gpu import Vendor, find_card
+from gpuprov.hardware.gpu import Vendor
 from gpuprov.hardware.versions import version_key
 from gpuprov.probe.gpus import Gpu, cards_among
 from gpuprov.probe.state import NodeState
@@ -112,7 +112,7 @@ class _Comparison:
     def _cards(self, wanted: DeclaredGpu, gpus: Sequence[Gpu]) -> Iterator[Outcome]:
         move = "Move the node to the class of its GPUs, or correct `gpu`."
         if wanted.model:
-            matching = [gpu for gpu in gpus if gpu.is_model(wanted.model)]
+            matching = [gpu for gpu in gpus if gpu.is_model(wanted.model, wanted.tables)]
             if len(matching) == wanted.count:
                 gpus = matching  # Any other card drives a display.
             if any(gpu not in matching and not _could_be(gpu, wanted) for gpu in gpus):
@@ -151,7 +151,7 @@ class _Comparison:
 
 def _could_be(gpu: Gpu, wanted: DeclaredGpu) -> bool:
     """AMD's models share PCI ids, and its tools may name only the chip: an MI60 is `Vega 20`."""
-    card = find_card(gpu.model or "")
+    card = wanted.tables.find_card(gpu.model or "")
     named_by_the_driver = card is not None and card.model != gpu.model
     vague = not gpu.model or (gpu.vendor == "amd" and not named_by_the_driver)
     return vague and gpu.arch in (None, wanted.code_arch)

@@ -38,7 +38,7 @@ def group_identical(site: Site, snapshot: Snapshot) -> list[IdenticalNodes]:
         IdenticalNodes(
             tuple(nodes),
             site.class_of.get(nodes[0]),
-            NodeState(snapshot.answers[nodes[0]]),
+            NodeState(snapshot.answers[nodes[0]], site.hardware),
             snapshot.slurm.get(nodes[0]),
         )
         for nodes in groups.values()

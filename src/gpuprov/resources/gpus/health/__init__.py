@@ -35,7 +35,7 @@ def check_health(
     if state.stack() is state.nvidia:
         yield from check_xids(node, state.reading(KERNEL_LOG))
     if state.amd.status == "ok":
-        yield from check_amd(node, state.amd, state.reading(GPU_HEALTH))
+        yield from check_amd(node, state.amd, state.reading(GPU_HEALTH), state.tables)
     if slurm_node:
         yield from check_gres(node, state, slurm_node)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gpuprov.findings import Finding, Outcome, Passed, Unchecked
-from gpuprov.hardware.toolkits import driver_suits_rocm, rocm_range
+from gpuprov.hardware.lookup import HardwareTables
 from gpuprov.probe.amd import Amd
 from gpuprov.probe.frame import Reading
 from gpuprov.resources.gpus.health.probe import AmdMemory, parse_amd_memory
@@ -20,14 +20,14 @@ _WITH_ECC = {"gfx908", "gfx90a", "gfx942", "gfx950"}
 _RESET = "Drain the node, then reset the GPU (`amd-smi reset -G`) or reboot."
 
 
-def check_amd(node: str, amd: Amd, reading: Reading) -> Iterator[Outcome]:
+def check_amd(node: str, amd: Amd, reading: Reading, tables: HardwareTables) -> Iterator[Outcome]:
     """For a driver that works. A closed /dev/kfd is reported as a broken driver."""
     if amd.kfd_open:
         yield Passed((node,), "amd.kfd")
     else:
         yield Unchecked((node,), "amd.kfd", "neither the kernel nor rocminfo told of /dev/kfd")
     if amd.rocm:
-        yield _rocm(node, amd.driver or "", amd.rocm)
+        yield _rocm(node, amd.driver or "", amd.rocm, tables)
 
     counters = parse_amd_memory(reading)
     cards = {gpu.bus: gpu for gpu in amd.gpus}
@@ -41,9 +41,9 @@ def check_amd(node: str, amd: Amd, reading: Reading) -> Iterator[Outcome]:
         yield from outcomes(node, f"amd.{name}", verdicts)
 
 
-def _rocm(node: str, driver: str, rocm: str) -> Outcome:
-    check, suits = "amd.rocm", driver_suits_rocm(driver, rocm)
-    if not (supported := rocm_range(driver)):
+def _rocm(node: str, driver: str, rocm: str, tables: HardwareTables) -> Outcome:
+    check, suits = "amd.rocm", tables.driver_suits_rocm(driver, rocm)
+    if not (supported := tables.rocm_range(driver)):
         module = f"amdgpu {driver}" if driver else "the kernel's own amdgpu"
         return Unchecked((node,), check, f"it is not known which ROCm suits {module}")
     if suits is None:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 
 from gpuprov.findings import Difference, Outcome, Passed, Severity, Unchecked
-from gpuprov.hardware.gpu import find_card
 from gpuprov.probe.gpus import Gpu, cards_among, devices_among
 from gpuprov.probe.slurm import Gres, SlurmNode
 from gpuprov.probe.state import NodeState
@@ -24,7 +23,7 @@ def check_gres(node: str, state: NodeState, slurm: SlurmNode) -> Iterator[Outcom
     elif offers_mig and any(gpu.hidden for gpu in stack.gpus):
         yield Unchecked((node,), _CHECK, "the MIG devices of hidden GPUs cannot be counted")
     else:
-        found = [*_count(node, slurm.gpus, stack.gpus), *_types(node, slurm.gpus, stack.gpus)]
+        found = [*_count(node, slurm.gpus, stack.gpus), *_types(node, slurm.gpus, state)]
         yield from found or [Passed((node,), _CHECK)]
 
 
@@ -38,12 +37,12 @@ def _count(node: str, offered: Sequence[Gres], gpus: Sequence[Gpu]) -> Iterator[
         yield _differs(node, severity, "GPU count", str(present), str(wanted))
 
 
-def _types(node: str, offered: Sequence[Gres], gpus: Sequence[Gpu]) -> Iterator[Outcome]:
+def _types(node: str, offered: Sequence[Gres], state: NodeState) -> Iterator[Outcome]:
     """A type is the site's own word, so only one that names a known card can be wrong."""
-    named = [gpu for gpu in gpus if gpu.model]
+    named = [gpu for gpu in state.stack().gpus if gpu.model]
     for gres in offered:
-        card = find_card(gres.type or "")
-        if card and named and not any(gpu.is_model(card.model) for gpu in named):
+        card = state.tables.find_card(gres.type or "")
+        if card and named and not any(gpu.is_model(card.model, state.tables) for gpu in named):
             severity: Severity = "warning" if any(g.arch == card.arch for g in named) else "error"
             yield _differs(node, severity, "the node has", describe(named), str(gres.type))
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from gpuprov.findings import Finding, Outcome, Passed, Unchecked
+from gpuprov.hardware.lookup import SHIPPED
 from gpuprov.probe.gpus import Gpu
 from gpuprov.probe.nvidia import Nvidia
 from gpuprov.probe.nvidia_xml import Condition
@@ -82,7 +83,8 @@ def _pcie(gpu: Gpu, now: Condition) -> Verdict:
     if not now.link_width or not now.max_link_width:
         return None
     # The T4 is made for x8 slots too.
-    if now.link_width >= (min(8, now.max_link_width) if gpu.is_model("T4") else now.max_link_width):
+    expected = min(8, now.max_link_width) if gpu.is_model("T4", SHIPPED) else now.max_link_width
+    if now.link_width >= expected:
         return Well()
     if now.idle:
         return CannotTell(f"idle, so its PCIe link may be at x{now.link_width} to save power")
