@@ -115,7 +115,7 @@ def _is_optional(part: Part, missing: Sequence[str], machine: Machine) -> bool:
 
 
 def _is_for_other_gpus(part: Part, machine: Machine) -> bool:
-    code = {name: held.gpu_code for name, held in part.code.items()}
+    code = part.gpu_code
     targets = [target for held in code.values() for target in held.counts]
     is_amd = any(target.startswith(("gfx", "amdgcn")) for target in targets)
     if part.gpu and machine.gpus and is_amd != (machine.target.gpu_vendor == "amd"):

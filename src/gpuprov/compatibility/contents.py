@@ -29,7 +29,8 @@ from gpuprov.errors import InputError, redact
 from gpuprov.hardware.libraries import stem
 from gpuprov.hardware.tables import table
 from gpuprov.hardware.toolkits import Runtime
-from gpuprov.hardware.versions import older
+from gpuprov.hardware.versions import same_release
+from gpuprov.linking.evidence import Part, Vendor
 from gpuprov.node.binaries import Inspection
 from gpuprov.node.binaries.code import GpuCode
 from gpuprov.site.envs import Env, Source
@@ -60,6 +61,14 @@ class EnvContents:
         return [redact(x) for x in lines if not requirement_name(x) and not x.endswith(".whl")]
 
     @property
+    def parts(self) -> tuple[Part, ...]:
+        return self.linkage.parts if self.linkage else ()
+
+    @property
+    def vendors(self) -> tuple[Vendor, ...]:
+        return self.linkage.vendors if self.linkage else ()
+
+    @property
     def uninspected(self) -> list[str]:
         return [name for name in self.request.env.from_module if name not in self.inspected]
 
@@ -76,7 +85,7 @@ class EnvContents:
         return name in table("packages")["optional"] and name not in self.named
 
     def label(self, name: str) -> str:
-        return f"{name} {self.packages[name].version or ''}".rstrip()
+        return str(self.packages[name])
 
     def older_than(self, name: str) -> Hold:
         return Hold.older_than(name, self.packages[name].version if name in self.packages else None)
@@ -89,13 +98,11 @@ class EnvContents:
 
     def provider_of(self, soname: str) -> str | None:
         """The package that has one of NVIDIA's libraries."""
-        vendors = self.linkage.vendors if self.linkage else ()
-        return next((vendor.package for vendor in vendors if soname in vendor.sonames), None)
+        return next((vendor.package for vendor in self.vendors if soname in vendor.sonames), None)
 
     def other_release_of(self, soname: str) -> str | None:
         """A wheel's private copy, with a hash in its name, is of use to no other."""
-        vendors = self.linkage.vendors if self.linkage else ()
-        names = (vendor.sonames[0] for vendor in vendors if "-" not in vendor.sonames[0])
+        names = (vendor.sonames[0] for vendor in self.vendors if "-" not in vendor.sonames[0])
         return next((name for name in names if stem(name) == stem(soname)), None)
 
 
@@ -167,7 +174,7 @@ def _as_read(build: Build, linkage: Examination) -> Build:
     """Binaries outrank names and tables."""
     holders = HOLDERS.get(build.package, ())
     parts = [part for part in linkage.parts if part.package in holders and part.main and part.gpu]
-    code = {name: held.gpu_code for part in parts for name, held in part.code.items()}
+    code = {name: held for part in parts for name, held in part.gpu_code.items()}
     if not code:
         is_cpu = holders and not parts and linkage.unread.keys().isdisjoint(holders)
         return replace(build, is_read=True, runtime=CPU if is_cpu else build.runtime)
@@ -199,9 +206,10 @@ def _describes(version: str, build: Build) -> bool:
     """An inspection is out of date once the site names another build."""
     if not build.version:
         return build.origin == MODULE
-    same = not older(version, build.version) and not older(build.version, version)
     seen = named_runtime(version.partition("+")[2])
-    return same and (not seen or not build.runtime or seen == build.runtime)
+    return same_release(version, build.version) and (
+        not seen or not build.runtime or seen == build.runtime
+    )
 
 
 def _as_inspected(build: Build, version: str, inspection: Inspection) -> Build:

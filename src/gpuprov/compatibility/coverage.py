@@ -9,7 +9,7 @@ from gpuprov.compatibility.contents import EnvContents
 from gpuprov.compatibility.nvidia import Machine
 from gpuprov.compatibility.packages import PIP
 from gpuprov.compatibility.verdicts import Result, listed
-from gpuprov.hardware.versions import older, series, version_key
+from gpuprov.hardware.versions import older, same_major, series
 
 # Beside the frameworks, these are all that the rules know by name alone.
 _KNOWN = re.compile(
@@ -40,8 +40,9 @@ def gaps(contents: EnvContents, machine: Machine) -> Iterator[Result]:
 
 
 def with_coverage(result: Result, contents: EnvContents) -> Result:
-    names, count = _unexamined(contents), len(contents.packages) - len(_unexamined(contents))
+    names = _unexamined(contents)
     if contents.linkage:
+        count = len(contents.packages) - len(names)
         examined = f"{count} locked packages, by their {contents.linkage.binaries} binaries"
     else:
         known = [name for name in contents.packages if name not in names]
@@ -78,6 +79,5 @@ def _may_be_hidden(build: Build, contents: EnvContents) -> bool:
     if not runtime or runtime.kind != "cuda" or not runtime.version:
         return False
     is_older = module and older(series(module), runtime.version)
-    same_major = version_key(module or "")[:1] == version_key(runtime.version)[:1]
-    has_nvjitlink = not older(runtime.version, "12")
-    return bool(contents.toolchain.loaded("cudnn") or (is_older and same_major and has_nvjitlink))
+    shares_nvjitlink = same_major(module, runtime.version) and not older(runtime.version, "12")
+    return bool(contents.toolchain.loaded("cudnn") or (is_older and shares_nvjitlink))

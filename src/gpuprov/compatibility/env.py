@@ -1,6 +1,5 @@
 """One env against one class: the rules put together. Nothing here reads a file."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -26,18 +25,13 @@ from gpuprov.compatibility.verdicts import Hold, Result, joined, worst
 from gpuprov.hardware.versions import version_key
 
 
-def judge_env(
-    contents: EnvContents, machine: Machine, here: Sequence[Machine], everywhere: Sequence[Machine]
-) -> Result:
-    """Fixes suit `everywhere`, the env's classes, or else `here`, those of this architecture."""
-    real, machine = machine, _as_met_by(contents, machine)
+def judge_env(contents: EnvContents, machine: Machine, everywhere: Sequence[Machine]) -> Result:
+    """`everywhere` are the env's classes, which a fix should suit."""
     results = list(judge_system(contents, machine.target))
-    if _may_use_gpus(contents) and (wrong := list(_override_problems(real, machine))):
+    if _may_use_gpus(contents) and (wrong := list(_override_problems(machine))):
         return coverage.with_coverage(worst([*results, *wrong]), contents)
     if machine.gpus:
-        here, everywhere = ([_as_met_by(contents, m) for m in ms] for ms in (here, everywhere))
-        for build in contents.builds:
-            results.append(_build_result(build, contents, machine, here, everywhere))
+        results += (_build_result(b, contents, machine, everywhere) for b in contents.builds)
         results += _other_results(contents, machine, {gpu for m in everywhere for gpu in m.gpus})
     elif machine.target.gpus is None and _may_use_gpus(contents):
         fix = "Declare the class's gpu: its model, or the arch of a card that the tables lack."
@@ -52,45 +46,31 @@ def judge_env(
     return coverage.with_coverage(replace(result, reason=reason), contents)
 
 
-def _as_met_by(contents: EnvContents, machine: Machine) -> Machine:
-    """With the env's forward-compatibility libraries, and its override of an AMD GPU's name."""
-    compat = contents.toolchain.loaded("compat") or packaged("compat", contents.packages)
-    override = contents.toolchain.variables.get("HSA_OVERRIDE_GFX_VERSION", "")
-    target = machine.target
-    if target.gpu_vendor == "amd" and re.fullmatch(r"\d+\.\d+\.\d+", override):
-        target = replace(target, gpus=("gfx{}{:x}{:x}".format(*version_key(override)),))
-    return replace(machine, target=target, compat=compat)
-
-
-def _override_problems(real: Machine, met: Machine) -> Iterator[Result]:
-    """An override passes only within a generation, which is all of a name but two digits."""
-    for gpu in real.gpus if real.gpus != met.gpus else ():
-        if gpu[:-2] != met.gpus[0][:-2]:
-            reason = f"HSA_OVERRIDE_GFX_VERSION gives {met.gpus[0]} code to {gpu}, which crashes."
+def _override_problems(machine: Machine) -> Iterator[Result]:
+    """An override works only within a generation: the gfx name without its last two digits."""
+    for gpu in machine.physical_gpus if machine.physical_gpus != machine.gpus else ():
+        if gpu[:-2] != (override := machine.gpus[0])[:-2]:
+            reason = f"HSA_OVERRIDE_GFX_VERSION gives {override} code to {gpu}, which crashes."
             yield Result("fails", reason, "Set it only on the archs that need it.")
 
 
 def _build_result(
-    build: Build,
-    contents: EnvContents,
-    machine: Machine,
-    here: Sequence[Machine],
-    everywhere: Sequence[Machine],
+    build: Build, contents: EnvContents, machine: Machine, everywhere: Sequence[Machine]
 ) -> Result:
-    vendor = machine.target.gpu_vendor
     others_use_gpus = any(other.runtime and other.runtime != CPU for other in contents.builds)
     if build.runtime == CPU and others_use_gpus:
         return Result("degraded", f"{build} is a CPU build, beside a framework that uses the GPUs.")
     result = worst(judge_build(build, machine))
     if result.verdict in ("works", "unknown"):
         return worst([result, *run_time.framework_results(build, contents, machine)])
-    here, everywhere = here or [machine], everywhere or [machine]
+    arch_of = contents.request.site.arch_of
+    here = [m for m in everywhere if arch_of(m.name) == arch_of(machine.name)] or [machine]
     advice = [result.fix]
     if build.origin == MODULE and build.package in contents.inspected:
         advice.append("If the module has changed, delete the .inspected.json beside the lock.")
-    if vendor == "amd" and "has no code for gfx103" in result.reason:
+    if any(gpu.startswith("gfx103") for gpu in result.no_code_for):
         advice.append("Setting HSA_OVERRIDE_GFX_VERSION to 10.3.0 makes this GPU run gfx1030 code.")
-    edit = fixes.better_build(build, contents, machine, here, everywhere)
+    edit = fixes.better_build(build, contents, machine, here, everywhere or [machine])
     holds = fixes.older_builds(build, contents, here)
     return replace(result, fix=joined(advice), edit=edit).blaming(*holds)
 
@@ -124,7 +104,7 @@ def _other_results(
 
 def _cuda_users(contents: EnvContents) -> Iterator[tuple[str, str]]:
     """CuPy; and without a known framework, the CUDA runtime itself or a wheel named for it."""
-    if contents.linkage and any(part.cuda for part in contents.linkage.parts):
+    if any(part.cuda for part in contents.parts):
         return  # the binaries tell which CUDA is in use
     if not contents.builds and (cuda := installed_cuda(contents.packages)):
         yield f"The env's CUDA {cuda} runtime", cuda
@@ -133,7 +113,7 @@ def _cuda_users(contents: EnvContents) -> Iterator[tuple[str, str]]:
         words = name if name.startswith("cupy-") else variant
         runtime = named_runtime(words)
         if runtime and runtime.kind == "cuda" and runtime.version:
-            yield f"{name} {package.version or ''}".rstrip(), runtime.version
+            yield str(package), runtime.version
 
 
 def _may_use_gpus(contents: EnvContents) -> bool:
@@ -143,5 +123,5 @@ def _may_use_gpus(contents: EnvContents) -> bool:
         or any(source.gpu or compiles for source in contents.sources.values())
         or any(inspection.code for inspection in contents.inspected.values())
         or any(_cuda_users(contents))
-        or any(part.gpu for part in (contents.linkage.parts if contents.linkage else ()))
+        or any(part.gpu for part in contents.parts)
     )

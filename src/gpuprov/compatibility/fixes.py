@@ -9,7 +9,7 @@ from gpuprov.compatibility.frameworks import judge_build
 from gpuprov.compatibility.nvidia import Machine
 from gpuprov.compatibility.packages import PIP
 from gpuprov.compatibility.verdicts import Hold, listed, worst
-from gpuprov.hardware.frameworks import torch_of
+from gpuprov.hardware.frameworks import release_for_torch, torch_of
 from gpuprov.hardware.toolkits import Runtime
 from gpuprov.hardware.versions import older, series, version_key
 
@@ -93,13 +93,12 @@ def _add_on_pins(candidate: Build, build: Build, contents: EnvContents) -> list[
     for name in _ADD_ONS if build.package == "torch" else ():
         package = contents.packages.get(name) if name in contents.named else None
         if package and package.version and package.origin == PIP:
-            releases = torch_of(name)
-            own, local = package.version.partition("+")[::2]
-            fitting = [other for other in releases if releases[other] == release]
-            if own in releases and not fitting:
+            own, _, local = package.version.partition("+")
+            fitting = release_for_torch(name, release, own)
+            if own in torch_of(name) and not fitting:
                 return None
-            if fitting and (local or own not in fitting):
-                pins.append(f"{name}=={own if own in fitting else max(fitting, key=version_key)}")
+            if fitting and (local or fitting != own):
+                pins.append(f"{name}=={fitting}")
     return pins
 
 

@@ -45,7 +45,7 @@ def judge_code(name: str, code: Mapping[str, GpuCode], machine: Machine) -> Iter
         elif fit is Fit.COMPILED_AT_LOAD:
             yield Result("degraded", f"{only_ptx}, which the driver must compile at start-up.")
         elif fit is Fit.NONE:
-            yield Result("fails", f"{name} has no code for {gpu}.")
+            yield Result("fails", f"{name} has no code for {gpu}.", no_code_for=(gpu,))
         elif driver and machine.tables.is_known_branch(driver):
             reason = f"{only_ptx}, which is too new for driver {driver} (CUDA {cuda})."
             yield Result("fails", reason)

@@ -21,8 +21,7 @@ _PARTIAL = ("libcurand", "libcusolver", "libcusparse", "libnccl")
 
 
 def code_results(who: str, part: Part, contents: EnvContents, machine: Machine) -> Iterator[Result]:
-    code = {name: held.gpu_code for name, held in part.code.items()}
-    step_back = contents.older_than(part.package)
+    code, step_back = part.gpu_code, contents.older_than(part.package)
     if part.cuda and machine.target.gpu_vendor == "nvidia":
         for result in driver_problems(f"{who}, for CUDA {part.cuda},", part.cuda, machine):
             yield result.blaming(step_back)
@@ -56,7 +55,7 @@ def compression_results(
 
 def vendor_results(contents: EnvContents, machine: Machine) -> Iterator[Result]:
     """They hold many kernels for a few GPUs alone, so any code at all for a card counts."""
-    for vendor in contents.linkage.vendors if contents.linkage else ():
+    for vendor in contents.vendors:
         library = stem(vendor.sonames[0])
         if not vendor.targets or library not in (*_ESSENTIAL, *_PARTIAL):
             continue

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -11,10 +12,10 @@ from gpuprov.compatibility.contents import EnvContents
 from gpuprov.compatibility.nvidia import Machine
 from gpuprov.compatibility.packages import PIP, Package, satisfies
 from gpuprov.compatibility.verdicts import Hold, Result
-from gpuprov.hardware.frameworks import torch_of
+from gpuprov.hardware.frameworks import release_for_torch, torch_of
 from gpuprov.hardware.tables import table
 from gpuprov.hardware.toolkits import capability
-from gpuprov.hardware.versions import older, version_key
+from gpuprov.hardware.versions import older
 
 Row = Mapping[str, Any]
 
@@ -34,12 +35,12 @@ def judge_limits(contents: EnvContents, machine: Machine) -> Iterator[Result]:
 def _mismatched_add_ons(torch: str, contents: EnvContents) -> Iterator[Result]:
     """No solver would accept these pins."""
     for name, package in contents.packages.items():
-        releases = torch_of(name) if package.origin == PIP else {}
-        wanted = releases.get((package.version or "").partition("+")[0])
+        own = (package.version or "").partition("+")[0]
+        wanted = torch_of(name).get(own) if package.origin == PIP else None
         if wanted and not f"{wanted}.".startswith(f"{torch}."):
-            fitting = [release for release in releases if releases[release] == torch]
-            pin = f"{name}=={max(fitting, key=version_key)}" if fitting else f"torch=={wanted}"
-            reason = f"{contents.label(name)} was built for torch {wanted}, not {torch}."
+            fitting = release_for_torch(name, torch, own)
+            pin = f"{name}=={fitting}" if fitting else f"torch=={wanted}"
+            reason = f"{package} was built for torch {wanted}, not {torch}."
             yield Result("fails", reason, edit=f"Use {pin}.")
 
 
@@ -69,10 +70,8 @@ def _fires_on(row: Row, contents: EnvContents, machine: Machine) -> bool:
     if _GPU_KEYS.isdisjoint(row):
         return True
     gpus = [capability(gpu) for gpu in machine.gpus if gpu.startswith("sm_")]
-    lowest, beyond = (
-        capability(row.get("gpu_from", "sm_0")),
-        capability(row.get("gpu_below", "sm_999")),
-    )
+    lowest = capability(row.get("gpu_from", "sm_0"))
+    beyond = capability(row.get("gpu_below", "sm_999"))
     driver, toolkit = machine.target.driver, contents.toolchain.loaded("cuda")
     offered = machine.libraries.release_of("cuda") or machine.libraries.leads_to()
     return (
@@ -86,16 +85,14 @@ def _fires_on(row: Row, contents: EnvContents, machine: Machine) -> bool:
 
 
 def _result(row: Row, package: Package, contents: EnvContents) -> Result:
-    label = f"{package.name} {package.version or ''}".rstrip()
-    result, hold = Result(row["verdict"], f"{label} {row['reason']}."), Hold(package.name)
+    result, hold = Result(row["verdict"], f"{package} {row['reason']}."), Hold(package.name)
     if "use" in row:
         use = Requirement(row["use"])
         hold = Hold(use.name, str(use.specifier))
         edit = f"Use {contents.as_written(use.name)}{row['use'].removeprefix(use.name)}."
-        result = Result(result.verdict, result.reason, edit=edit)
+        result = replace(result, edit=edit)
     elif "driver_below" in row:
-        fix = f"Upgrade the driver to {row['driver_below']} or newer."
-        result = Result(result.verdict, result.reason, fix)
+        result = replace(result, fix=f"Upgrade the driver to {row['driver_below']} or newer.")
         hold = Hold.older_than(package.name, package.version)
     if contents.is_optional(package.name):
         result = Result("degraded", result.reason, result.fix)

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 
 from gpuprov.compatibility.contents import EnvContents
-from gpuprov.compatibility.node_libraries import Offer
 from gpuprov.compatibility.nvidia import Machine
 from gpuprov.compatibility.packages import PIP, satisfies
+from gpuprov.compatibility.system import cpu_problem, glibc_problem
 from gpuprov.compatibility.verdicts import Hold, Result, Verdict, listed
 from gpuprov.hardware import libraries
-from gpuprov.hardware.cpu import runs_on
 from gpuprov.hardware.tables import table
-from gpuprov.hardware.versions import older, series, version_key
+from gpuprov.hardware.versions import older, same_release, series, version_key
 from gpuprov.linking.evidence import Part
 
 _DECLARE = "If the nodes have it, list it under the class's `libraries`."
@@ -65,8 +64,7 @@ def system_results(
     who: str, part: Part, contents: EnvContents, machine: Machine
 ) -> Iterator[Result]:
     target, step_back = machine.target, contents.older_than(part.package)
-    if part.glibc and target.glibc and version_key(target.glibc) < version_key(part.glibc):
-        reason = f"{who} needs glibc {part.glibc}, not {target.glibc}."
+    if reason := glibc_problem(who, part.glibc, target):
         yield Result("fails", reason).blaming(step_back)
     elif part.libstdcxx and (lack := _libstdcxx_lack(part.libstdcxx, machine)):
         reason = f"{who} needs GLIBCXX_3.4.{part.libstdcxx}, {lack}."
@@ -76,8 +74,7 @@ def system_results(
             "unknown" if is_assumed and not machine.libraries.is_foretold else "fails"
         )
         yield Result(verdict, reason, fix).blaming(step_back)
-    if part.cpu and target.cpu and not runs_on(part.cpu, target.cpu):
-        reason = f"{who} is built for {part.cpu}, which {target.cpu} cannot run."
+    if reason := cpu_problem(who, part.cpu, target):
         yield Result("fails", reason).blaming(step_back)
     if part.numpy_1_only and satisfies(contents.packages.get("numpy"), ">=2"):
         reason = f"{contents.label(part.package)} was built for NumPy 1 and cannot use NumPy 2."
@@ -95,10 +92,11 @@ def shadow_results(
             continue
         if is_safe and libraries.stem(name) in preloads["libraries"]:
             continue
-        hides = f"{name} of {offer.by} hides that of {contents.label(own.name)}"
+        hides = f"{name} of {offer.by} hides that of {own}"
         fix = "Take that module out of the env's profile."
         # cuDNN's parts work only with a front of their own release.
-        mixes = libraries.stem(name) == "libcudnn" and not _same_release(offer, own.version)
+        release = ".".join(own.version.split(".")[:3])
+        mixes = libraries.stem(name) == "libcudnn" and not same_release(offer.version, release)
         if exposed.needs and older(offer.version, exposed.needs):
             reason = f"{hides}, and lacks the symbols of release {exposed.needs} that {who} needs."
             yield Result("fails", reason, fix)
@@ -106,14 +104,8 @@ def shadow_results(
             yield Result("degraded", f"{hides}, so {who} gets release {offer.version}.", fix)
 
 
-def _same_release(offer: Offer, version: str) -> bool:
-    release = ".".join(version.split(".")[:3])
-    return not older(offer.version or "", release) and not older(release, offer.version or "")
-
-
 def _folders(sonames: list[str], contents: EnvContents) -> list[str]:
-    vendors = contents.linkage.vendors if contents.linkage else ()
-    return [vendor.folder for vendor in vendors if not {*sonames}.isdisjoint(vendor.sonames)]
+    return [vendor.folder for vendor in contents.vendors if {*sonames} & {*vendor.sonames}]
 
 
 def _library_path_fix(sonames: list[str], contents: EnvContents) -> str:

@@ -1,7 +1,7 @@
 """A site's envs against its classes."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cache
 
@@ -10,10 +10,12 @@ from gpuprov.compatibility.env import judge_env
 from gpuprov.compatibility.fixes import own_file
 from gpuprov.compatibility.node_libraries import NodeLibraries
 from gpuprov.compatibility.nvidia import Machine
+from gpuprov.compatibility.toolchains import packaged
 from gpuprov.compatibility.verdicts import Result, joined, listed
 from gpuprov.envs.digest import digest
 from gpuprov.envs.request import EnvRequest
 from gpuprov.hardware.target import Target
+from gpuprov.hardware.versions import version_key
 from gpuprov.site import Software
 
 Targets = Mapping[str, Target]
@@ -25,35 +27,37 @@ _UNSEARCHED = "No other releases have been tried for this: locking it again sear
 def check_env(site: Software, env_name: str, class_name: str, target: Target) -> Result:
     """From the site's files alone. A fix also suits the other classes, as they are declared."""
     contents = stored_contents(EnvRequest(site, env_name, site.arch_of(class_name), target))
-    return check_contents(contents, class_name, {class_name: target})
+    return check_classes(contents, [class_name], {class_name: target})[class_name]
 
 
 def check_site(site: Software, targets: Targets) -> dict[tuple[str, str], Result]:
     """By env and class."""
 
     @cache
-    def contents(env_name: str, arch: str) -> EnvContents:
+    def results(env_name: str, arch: str) -> dict[str, Result]:
         name, spec = next(iter(site.archs[arch].items()))
-        return stored_contents(EnvRequest(site, env_name, arch, targets.get(name, spec.declared)))
+        request = EnvRequest(site, env_name, arch, targets.get(name, spec.declared))
+        return check_classes(stored_contents(request), site.archs[arch], targets)
 
     return {
-        (env_name, name): check_contents(contents(env_name, site.arch_of(name)), name, targets)
+        (env_name, name): results(env_name, site.arch_of(name))[name]
         for env_name in site.envs
         for name in classes_of(site, env_name)
     }
 
 
-def check_contents(contents: EnvContents, class_name: str, targets: Targets) -> Result:
-    site = contents.request.site
-    machines = [
-        _machine(contents, name, targets) for name in classes_of(site, contents.request.name)
-    ]
-    known = list(filter(_is_known, machines))
-    here = [other for other in known if site.arch_of(other.name) == site.arch_of(class_name)]
-    machine = _machine(contents, class_name, targets)
-    result = judge_env(contents, machine, here, known)
-    edit = _edit(result, contents, machine)
-    return replace(result, fix=joined([edit, result.fix]), edit="")
+def check_classes(
+    contents: EnvContents, names: Collection[str], targets: Targets
+) -> dict[str, Result]:
+    """The result on each named class. Its fix also suits the env's other classes."""
+    classes = classes_of(contents.request.site, contents.request.name)
+    machines = {name: _machine(contents, name, targets) for name in {*classes, *names}}
+    known = [machines[name] for name in classes if _is_known(machines[name])]
+    results = {name: judge_env(contents, machines[name], known) for name in names}
+    return {
+        name: replace(result, fix=joined([_edit(result, contents, name), result.fix]), edit="")
+        for name, result in results.items()
+    }
 
 
 def classes_of(site: Software, env_name: str) -> list[str]:
@@ -65,7 +69,7 @@ def profile_digest(contents: EnvContents) -> str:
     return digest(contents.toolchain.modules, contents.toolchain.variables)
 
 
-def _edit(result: Result, contents: EnvContents, machine: Machine) -> str:
+def _edit(result: Result, contents: EnvContents, class_name: str) -> str:
     """Pins that were locked and judged outrank those that the tables suggest."""
     if not contents.lock or not result.holds:
         return result.edit
@@ -74,13 +78,13 @@ def _edit(result: Result, contents: EnvContents, machine: Machine) -> str:
         is_named = any(hold.package in contents.named for hold in result.holds)
         edit = result.edit if is_named or not contents.linkage else ""
         return edit or (_UNSEARCHED if result.verdict == "fails" else "")
-    if advice.reasons.get(machine.name) != digest(result.reason):
+    if advice.reasons.get(class_name) != digest(result.reason):
         return _UNSEARCHED
     if advice.pins:
         pins = listed(advice.pins, most=len(advice.pins))
         return own_file(contents, pins) if advice.arch_only else f"Use {pins}."
-    if pins := listed(advice.by_class.get(machine.name, ()), most=9):
-        return f"No release suits all classes. {own_file(contents, pins, machine.name)}"
+    if pins := listed(advice.by_class.get(class_name, ()), most=9):
+        return f"No release suits all classes. {own_file(contents, pins, class_name)}"
     return "The search for other pins found none that cure all of this."
 
 
@@ -94,15 +98,25 @@ def _machine(contents: EnvContents, name: str, targets: Targets) -> Machine:
     seen = contents.linkage.seen.get(name) if contents.linkage else None
     if seen and seen.profile != profile_digest(contents):
         seen = None
+    target = targets.get(name, spec.declared)
     own_path = contents.request.spec.variables.get("LD_LIBRARY_PATH", "")
     return Machine(
-        target=targets.get(name, spec.declared),
+        target=_with_gfx_override(target, contents),
+        physical_gpus=target.gpus or (),
         tables=tables,
         geforce=bool(geforce),
         name=name,
         gpu_count=(spec.gpu and spec.gpu.count) or 1,
         libraries=NodeLibraries(contents.toolchain, spec.libraries, seen, own_path),
+        compat=contents.toolchain.loaded("compat") or packaged("compat", contents.packages),
     )
+
+
+def _with_gfx_override(target: Target, contents: EnvContents) -> Target:
+    override = contents.toolchain.variables.get("HSA_OVERRIDE_GFX_VERSION", "")
+    if target.gpu_vendor == "amd" and re.fullmatch(r"\d+\.\d+\.\d+", override):
+        return replace(target, gpus=("gfx{}{:x}{:x}".format(*version_key(override)),))
+    return target
 
 
 def _is_known(machine: Machine) -> bool:

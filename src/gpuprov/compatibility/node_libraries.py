@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from gpuprov.compatibility.toolchains import Toolchain
 from gpuprov.envs.examination import Seen
 from gpuprov.hardware import libraries
-from gpuprov.hardware.versions import version_key
 
 _FORETOLD = re.compile(r"(cuda\w*|cudnn|nccl|gcc\w*|gnu\d*|cmake|git|ninja|slurm)([/-].*)?", re.I)
 
@@ -86,6 +85,6 @@ def _named_offer(toolchain: Toolchain, soname: str, by: str) -> Offer | None:
         return Offer(by.format(f"CUDA {cuda}"), version) if has_it else None
     for tool in ("cuDNN", "NCCL"):
         if library == f"lib{tool.lower()}" and (version := toolchain.loaded(tool.lower())):
-            has_it = version_key(version)[:1] == version_key(libraries.version_in(soname))[:1]
+            has_it = libraries.is_of_release(soname, version)
             return Offer(by.format(f"{tool} {version}"), version) if has_it else None
     return None

@@ -1,27 +1,28 @@
 """CUDA against the NVIDIA driver and the GPU."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from gpuprov.compatibility.node_libraries import NodeLibraries
-from gpuprov.compatibility.toolchains import Toolchain
 from gpuprov.compatibility.verdicts import Result
 from gpuprov.hardware.lookup import HardwareTables
 from gpuprov.hardware.target import Target
-from gpuprov.hardware.versions import older, version_key
+from gpuprov.hardware.versions import older, same_major
 
 
 @dataclass(frozen=True)
 class Machine:
-    """A class of node, as an env meets it."""
+    """A class of node, as one env sees it."""
 
+    name: str
     target: Target
+    physical_gpus: tuple[str, ...]
+    """The target's, unless the env sets HSA_OVERRIDE_GFX_VERSION."""
+    gpu_count: int
+    geforce: bool
     tables: HardwareTables
-    geforce: bool = False
-    name: str = ""
-    gpu_count: int = 1
-    libraries: NodeLibraries = field(default_factory=lambda: NodeLibraries(Toolchain()))
-    compat: str | None = None
+    libraries: NodeLibraries
+    compat: str | None
     """The version of the forward-compatibility libraries that the env brings."""
 
     @property
@@ -78,11 +79,10 @@ def _upgrade(floor: str, machine: Machine) -> str:
 def _forward_compatibility(machine: Machine, reason: str, fix: str) -> Iterator[Result]:
     compat, driver = machine.compat or "", machine.target.driver or ""
     accepted = machine.tables.forward_compatible_drivers(compat)
-    branch = version_key(driver)[0]
     if accepted is None:
         lacking = f"The tables lack the drivers that cuda-compat {compat} accepts."
         yield Result(
             "unknown", f"{reason} {lacking}", "Add them under tables.forward_compatibility."
         )
-    elif all(version_key(first)[0] != branch or older(driver, first) for first in accepted):
+    elif all(not same_major(first, driver) or older(driver, first) for first in accepted):
         yield Result("fails", f"{reason} Nor does cuda-compat {compat} accept it.", fix)

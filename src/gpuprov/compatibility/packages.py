@@ -33,6 +33,9 @@ class Package:
     """Conda's build string, or what picks the variant in pip: `cu126`, `cuda12`, `and-cuda`."""
     file: str = ""
 
+    def __str__(self) -> str:
+        return f"{self.name} {self.version or ''}".rstrip()
+
 
 def locked_packages(lock: Lock) -> list[Package]:
     conda = [Package(p.name, p.version, _channel_name(p.channel), p.build) for p in lock.conda]

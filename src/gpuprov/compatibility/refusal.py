@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from gpuprov.compatibility.contents import EnvContents
-from gpuprov.compatibility.matrix import check_contents
+from gpuprov.compatibility.matrix import check_classes
 from gpuprov.compatibility.run_time import opened_libraries
 from gpuprov.compatibility.verdicts import Result
 from gpuprov.envs.targets import Observer, class_target, weaker
@@ -28,16 +28,15 @@ class Judgement:
 def judge_on_nodes(contents: EnvContents, observer: Observer) -> Iterator[Judgement]:
     classes = contents.request.site.archs[contents.request.arch]
     targets = {name: class_target(spec, observer) for name, spec in classes.items()}
-    for name, spec in classes.items():
-        declared = check_contents(contents, name, targets)
+    for name, declared in check_classes(contents, classes, targets).items():
         yield Judgement(name, declared)
         lagging: defaultdict[Target, list[str]] = defaultdict(list)
-        for node in spec.nodes:
+        for node in classes[name].nodes:
             for seen in observer([node]):
                 lagging[weaker(targets[name], seen)].append(node)
         lagging.pop(targets[name], None)
         for target, nodes in lagging.items():
-            result = check_contents(contents, name, targets | {name: target})
+            result = check_classes(contents, [name], targets | {name: target})[name]
             if result.verdict != declared.verdict:
                 yield Judgement(f"{fold(nodes)} (older than class {name} declares)", result)
 
@@ -45,6 +44,6 @@ def judge_on_nodes(contents: EnvContents, observer: Observer) -> Iterator[Judgem
 def libraries_of_interest(contents: EnvContents) -> list[str]:
     """Those that a verdict depends on, if a node or its modules have them."""
     names = set(opened_libraries(contents))
-    for part in contents.linkage.parts if contents.linkage else ():
+    for part in contents.parts:
         names.update(part.outside, part.exposed, *part.opens, [LIBSTDCXX] if part.libstdcxx else [])
     return sorted(names)

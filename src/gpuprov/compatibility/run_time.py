@@ -10,8 +10,9 @@ from gpuprov.compatibility.packages import PIP, Package
 from gpuprov.compatibility.toolchains import packaged
 from gpuprov.compatibility.verdicts import Hold, Result, Verdict
 from gpuprov.hardware import libraries
+from gpuprov.hardware.libraries import is_of_release
 from gpuprov.hardware.tables import table
-from gpuprov.hardware.versions import older, series, since, version_key
+from gpuprov.hardware.versions import older, same_major, series, since, version_key
 from gpuprov.node.binaries.inspection import newest
 
 
@@ -47,7 +48,9 @@ def framework_results(build: Build, contents: EnvContents, machine: Machine) -> 
     for soname in filter(None, _framework_libraries(build, contents)):
         held = _in_env(soname, contents)
         releases = [each.version or "" for each in held]
-        if machine.libraries.anywhere(soname) or any(_has(soname, each) for each in releases):
+        if machine.libraries.anywhere(soname) or any(
+            is_of_release(soname, each) for each in releases
+        ):
             yield from _old_cudnn(build, soname, contents, machine)
             continue
         tool = "cuda" if soname.startswith("libcudart") else "cudnn"
@@ -70,7 +73,7 @@ def _old_cudnn(
     """XLA refuses a cuDNN whose minor release is older than the one that it was built with."""
     floors = contents.linkage.oldest_cudnn if contents.linkage else {}
     floor = newest(v for name, v in floors.items() if name.startswith(build.package))
-    held = [each for each in _in_env(soname, contents) if _has(soname, each.version or "")]
+    held = [each for each in _in_env(soname, contents) if is_of_release(soname, each.version)]
     offer = machine.libraries.anywhere(soname)
     release = held[0].version if held else offer and offer.version
     if soname.startswith("libcudnn") and floor and release and older(release, floor):
@@ -104,15 +107,11 @@ def _in_env(soname: str, contents: EnvContents) -> list[Package]:
     ]
 
 
-def _has(soname: str, release: str) -> bool:
-    return version_key(release)[:1] == version_key(libraries.version_in(soname))[:1]
-
-
 def _rocm_results(build: Build, needed: str, contents: EnvContents) -> Iterator[Result]:
     offered, fix = contents.toolchain.loaded("rocm"), f"Load rocm/{needed}."
     if not offered:
         yield Result("unknown", f"Neither a package nor a module gives {build} its libraries.", fix)
-    elif version_key(offered)[0] != version_key(needed)[0]:
+    elif not same_major(offered, needed):
         yield Result("fails", f"{build} cannot load the libraries of release {offered}.", fix)
 
 
@@ -132,14 +131,14 @@ def _cuda_in_name(package: Package) -> str | None:
 def _nvrtc_results(
     user: Package, output: str, contents: EnvContents, machine: Machine
 ) -> Iterator[Result]:
-    who, cuda = contents.label(user.name), _cuda_in_name(user) if user.origin == PIP else None
+    cuda = _cuda_in_name(user) if user.origin == PIP else None
     soname = libraries.toolkit_soname("libnvrtc", cuda) if cuda else "libnvrtc.so"
-    held = [p for p in _in_env(soname, contents) if not cuda or _has(soname, p.version or "")]
+    held = [p for p in _in_env(soname, contents) if not cuda or is_of_release(soname, p.version)]
     offer = machine.libraries.anywhere(soname)
     release = held[0].version if held else offer.version if offer else None
     if not held and not offer and contents.lock and cuda:
         verdict: Verdict = "fails" if machine.libraries.is_certain(soname) else "unknown"
-        reason = f"{who} compiles its kernels with {soname}, which nothing provides."
+        reason = f"{user} compiles its kernels with {soname}, which nothing provides."
         fix = f"Load a CUDA {cuda} module in the env's profile."
         result = Result(verdict, reason, fix)
         result = result if user.name in contents.named else result.softened()
@@ -147,11 +146,11 @@ def _nvrtc_results(
     if not release:
         return
     provider, driver_cuda = held[0].name if held else None, machine.target.cuda
-    for result in dropped_gpus(f"The NVRTC that {who} uses", series(release), machine):
+    for result in dropped_gpus(f"The NVRTC that {user} uses", series(release), machine):
         yield result.blaming(Hold(provider or user.name, f"<{version_key(release)[0]}"))
     if output == "ptx" and driver_cuda and not machine.compat and older(driver_cuda, release):
         reason = (
-            f"{who} compiles its kernels with NVRTC {series(release)}, whose PTX is too new for "
+            f"{user} compiles its kernels with NVRTC {series(release)}, whose PTX is too new for "
             f"driver {machine.target.driver} (CUDA {driver_cuda})."
         )
         major, minor = version_key(driver_cuda)[:2]
@@ -162,19 +161,18 @@ def _nvrtc_results(
 
 
 def _nvcc_results(user: Package, contents: EnvContents, machine: Machine) -> Iterator[Result]:
-    row, who = table("packages")["nvcc_users"][user.name], contents.label(user.name)
+    row = table("packages")["nvcc_users"][user.name]
     nvcc = packaged("cuda", contents.packages) or machine.libraries.release_of("cuda")
     own = contents.cuda_of("torch")
     fix = f"Load a CUDA {own} module in the env's profile." if own else "Load a CUDA module."
     if not nvcc:
         yield Result(
-            "unknown", f"{who} compiles as it runs, and no nvcc is known to be there.", fix
+            "unknown", f"{user} compiles as it runs, and no nvcc is known to be there.", fix
         )
     elif own and series(nvcc) != own and row["waived_by"] not in contents.toolchain.variables:
         limit = since(row["mixes_up_to"], user.version or "999") or ""
-        same_major = version_key(nvcc)[0] == version_key(own)[0]
-        if not same_major or older(limit, nvcc) or older(limit, own):
+        if not same_major(nvcc, own) or older(limit, nvcc) or older(limit, own):
             reason = (
-                f"{who} compiles as it runs, and refuses nvcc {nvcc} beside torch's CUDA {own}."
+                f"{user} compiles as it runs, and refuses nvcc {nvcc} beside torch's CUDA {own}."
             )
             yield Result("fails", reason, fix)

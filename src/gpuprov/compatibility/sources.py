@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from gpuprov.compatibility.contents import EnvContents
 from gpuprov.compatibility.frameworks import judge_code
@@ -9,7 +10,7 @@ from gpuprov.compatibility.nvidia import Machine, driver_problems
 from gpuprov.compatibility.toolchains import Toolchain, packaged
 from gpuprov.compatibility.verdicts import Result
 from gpuprov.hardware.toolkits import Toolkit
-from gpuprov.hardware.versions import series, version_key
+from gpuprov.hardware.versions import same_major, series, version_key
 from gpuprov.node.binaries.code import GpuCode
 from gpuprov.site.envs import Source
 
@@ -51,7 +52,7 @@ def _cuda_results(
     for build in contents.builds:
         runtime = build.runtime
         own = runtime.version if runtime and runtime.kind == "cuda" else None
-        if build.package == "torch" and own and version_key(own)[0] != version_key(cuda)[0]:
+        if build.package == "torch" and own and not same_major(own, cuda):
             reason = f"{name} would be built with CUDA {cuda}, which {build} refuses."
             yield Result("fails", reason, f"Build it with CUDA {own}.")
     if not (toolkit := machine.tables.find_toolkit(cuda)):
@@ -70,9 +71,7 @@ def _cuda_results(
     if targets := _listed_targets(arch_list):
         fix = "Remove TORCH_CUDA_ARCH_LIST: by default a build targets every GPU of its arch."
         for result in judge_code(name, {name: GpuCode.of(targets, series(cuda))}, machine):
-            yield (
-                result if result.verdict == "works" else Result(result.verdict, result.reason, fix)
-            )
+            yield result if result.verdict == "works" else replace(result, fix=fix)
         wanted = {target for target in targets if target.startswith("sm_")}
     else:
         wanted = set(machine.gpus)

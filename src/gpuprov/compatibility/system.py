@@ -16,14 +16,22 @@ _OLD_MANYLINUX = {"1": "2.5", "2010": "2.12", "2014": "2.17"}
 def judge_system(contents: EnvContents, target: Target) -> Iterator[Result]:
     """An undeclared glibc or CPU passes: a lock is solved for the nodes' own."""
     for name, glibc in _glibc_needs(contents):
-        if target.glibc and version_key(target.glibc) < version_key(glibc):
-            reason = f"{name} needs glibc {glibc}, not {target.glibc}."
+        if reason := glibc_problem(name, glibc, target):
             yield Result("fails", reason, "Use an older release of it, or conda-forge's build.")
     for name, level in _cpu_needs(contents):
-        if target.cpu and not runs_on(level, target.cpu):
-            reason = f"{name} is built for {level}, which {target.cpu} cannot run."
+        if reason := cpu_problem(name, level, target):
             yield Result("fails", reason, "Use a build for an older CPU.")
     yield from _mkl_results(contents)
+
+
+def glibc_problem(who: str, needed: str | None, target: Target) -> str | None:
+    too_old = needed and target.glibc and version_key(target.glibc) < version_key(needed)
+    return f"{who} needs glibc {needed}, not {target.glibc}." if too_old else None
+
+
+def cpu_problem(who: str, needed: str | None, target: Target) -> str | None:
+    too_old = needed and target.cpu and not runs_on(needed, target.cpu)
+    return f"{who} is built for {needed}, which {target.cpu} cannot run." if too_old else None
 
 
 def _glibc_of(package: Package) -> str | None:
@@ -35,23 +43,15 @@ def _glibc_of(package: Package) -> str | None:
     return min(tags, key=version_key, default=None)
 
 
-def _glibc_needs(contents: EnvContents) -> Iterator[tuple[str, str]]:
-    for name, inspection in contents.inspected.items():
-        if inspection.glibc:
-            yield name, inspection.glibc
+def _glibc_needs(contents: EnvContents) -> Iterator[tuple[str, str | None]]:
+    yield from ((name, inspection.glibc) for name, inspection in contents.inspected.items())
     for name, package in contents.packages.items():
-        if (
-            name not in contents.inspected
-            and not contents.linkage
-            and (glibc := _glibc_of(package))
-        ):
-            yield f"{name} {package.version}", glibc
+        if name not in contents.inspected and not contents.linkage:
+            yield f"{name} {package.version}", _glibc_of(package)
 
 
-def _cpu_needs(contents: EnvContents) -> Iterator[tuple[str, str]]:
-    for name, inspection in contents.inspected.items():
-        if inspection.cpu:
-            yield name, inspection.cpu
+def _cpu_needs(contents: EnvContents) -> Iterator[tuple[str, str | None]]:
+    yield from ((name, inspection.cpu) for name, inspection in contents.inspected.items())
     for name, package in contents.packages.items():
         if name.lstrip("_") == "x86_64-microarch-level" and package.version in ("2", "3", "4"):
             yield f"The env, through {name},", f"x86_64_v{package.version}"

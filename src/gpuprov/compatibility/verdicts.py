@@ -43,6 +43,8 @@ class Result:
     edit: str = ""
     """A fix in the env file's pins, until it is settled whether it or a lock's advice is given."""
     holds: tuple[Hold, ...] = field(default=(), compare=False)
+    no_code_for: tuple[str, ...] = field(default=(), compare=False)
+    """The GPUs that the binaries lack code for."""
     examined: str = field(default="", compare=False)
     unexamined: tuple[str, ...] = field(default=(), compare=False)
 
@@ -72,6 +74,7 @@ def worst(results: Iterable[Result]) -> Result:
         joined(result.fix for result in chosen),
         joined(result.edit for result in chosen),
         tuple(dict.fromkeys(holds)),
+        tuple(gpu for result in chosen for gpu in result.no_code_for),
     )
 
 

@@ -20,34 +20,41 @@ from gpuprov.site import Software
 def request_for(
     site: Software, name: str, arch: str, observer: Observer | None = None
 ) -> EnvRequest:
-    earlier = read_lock(lock_path(site, name, arch))
-    target = arch_target(site, arch, observer, earlier.target if earlier else None)
-    return EnvRequest(site, name, arch, target)
+    return _request(site, name, arch, read_lock(lock_path(site, name, arch)), observer)
+
+
+def stale_cause(lock: Lock, request: EnvRequest) -> str | None:
+    if lock.inputs != request.inputs:
+        return "the env has changed"
+    return None if still_suits(lock.target, request.target) else "it is for newer hardware"
 
 
 def valid_lock(request: EnvRequest) -> Lock | None:
-    """The stored lock, unless the env has changed or the hardware has become too old for it."""
+    """The stored lock, unless it is stale."""
     lock = read_lock(lock_path(request.site, request.name, request.arch))
-    holds = lock and lock.inputs == request.inputs and still_suits(lock.target, request.target)
-    return lock if holds else None
+    return None if not lock or stale_cause(lock, request) else lock
 
 
 def current_lock(site: Software, name: str, arch: str) -> Lock | None:
     """As `valid_lock`, from the declared hardware alone."""
-    return (
-        valid_lock(request_for(site, name, arch)) if lock_path(site, name, arch).exists() else None
-    )
+    lock = read_lock(lock_path(site, name, arch))
+    return None if not lock or stale_cause(lock, _request(site, name, arch, lock)) else lock
 
 
 def staleness(site: Software, name: str, arch: str) -> str | None:
-    """Why a lock that exists no longer holds."""
-    lock = read_lock(lock_path(site, name, arch))
+    """A message, if there is a lock and it is stale."""
+    lock = read_lock(path := lock_path(site, name, arch))
     if not lock or name not in site.envs or arch not in site.archs:
         return None
-    if valid_lock(request := request_for(site, name, arch)):
-        return None
-    cause = "the env has changed" if lock.inputs != request.inputs else "it is for newer hardware"
-    return f"{lock_path(site, name, arch)} is stale: {cause}."
+    cause = stale_cause(lock, _request(site, name, arch, lock))
+    return cause and f"{path} is stale: {cause}."
+
+
+def _request(
+    site: Software, name: str, arch: str, lock: Lock | None, observer: Observer | None = None
+) -> EnvRequest:
+    target = arch_target(site, arch, observer, lock.target if lock else None)
+    return EnvRequest(site, name, arch, target)
 
 
 def solve(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from gpuprov.hardware.tables import table
-from gpuprov.hardware.versions import closest, version_key
+from gpuprov.hardware.versions import closest, same_major, version_key
 
 LIBSTDCXX = "libstdc++.so.6"
 
@@ -23,6 +23,11 @@ def stem(soname: str) -> str:
 
 def version_in(file_name: str) -> str:
     return file_name.partition(".so.")[2]
+
+
+def is_of_release(soname: str, release: str | None) -> bool:
+    """`libcudnn.so.9` is of release 9.1."""
+    return same_major(release, version_in(soname))
 
 
 def is_system_library(soname: str) -> bool:

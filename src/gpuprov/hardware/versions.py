@@ -24,6 +24,15 @@ def older(version: str, other: str) -> bool:
     return mine[: len(theirs)] < theirs[: len(mine)]
 
 
+def same_release(version: str, other: str) -> bool:
+    """Compared as far as both go: `9.1` is `9.1.0.70`."""
+    return not older(version, other) and not older(other, version)
+
+
+def same_major(version: str | None, other: str | None) -> bool:
+    return version_key(version or "")[:1] == version_key(other or "")[:1]
+
+
 def closest(rows: Mapping[str, T], version: str) -> T | None:
     """The row for 11.4.0, or else for 11.4, or else for 11."""
     parts = version.split(".")

@@ -73,6 +73,10 @@ class Part(Record):
     exposed: dict[str, Exposed] = {}
     code: dict[str, Code] = {}
 
+    @property
+    def gpu_code(self) -> dict[str, GpuCode]:
+        return {name: held.gpu_code for name, held in self.code.items()}
+
 
 class Vendor(Record):
     """One of NVIDIA's libraries in the env."""

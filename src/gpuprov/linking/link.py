@@ -9,7 +9,7 @@ from itertools import filterfalse
 from gpuprov.hardware.libraries import LIBSTDCXX, is_cuda_library, is_system_library, stem
 from gpuprov.linking.clashes import clashes
 from gpuprov.linking.evidence import Linkage, Part, Vendor
-from gpuprov.linking.loader import Load, Process
+from gpuprov.linking.loader import Load, Preload, Process
 from gpuprov.linking.objects import SharedObject
 from gpuprov.linking.parts import describe, is_for_gpus, notable, own_code
 from gpuprov.linking.prefix import Installed, Prefix
@@ -57,47 +57,38 @@ class _PackageLinker:
             map(links_torch, package.manifest.objects)
         )
         self.process = torch.fork() if torch and is_add_on else Process.of_python(prefix)
-        self._borrowed = False
 
     def parts(self, roots: Sequence[SharedObject]) -> list[Part]:
-        roots = list(filterfalse(self._is_left_to_the_user, roots))
-        families = Counter(map(family_name, roots))
-        main = self._main_families(roots, families)
+        initial, opened = self.process, {root: self._open(root) for root in roots}
+        loads = {r: load for r, (_, load) in opened.items() if not self._is_optional(r, load)}
+        families = Counter(map(family_name, loads))
+        main = self._main_families(loads, families)
         parts = []
-        for root in sorted(roots, key=lambda root: (family_name(root) not in main, root.path)):
+        for root in sorted(loads, key=lambda root: (family_name(root) not in main, root.path)):
             family = family_name(root)
-            process, load = self._open(root)
+            process, load = opened[root] if self.process is initial else self._open(root)
             part = describe(process, load, self.package, self._hosts, self._preloaded)
-            part = part.model_copy(
-                update={
-                    "main": family in main,
-                    "variant_of": _short(family) if families[family] > 1 else None,
-                    "preloaded": self._borrowed,
-                }
-            )
+            variant_of = _short(family) if families[family] > 1 else None
+            parts.append(part.model_copy(update={"main": family in main, "variant_of": variant_of}))
             # What a main part has loaded is there for the others, and is reported once.
-            if part.main and not part.variant_of and root.is_extension:
+            if family in main and not variant_of and root.is_extension:
                 self.process = process
-            parts.append(part)
         return notable(parts)
 
-    def _is_left_to_the_user(self, root: SharedObject) -> bool:
+    def _is_optional(self, root: SharedObject, load: Load) -> bool:
         """A conda package depends on all it needs, so CUDA that it lacks is optional, as in UCX."""
-        if self.package.is_wheel or root.is_extension:
-            return False
-        return any(map(is_cuda_library, self._open(root)[1].outside))
+        is_conda_library = not self.package.is_wheel and not root.is_extension
+        return is_conda_library and any(map(is_cuda_library, load.outside))
 
     def _open(self, root: SharedObject) -> tuple[Process, Load]:
-        self._borrowed = False
         if ".so" not in root.name:
             process = Process(self.prefix)
             return process, process.open(root, lambda _: None)
         process = self.process.fork()
         return process, process.open(root, self._preloaded)
 
-    def _main_families(self, roots: Sequence[SharedObject], families: Counter[str]) -> set[str]:
+    def _main_families(self, loads: dict[SharedObject, Load], families: Counter[str]) -> set[str]:
         """The chief user of the GPU, and an extension module that the package cannot lack."""
-        loads = {root: self._open(root)[1] for root in roots}
 
         def is_for_all_gpus(root: SharedObject) -> bool:
             code = own_code(loads[root])
@@ -108,7 +99,7 @@ class _PackageLinker:
             code = own_code(loads[root])
             return self._is_chief(root), bool(code), sum(each.size for each in {root, *code})
 
-        roots = list(filter(is_for_all_gpus, roots))
+        roots = list(filter(is_for_all_gpus, loads))
         on_gpu = [root for root in roots if is_for_gpus(loads[root])]
         rest = [root for root in roots if root.is_extension] or roots
         lacked = [set(filterfalse(is_system_library, loads[root].outside)) for root in rest]
@@ -124,7 +115,7 @@ class _PackageLinker:
         is_own = folder.lower() in self.package.name.replace("-", "_")
         return is_own and bool(re.fullmatch(name, _short(root.path)))
 
-    def _preloaded(self, soname: str) -> str | None:
+    def _preloaded(self, soname: str) -> Preload | None:
         """A package finds the libraries of what it depends on, and torch those of NVIDIA's wheels.
 
         NVIDIA's wheels load nothing by themselves. Other wheels do, when they are imported.
@@ -135,23 +126,23 @@ class _PackageLinker:
             owner = self.prefix.owner[library]
             is_passive = owner.name.startswith("nvidia-") or is_cuda_library(soname)
             if owner is self.package or (owner.is_wheel and not is_passive):
-                return path
+                return Preload(path)
             if "cuda-pathfinder" in self.package.requires:  # it searches all of the env
-                return path
+                return Preload(path)
             if owner in self._dependencies or (
                 self.torch and library in self.torch.loaded.values()
             ):
-                self._borrowed = True
-                return path
+                return Preload(path, indirect=True)
         return None
 
     @cached_property
-    def _libstdcxx_of_a_dependency(self) -> str | None:
+    def _libstdcxx_of_a_dependency(self) -> Preload | None:
         """A RUNPATH hides the env's copy, but NumPy or the like has loaded that by then."""
         others = (p for p in self._dependencies if self.package.always_requires(p.name))
         users = (each for p in others for each in p.manifest.objects if LIBSTDCXX in each.needed)
         path = f"lib/{LIBSTDCXX}"
-        return path if self.prefix.at(path) and any(not each.runpath for each in users) else None
+        is_loaded = self.prefix.at(path) and any(not each.runpath for each in users)
+        return Preload(path) if is_loaded else None
 
     @cached_property
     def _dependencies(self) -> set[Installed]:

@@ -10,11 +10,20 @@ from gpuprov.linking.objects import SharedObject, family_of
 from gpuprov.linking.prefix import Prefix
 from gpuprov.node.binaries.gaps import is_driver_library
 
-Preloader = Callable[[str], str | None]
-"""The path of a library that Python code would load first, as the loader cannot find it."""
-
 # The system defines these too, so that a lack of one in the env means nothing.
 _SYSTEM_FAMILIES = {"", "__cxxabiv1", "__gnu_cxx", "clock", "malloc", "posix", "pthread", "sem"}
+
+
+@dataclass(frozen=True)
+class Preload:
+    """A library that the loader cannot find, but that Python code would have loaded first."""
+
+    path: str
+    indirect: bool = False
+    """It is a vendor's library, which torch or the package's own Python code must load."""
+
+
+Preloader = Callable[[str], Preload | None]
 
 
 @dataclass
@@ -31,6 +40,7 @@ class Load:
     foreign: set[SharedObject] = field(default_factory=set)
     """Those of other wheels, which answer for their own GPU code."""
     search_paths: dict[SharedObject, list[str]] = field(default_factory=dict)
+    preloads: list[Preload] = field(default_factory=list)
 
 
 @dataclass
@@ -63,7 +73,9 @@ class Process:
                     found = self._search(name, folders, path)
                     if found and binary.runpath:
                         load.exposed.add(name)
-                    found = found or preloader(name)
+                    if not found and (preload := preloader(name)):
+                        found = preload.path
+                        load.preloads.append(preload)
                     library = self.loaded[name] = self.prefix.at(found) if found else None
                     if found and library and library not in load.objects:
                         load.objects.append(library)

@@ -41,6 +41,10 @@ def describe(
         _versions(load, libraries.LIBSTDCXX) if from_node else []
     )
     needed = [name for each in (*load.own, *code) for name in each.needed]
+    opened = {
+        names: next(filter(None, map(preloader, names)), None)
+        for names in _not_found_by_dlopen(process, load)
+    }
     ptx_cuda = newest(held.ptx_cuda for held in code.values())
     return Part(
         package=package.name,
@@ -52,7 +56,8 @@ def describe(
         cuda=libraries.cuda_of(needed) or (ptx_cuda and ptx_cuda.partition(".")[0]),
         numpy_1_only=any(each.numpy_1_only for each in load.own),
         outside=sorted(name for name in load.outside if not _is_given(name)),
-        opens=sorted(set(_opened(process, load, preloader))),
+        opens=sorted(names for names, preload in opened.items() if not preload),
+        preloaded=any(each and each.indirect for each in (*load.preloads, *opened.values())),
         undefined=list(_undefined(process, load, hosts)),
         exposed=dict(_exposed(process, load)),
         code={each.name: Code.of(held) for each, held in code.items()},
@@ -98,7 +103,7 @@ def _versions(load: Load, library: str | None) -> list[str]:
     return [version for name, versions in needs if library in (name, None) for version in versions]
 
 
-def _opened(process: Process, load: Load, preloader: Preloader) -> Iterator[tuple[str, ...]]:
+def _not_found_by_dlopen(process: Process, load: Load) -> Iterator[tuple[str, ...]]:
     """CUDA's libraries that GPU code names among its strings, and finds by none of those names."""
     wanted: defaultdict[tuple[SharedObject, str], set[str]] = defaultdict(set)
     linked = set(map(libraries.stem, process.loaded))
@@ -110,7 +115,7 @@ def _opened(process: Process, load: Load, preloader: Preloader) -> Iterator[tupl
         if front := _CUDNN_FRONT.fullmatch(binary.name):
             wanted[binary, "libcudnn"] |= {f"libcudnn_{part}.so.{front[1]}" for part in _CUDNN_OPS}
     for (binary, _), names in wanted.items():
-        if not any(process.finds(n, load.search_paths[binary]) or preloader(n) for n in names):
+        if not any(process.finds(n, load.search_paths[binary]) for n in names):
             yield tuple(sorted(names))
 
 

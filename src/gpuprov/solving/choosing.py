@@ -5,11 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from gpuprov.compatibility import Result
-from gpuprov.compatibility.contents import read_contents
-from gpuprov.compatibility.matrix import check_contents
 from gpuprov.envs.examination import Examination, read_examination, write_examination
 from gpuprov.envs.lock import Lock, lock_path, read_lock, write_lock
-from gpuprov.envs.locking import solve, valid_lock
+from gpuprov.envs.locking import solve, stale_cause
 from gpuprov.envs.request import EnvRequest
 from gpuprov.envs.solve_conda import UnsolvableError
 from gpuprov.envs.targets import Observer, class_target
@@ -41,8 +39,8 @@ def choose(
     site, name, arch = request.site, request.name, request.arch
     stored = read_lock(lock_path(site, name, arch))
     earlier = None if update_all else stored
-    held = None if update or update_all else valid_lock(request)
-    lock = held or solve(request, earlier, update)
+    valid = None if update or not earlier or stale_cause(earlier, request) else earlier
+    lock = valid or solve(request, earlier, update)
     examination = read_examination(site, name, arch, lock)
     if "compatibility" in request.waived:
         if examiner and not examination:
@@ -50,26 +48,24 @@ def choose(
         return Choice(_store(request, stored, lock, examination), {}, [])
 
     targets = {each: class_target(spec, observer) for each, spec in site.archs[arch].items()}
-    search, stays = Search(request, targets, examiner, earlier, update), held and not may_move
+    search, stays = Search(request, targets, examiner, earlier, update), valid and not may_move
     found = search.judge(lock, examination) if stays else search.run(lock, examination)
     if found.result.verdict == "fails" and earlier and not stays:
         found = _with_newer_releases(search, found)
-    examination = found.examination
-    if found.result.verdict == "fails" and examination and examiner and not stays:
+    if found.result.verdict == "fails" and found.examination and examiner and not stays:
         advice = advise(request, found, targets, examiner)
-        examination = examination.model_copy(update={"advice": advice})
+        # The results' fixes quote the advice.
+        found = search.rejudged(found, found.examination.model_copy(update={"advice": advice}))
     if examiner:
         examiner.keep_only(found.lock)
-    lock = _store(request, stored, found.lock, examination)
-    contents = read_contents(request, found.lock, examination)
-    results = {each: check_contents(contents, each, targets) for each in targets}
+    lock = _store(request, stored, found.lock, found.examination)
     held_back = [
         f"held {package} at {version}, since {reason}"
         if (version := found.lock.version_of(package))
         else f"left out {package}, since {reason}"
         for package, reason in found.reasons.items()
     ]
-    return Choice(lock, results, held_back)
+    return Choice(lock, found.results, held_back)
 
 
 def _with_newer_releases(search: Search, failed: Attempt) -> Attempt:

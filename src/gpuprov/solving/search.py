@@ -8,7 +8,7 @@ from packaging.specifiers import SpecifierSet
 
 from gpuprov.compatibility.builds import FRAMEWORK_PACKAGES
 from gpuprov.compatibility.contents import read_contents
-from gpuprov.compatibility.matrix import Targets, check_contents
+from gpuprov.compatibility.matrix import Targets, check_classes
 from gpuprov.compatibility.verdicts import Hold, Result, worst
 from gpuprov.envs.examination import Examination
 from gpuprov.envs.limits import Limits
@@ -71,8 +71,7 @@ class Search:
             if _uses_gpu(current) and judged.examination and not _uses_gpu(judged):
                 break  # it would pass only by leaving the GPU out
             reasons = {**current.reasons, hold.package: _reason_for(hold, current)}
-            holds = [*current.holds, hold]
-            current = Attempt(lock, judged.examination, judged.results, holds, reasons)
+            current = replace(judged, holds=[*current.holds, hold], reasons=reasons)
             best = current if current.rank > best.rank else best
             if self.examiner:
                 self.examiner.keep_only(best.lock, current.lock)
@@ -80,6 +79,10 @@ class Search:
 
     def judge(self, lock: Lock, examination: Examination | None) -> Attempt:
         return self._examined(self._attempt(lock, examination))
+
+    def rejudged(self, attempt: Attempt, examination: Examination | None) -> Attempt:
+        results = self._attempt(attempt.lock, examination).results
+        return replace(attempt, examination=examination, results=results)
 
     def _judged(self, lock: Lock, examination: Examination | None = None) -> Attempt:
         """The tables are asked first, which spares the download of what they rule out."""
@@ -93,13 +96,11 @@ class Search:
             return attempt
         if not (examination := self.examiner.examine(self.request, attempt.lock)):
             self.examiner = None
-        results = self._attempt(attempt.lock, examination).results
-        return Attempt(attempt.lock, examination, results, attempt.holds, attempt.reasons)
+        return self.rejudged(attempt, examination)
 
     def _attempt(self, lock: Lock, examination: Examination | None) -> Attempt:
         contents = read_contents(self.request, lock, examination)
-        results = {name: check_contents(contents, name, self.targets) for name in self.targets}
-        return Attempt(lock, examination, results)
+        return Attempt(lock, examination, check_classes(contents, self.targets, self.targets))
 
     def _steps_from(self, attempt: Attempt, first: Lock) -> Iterator[tuple[Hold, Lock]]:
         """One cause is taken on at a time, and none if another of them cannot be cured."""
