@@ -1,7 +1,7 @@
 import pytest
 
+from gpuprov.compatibility.limits import torch_of
 from gpuprov.errors import InputError
-from gpuprov.hardware.frameworks import torch_of
 from gpuprov.hardware.lookup import SHIPPED
 from gpuprov.hardware.tables import table
 from gpuprov.hardware.toolkits import Runtime

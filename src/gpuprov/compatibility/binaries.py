@@ -11,13 +11,13 @@ from gpuprov.compatibility.packages import satisfies
 from gpuprov.compatibility.verdicts import WORST_FIRST, Hold, Result, listed, worst
 from gpuprov.hardware.libraries import is_toolkit_library, is_torch_library
 from gpuprov.hardware.tables import table
-from gpuprov.linking.evidence import Clash, Linkage, Part
+from gpuprov.linking.evidence import Clash, Part
 from gpuprov.node.binaries.code import Fit
 from gpuprov.node.binaries.gaps import is_plug_in
 
 
-def judge_binaries(contents: EnvContents, linkage: Linkage, machine: Machine) -> Iterator[Result]:
-    parts = defaultdict(list)
+def judge_binaries(contents: EnvContents, machine: Machine) -> Iterator[Result]:
+    linkage, parts = contents.binaries, defaultdict(list)
     for part in linkage.parts:
         parts[part.package].append(part)
     results = {name: _package_result(own, contents, machine) for name, own in parts.items()}
@@ -51,7 +51,7 @@ def _package_result(parts: Sequence[Part], contents: EnvContents, machine: Machi
     others = [_family_result(family, contents, machine) for family in minor]
     notable = [result for result in others if result.verdict != "works"]
     if _serves_other_gpus_alone(parts, contents, machine):
-        reason = f"{contents.label(parts[0].package)} has no code for {listed(machine.gpus)}."
+        reason = f"{contents.packages[parts[0].package]} has no code for {listed(machine.gpus)}."
         notable.append(Result("degraded", reason))
     return worst([main, *notable[:3]])
 
@@ -65,7 +65,7 @@ def _family_result(variants: Sequence[Part], contents: EnvContents, machine: Mac
     if exact and cuda and numbered and satisfies(contents.packages[name], exact):
         variants = [part for part in numbered if f"cuda{cuda.replace('.', '')}" in part.file]
         if not variants and machine.gpus:
-            reason = f"{contents.label(name)} has no library for torch's CUDA {cuda}."
+            reason = f"{contents.packages[name]} has no library for torch's CUDA {cuda}."
             return Result("fails", reason).blaming(Hold(name), contents.older_than("torch"))
     variants = [part for part in variants if not _is_for_other_gpus(part, machine)] or variants
     results = [_part_result(part, contents, machine) for part in variants]
@@ -80,7 +80,7 @@ def _family_result(variants: Sequence[Part], contents: EnvContents, machine: Mac
 
 
 def _part_result(part: Part, contents: EnvContents, machine: Machine) -> Result:
-    package = contents.label(part.package)
+    package = str(contents.packages[part.package])
     who = package if part.main else f"{part.file.rpartition('/')[2].partition('.')[0]} of {package}"
     missing = loading.missing_libraries(part, contents, machine)
     is_for_others = _is_for_other_gpus(part, machine)
@@ -93,10 +93,9 @@ def _part_result(part: Part, contents: EnvContents, machine: Machine) -> Result:
         *loading.symbol_results(who, part, contents),
         *loading.shadow_results(who, part, contents, machine),
     ]
-    if part.package in contents.framework_packages and part.main:
-        results += gpu_code.compression_results(who, part, contents, machine)
-    else:
+    if not (part.main and part.package in contents.framework_packages):
         results += gpu_code.code_results(who, part, contents, machine)
+    results += gpu_code.compression_results(who, part, contents, machine)
     if part.main and part.code and part.preloaded and machine.gpus:
         first = "torch or its own Python code must load them first"
         results.append(Result("works", f"CUDA's libraries are on no run path of {who}: {first}."))
@@ -145,10 +144,9 @@ def _is_made_for_gpus(part: Part, contents: EnvContents) -> bool:
 
 def _clash_result(clash: Clash, gpu_packages: set[str], contents: EnvContents) -> Result:
     files = clash.example + (f" and {clash.count - 1} more files" if clash.count > 1 else "")
-    reason = (
-        f"{listed(map(contents.label, clash.packages))} both write {files}, and either may win."
-    )
-    needed_by = contents.linkage.needed_by if contents.linkage else {}
+    writers = listed(str(contents.packages[name]) for name in clash.packages)
+    reason = f"{writers} both write {files}, and either may win."
+    needed_by = contents.binaries.needed_by
     ways = [
         name if name in contents.named else f"{listed(needed_by[name])} (which brings {name})"
         for name in clash.packages

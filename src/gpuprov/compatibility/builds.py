@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gpuprov.compatibility.packages import PIP, Package
 from gpuprov.hardware.lookup import HardwareTables
@@ -46,8 +46,16 @@ class Build:
 
 
 def installed_builds(packages: Packages, platform: str, tables: HardwareTables) -> Iterator[Build]:
-    found = _torch(packages, platform, tables), _tensorflow(packages, platform, tables)
-    return filter(None, [*found, _jax(packages)])
+    for framework, names, runtime_of in (
+        ("torch", _TORCH, _torch_runtime),
+        ("tensorflow", _TENSORFLOW, _tensorflow_runtime),
+        ("jax", ("jaxlib", "jax"), _jax_runtime),
+    ):
+        if found := [packages[name] for name in names if name in packages]:
+            version = next((package.version for package in found if package.version), None)
+            package = replace(found[0], version=version)
+            default = tables.default_runtime(framework, version, platform)
+            yield Build(framework, version, package.origin, runtime_of(package, packages, default))
 
 
 def named_runtime(text: str) -> Runtime | None:
@@ -69,73 +77,50 @@ def cuda_runtime(packages: Packages) -> Package | None:
     return next((p for n, p in packages.items() if _CUDA_PACKAGES.fullmatch(n) and p.version), None)
 
 
-def _first(packages: Packages, *names: str) -> Package | None:
-    return next((packages[name] for name in names if name in packages), None)
-
-
-def _version(packages: Packages, *names: str) -> str | None:
-    return next(filter(None, (packages[name].version for name in names if name in packages)), None)
-
-
-def _torch(packages: Packages, platform: str, tables: HardwareTables) -> Build | None:
-    if not (package := _first(packages, *_TORCH)):
-        return None
-    version = _version(packages, *_TORCH)
+def _torch_runtime(package: Package, packages: Packages, default: Runtime | None) -> Runtime | None:
     if package.origin != PIP:
-        on_cpu = _first(packages, "cpuonly", "pytorch-cpu")
-        runtime = CPU if on_cpu else _conda_runtime(package, packages)
-    elif package.build:
-        runtime = named_runtime(package.build)
-    else:
-        # The table comes first, as another package may have brought the runtime that is locked.
-        runtime = tables.default_runtime("torch", version, platform)
-        if not runtime and (cuda := installed_cuda(_of_pip(packages))):
-            runtime = Runtime("cuda", cuda)
-    return Build("torch", version, package.origin, runtime)
+        on_cpu = "cpuonly" in packages or "pytorch-cpu" in packages
+        return CPU if on_cpu else _conda_runtime(package, packages)
+    if package.build:
+        return named_runtime(package.build)
+    # The table comes first, as another package may have brought the runtime that is locked.
+    cuda = installed_cuda(_of_pip(packages))
+    return default or (Runtime("cuda", cuda) if cuda else None)
 
 
-def _tensorflow(packages: Packages, platform: str, tables: HardwareTables) -> Build | None:
-    if not (package := _first(packages, *_TENSORFLOW)):
-        return None
-    version = _version(packages, *_TENSORFLOW)
-    runtime: Runtime | None
+def _tensorflow_runtime(
+    package: Package, packages: Packages, default: Runtime | None
+) -> Runtime | None:
     if package.name == "tensorflow-rocm":
         # AMD appends the ROCm release: 2.13.0.570 is for 5.7.0.
-        rocm = re.fullmatch(r"\d+\.\d+\.\d+\.(\d)(\d)\d", version or "")
-        runtime = Runtime("rocm", ".".join(rocm.groups()) if rocm else None)
-    elif package.name == "tensorflow-cpu":
-        runtime = CPU
-    elif package.origin != PIP:
-        runtime = _conda_runtime(package, packages)
-    elif series(version or "") == "2.0" and "tensorflow-gpu" not in packages:
-        runtime = CPU
-    else:
-        runtime = tables.default_runtime("tensorflow", version, platform)
-    return Build("tensorflow", version, package.origin, runtime)
-
-
-def _jax(packages: Packages) -> Build | None:
-    if not (package := _first(packages, "jaxlib", "jax")):
-        return None
-    runtime: Runtime | None
+        rocm = re.fullmatch(r"\d+\.\d+\.\d+\.(\d)(\d)\d", package.version or "")
+        return Runtime("rocm", ".".join(rocm.groups()) if rocm else None)
+    if package.name == "tensorflow-cpu":
+        return CPU
     if package.origin != PIP:
-        runtime = _conda_runtime(package, packages)
-    else:
-        # GPU support is a plug-in, asked for by an extra, or in old releases a local version.
-        words = [p.build for name, p in packages.items() if name in ("jax", "jaxlib")]
-        words += [name for name in packages if re.match("jax-(cuda|rocm)", name)]
-        runtime = named_runtime(" ".join(words)) or CPU
-        cuda = installed_cuda(_of_pip(packages)) or ""
-        if runtime.kind == "cuda" and cuda.startswith(f"{runtime.version}."):
-            runtime = Runtime("cuda", cuda)
-    return Build("jax", _version(packages, "jaxlib", "jax"), package.origin, runtime)
+        return _conda_runtime(package, packages)
+    on_cpu = series(package.version or "") == "2.0" and "tensorflow-gpu" not in packages
+    return CPU if on_cpu else default
+
+
+def _jax_runtime(package: Package, packages: Packages, default: Runtime | None) -> Runtime | None:
+    if package.origin != PIP:
+        return _conda_runtime(package, packages)
+    # GPU support is a plug-in, asked for by an extra, or in old releases a local version.
+    words = [p.build for name, p in packages.items() if name in ("jax", "jaxlib")]
+    words += [name for name in packages if re.match("jax-(cuda|rocm)", name)]
+    runtime = named_runtime(" ".join(words)) or CPU
+    cuda = installed_cuda(_of_pip(packages)) or ""
+    is_exact = runtime.kind == "cuda" and cuda.startswith(f"{runtime.version}.")
+    return Runtime("cuda", cuda) if is_exact else runtime
 
 
 def _conda_runtime(package: Package, packages: Packages) -> Runtime | None:
     named = named_runtime(package.build)
     if named and (named.version or named.kind != "cuda"):
         return named
-    pinned = installed_cuda(packages) or _version(packages, "cuda-version")
+    limit = packages.get("cuda-version")
+    pinned = installed_cuda(packages) or (limit.version if limit else None)
     return Runtime("cuda", series(pinned)) if pinned else named
 
 

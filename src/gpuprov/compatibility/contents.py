@@ -25,12 +25,12 @@ from gpuprov.envs.lock import Lock
 from gpuprov.envs.locking import current_lock
 from gpuprov.envs.request import EnvRequest
 from gpuprov.envs.requirements import requirement_name
-from gpuprov.errors import InputError, redact
+from gpuprov.errors import redact
 from gpuprov.hardware.libraries import stem
 from gpuprov.hardware.tables import table
-from gpuprov.hardware.toolkits import Runtime
+from gpuprov.hardware.toolkits import Runtime, cuda_version
 from gpuprov.hardware.versions import same_release
-from gpuprov.linking.evidence import Part, Vendor
+from gpuprov.linking.evidence import Linkage
 from gpuprov.node.binaries import Inspection
 from gpuprov.node.binaries.code import GpuCode
 from gpuprov.site.envs import Env, Source
@@ -60,13 +60,10 @@ class EnvContents:
         lines = () if self.lock else self.request.spec.pip
         return [redact(x) for x in lines if not requirement_name(x) and not x.endswith(".whl")]
 
-    @property
-    def parts(self) -> tuple[Part, ...]:
-        return self.linkage.parts if self.linkage else ()
-
-    @property
-    def vendors(self) -> tuple[Vendor, ...]:
-        return self.linkage.vendors if self.linkage else ()
+    @cached_property
+    def binaries(self) -> Linkage:
+        """Empty where they have not been read."""
+        return self.linkage or Linkage()
 
     @property
     def uninspected(self) -> list[str]:
@@ -78,14 +75,10 @@ class EnvContents:
         return {name for build in self.builds for name in HOLDERS.get(build.package, ())}
 
     def cuda_of(self, framework: str) -> str | None:
-        runtimes = (build.runtime for build in self.builds if build.package == framework)
-        return next((each.version for each in runtimes if each and each.kind == "cuda"), None)
+        return next((cuda_version(b.runtime) for b in self.builds if b.package == framework), None)
 
     def is_optional(self, name: str) -> bool:
         return name in table("packages")["optional"] and name not in self.named
-
-    def label(self, name: str) -> str:
-        return str(self.packages[name])
 
     def older_than(self, name: str) -> Hold:
         return Hold.older_than(name, self.packages[name].version if name in self.packages else None)
@@ -98,11 +91,11 @@ class EnvContents:
 
     def provider_of(self, soname: str) -> str | None:
         """The package that has one of NVIDIA's libraries."""
-        return next((vendor.package for vendor in self.vendors if soname in vendor.sonames), None)
+        return next((v.package for v in self.binaries.vendors if soname in v.sonames), None)
 
     def other_release_of(self, soname: str) -> str | None:
         """A wheel's private copy, with a hash in its name, is of use to no other."""
-        names = (vendor.sonames[0] for vendor in self.vendors if "-" not in vendor.sonames[0])
+        names = (v.sonames[0] for v in self.binaries.vendors if "-" not in v.sonames[0])
         return next((name for name in names if stem(name) == stem(soname)), None)
 
 
@@ -137,14 +130,7 @@ def read_contents(
             builds[package] = _declared(package, env, toolchain)
 
     inspected = {}
-    for package, entry in read_evidence(site, name, arch).items():
-        try:
-            inspection, version = Inspection.from_json(entry), entry["version"]
-        except (ValueError, KeyError) as error:
-            raise InputError(
-                f"{site.locks}: what was inspected of {package} in {name}_{arch} cannot be read: "
-                f"{error}. Delete that file; the next build writes it anew."
-            ) from None
+    for package, (version, inspection) in read_evidence(site, name, arch).items():
         if package in builds and _describes(version, builds[package]):
             builds[package] = _as_inspected(builds[package], version, inspection)
             inspected[package] = inspection
@@ -197,8 +183,7 @@ def _declared(package: str, env: Env, toolchain: Toolchain) -> Build:
     runtime = named_runtime(version.partition("+")[2])
     if targets and not runtime:
         runtime = _runtime_of(GpuCode.of(targets), None)
-    cuda = runtime.version if runtime and runtime.kind == "cuda" else None
-    code = {package: GpuCode.of(targets, cuda)} if targets else {}
+    code = {package: GpuCode.of(targets, cuda_version(runtime))} if targets else {}
     return Build(package, version, MODULE, runtime, code)
 
 
@@ -207,9 +192,8 @@ def _describes(version: str, build: Build) -> bool:
     if not build.version:
         return build.origin == MODULE
     seen = named_runtime(version.partition("+")[2])
-    return same_release(version, build.version) and (
-        not seen or not build.runtime or seen == build.runtime
-    )
+    same_runtime = not seen or not build.runtime or seen == build.runtime
+    return same_runtime and same_release(version, build.version)
 
 
 def _as_inspected(build: Build, version: str, inspection: Inspection) -> Build:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gpuprov.compatibility.builds import CPU, FRAMEWORK_PACKAGES, Build
+from gpuprov.compatibility.builds import CPU, FRAMEWORK_PACKAGES
 from gpuprov.compatibility.contents import EnvContents
 from gpuprov.compatibility.nvidia import Machine
 from gpuprov.compatibility.packages import PIP
@@ -23,7 +23,7 @@ def gaps(contents: EnvContents, machine: Machine) -> Iterator[Result]:
     names = _unexamined(contents)
     if contents.linkage:
         for name, why in contents.linkage.unread.items():
-            reason = f"{contents.label(name)} was not examined in full: {why}."
+            reason = f"{contents.packages[name]} was not examined in full: {why}."
             yield Result("unknown", reason, "The build tries it with the real loader.")
     elif contents.lock:
         fix = "`gpuprov lock --read` reads them."
@@ -69,15 +69,15 @@ def _interplay(contents: EnvContents, machine: Machine) -> Iterator[Result]:
     if len(on_gpu) > 1:
         yield Result("unknown", f"{listed(map(str, on_gpu))} must share CUDA's libraries.", _LOCK)
     for build in on_gpu:
-        if build.origin == PIP and build.package == "torch" and _may_be_hidden(build, contents):
+        if build.origin == PIP and build.package == "torch" and _modules_may_shadow_torch(contents):
             reason = f"The libraries of the profile's modules may hide those of {build}."
             yield Result("unknown", reason, _LOCK)
 
 
-def _may_be_hidden(build: Build, contents: EnvContents) -> bool:
-    module, runtime = contents.toolchain.loaded("cuda"), build.runtime
-    if not runtime or runtime.kind != "cuda" or not runtime.version:
+def _modules_may_shadow_torch(contents: EnvContents) -> bool:
+    module, own = contents.toolchain.loaded("cuda"), contents.cuda_of("torch")
+    if not own:
         return False
-    is_older = module and older(series(module), runtime.version)
-    shares_nvjitlink = same_major(module, runtime.version) and not older(runtime.version, "12")
+    is_older = module and older(series(module), own)
+    shares_nvjitlink = same_major(module, own) and not older(own, "12")
     return bool(contents.toolchain.loaded("cudnn") or (is_older and shares_nvjitlink))

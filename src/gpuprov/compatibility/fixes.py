@@ -6,26 +6,21 @@ from collections.abc import Iterator, Sequence
 from gpuprov.compatibility.builds import HOLDERS, MODULE, Build
 from gpuprov.compatibility.contents import EnvContents
 from gpuprov.compatibility.frameworks import judge_build
+from gpuprov.compatibility.limits import release_for_torch, torch_of
 from gpuprov.compatibility.nvidia import Machine
 from gpuprov.compatibility.packages import PIP
 from gpuprov.compatibility.verdicts import Hold, listed, worst
-from gpuprov.hardware.frameworks import release_for_torch, torch_of
 from gpuprov.hardware.toolkits import Runtime
 from gpuprov.hardware.versions import older, series, version_key
 
 _ADD_ONS = ("torchvision", "torchaudio", "xformers", "vllm")
 
 
-def better_build(
-    build: Build,
-    contents: EnvContents,
-    machine: Machine,
-    here: Sequence[Machine],
-    everywhere: Sequence[Machine],
-) -> str:
-    """Advice. `here` are the classes of one architecture, which must share a build."""
+def better_build(build: Build, contents: EnvContents, machine: Machine) -> str:
+    """Pins for all the env's classes, or else for this arch, or else for this class."""
+    here = _of_same_arch(machine, contents)
     instead = " from pip, in place of the module" if build.origin == MODULE else ""
-    if pins := _pins_for(build, contents, everywhere):
+    if pins := _pins_for(build, contents, machine.peers or [machine]):
         return f"Use {pins}{instead}."
     none = f"No known build of {build.package} suits all classes."
     if pins := _pins_for(build, contents, here):
@@ -51,16 +46,16 @@ def own_file(contents: EnvContents, pins: str, class_name: str | None = None) ->
     )
 
 
-def older_builds(build: Build, contents: EnvContents, machines: Sequence[Machine]) -> list[Hold]:
+def older_builds(build: Build, contents: EnvContents, machine: Machine) -> list[Hold]:
     """The limits under which a solver would find a build that suits, the newest first."""
     names = (*HOLDERS.get(build.package, ()), "jaxlib", "jax")
     name = next((name for name in names if name in contents.packages), None)
     if not name or build.origin == MODULE:
         return []
-    machine, current = machines[0], version_key(series(build.version or "999"))
+    current = version_key(series(build.version or "999"))
     candidates = [
         other
-        for other in _suitable(build, contents, machines)
+        for other in _suitable(build, contents, _of_same_arch(machine, contents))
         if other.origin == build.origin and version_key(series(other.version or "")) <= current
     ]
     holds = []
@@ -76,6 +71,11 @@ def older_builds(build: Build, contents: EnvContents, machines: Sequence[Machine
     is_ours = build.runtime and build.runtime.vendor == machine.target.gpu_vendor
     beyond_tables = [contents.older_than(name)] if is_ours and holds and not is_listed else []
     return [*beyond_tables, *holds] or [Hold(name)]
+
+
+def _of_same_arch(machine: Machine, contents: EnvContents) -> list[Machine]:
+    classes = contents.request.site.archs[contents.request.arch]
+    return [peer for peer in machine.peers if peer.name in classes] or [machine]
 
 
 def _pins_for(build: Build, contents: EnvContents, machines: Sequence[Machine]) -> str | None:

@@ -8,6 +8,7 @@ from gpuprov.compatibility.packages import PIP
 from gpuprov.compatibility.verdicts import Result
 from gpuprov.hardware.toolkits import (
     Runtime,
+    cuda_version,
 )
 from gpuprov.hardware.versions import older, series
 from gpuprov.node.binaries.code import Fit, GpuCode
@@ -77,8 +78,7 @@ def _published_code(build: Build, runtime: Runtime, machine: Machine) -> dict[st
     wanted = (origin, series(build.version or ""), runtime.kind, series(runtime.version or ""))
     for row in machine.tables.published(build.package, machine.platform):
         if (row.origin, row.series, row.runtime.kind, series(row.runtime.version or "")) == wanted:
-            ptx_cuda = runtime.version if runtime.kind == "cuda" else None
-            return {build.package: GpuCode.of(row.targets, ptx_cuda)}
+            return {build.package: GpuCode.of(row.targets, cuda_version(runtime))}
     return {}
 
 

@@ -35,11 +35,11 @@ def code_results(who: str, part: Part, contents: EnvContents, machine: Machine) 
                 continue  # it does run, through PTX
             needs_newer = is_too_new or result.verdict == "degraded"
             yield result.blaming(Hold(part.package) if needs_newer else step_back)
-            if result.verdict == "works" and _has_too_new_ptx(code, gpu, machine):
+            too_new = (held.has_too_new_ptx(gpu, machine.target.cuda) for held in code.values())
+            if result.verdict == "works" and any(too_new):
                 reason = f"{who} has some kernels for {gpu} only as PTX that is too new"
                 reason += f" for driver {machine.target.driver}."
                 yield Result("degraded", reason).blaming(step_back)
-    yield from compression_results(who, part, contents, machine)
 
 
 def compression_results(
@@ -55,20 +55,16 @@ def compression_results(
 
 def vendor_results(contents: EnvContents, machine: Machine) -> Iterator[Result]:
     """They hold many kernels for a few GPUs alone, so any code at all for a card counts."""
-    for vendor in contents.vendors:
+    for vendor in contents.binaries.vendors:
         library = stem(vendor.sonames[0])
         if not vendor.targets or library not in (*_ESSENTIAL, *_PARTIAL):
             continue
         code = GpuCode.of(vendor.targets.split())
         for gpu in (gpu for gpu in machine.gpus if code.fit(gpu) is Fit.NONE):
-            reason = f"{contents.label(vendor.package)} has no code for {gpu}."
+            reason = f"{contents.packages[vendor.package]} has no code for {gpu}."
             hold = Hold(vendor.package) if _predates(code, gpu) else None
             result = Result("fails" if library in _ESSENTIAL else "degraded", reason)
             yield result.blaming(hold or contents.older_than(vendor.package))
-
-
-def _has_too_new_ptx(code: dict[str, GpuCode], gpu: str, machine: Machine) -> bool:
-    return any(held.has_too_new_ptx(gpu, machine.target.cuda) for held in code.values())
 
 
 def _predates(code: GpuCode, gpu: str) -> bool:

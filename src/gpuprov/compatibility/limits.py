@@ -1,9 +1,7 @@
 """The limits of particular releases, from the table of those that no binary shows."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 from packaging.requirements import Requirement
@@ -12,10 +10,9 @@ from gpuprov.compatibility.contents import EnvContents
 from gpuprov.compatibility.nvidia import Machine
 from gpuprov.compatibility.packages import PIP, Package, satisfies
 from gpuprov.compatibility.verdicts import Hold, Result
-from gpuprov.hardware.frameworks import release_for_torch, torch_of
 from gpuprov.hardware.tables import table
 from gpuprov.hardware.toolkits import capability
-from gpuprov.hardware.versions import older
+from gpuprov.hardware.versions import older, version_key
 
 Row = Mapping[str, Any]
 
@@ -25,7 +22,7 @@ _GPU_KEYS = {"gpu_from", "gpu_below", "gpus_from", "driver_below", "toolkit", "o
 def judge_limits(contents: EnvContents, machine: Machine) -> Iterator[Result]:
     frameworks = {b.package: Package(b.package, b.version, b.origin) for b in contents.builds}
     for name, package in {**contents.packages, **frameworks}.items():
-        for row in _rows().get(name, ()):
+        for row in (row for row in table("limits")["limits"] if row["package"] == name):
             if _fires(row, package, contents) and _fires_on(row, contents, machine):
                 yield _result(row, package, contents)
     if (torch := contents.packages.get("torch")) and torch.version and not contents.lock:
@@ -44,12 +41,16 @@ def _mismatched_add_ons(torch: str, contents: EnvContents) -> Iterator[Result]:
             yield Result("fails", reason, edit=f"Use {pin}.")
 
 
-@cache
-def _rows() -> dict[str, list[Row]]:
-    rows = defaultdict(list)
-    for row in table("limits")["limits"]:
-        rows[row["package"]].append(row)
-    return rows
+def torch_of(package: str) -> dict[str, str]:
+    """Each release of a package, such as torchvision, that pins one version of torch: its pin."""
+    rows: dict[str, str] = table("pypi")["torch_pins"].get(package, {})
+    return {release: pin for pin in rows if pin != "none" for release in rows[pin].split()}
+
+
+def release_for_torch(package: str, torch: str, preferred: str) -> str | None:
+    """A release that pins this torch: the preferred one if it does, or else the newest."""
+    fitting = [release for release, pin in torch_of(package).items() if pin == torch]
+    return preferred if preferred in fitting else max(fitting, key=version_key, default=None)
 
 
 def _fires(row: Row, package: Package, contents: EnvContents) -> bool:

@@ -6,7 +6,7 @@ from gpuprov.compatibility.contents import EnvContents
 from gpuprov.compatibility.nvidia import Machine
 from gpuprov.compatibility.packages import PIP, satisfies
 from gpuprov.compatibility.system import cpu_problem, glibc_problem
-from gpuprov.compatibility.verdicts import Hold, Result, Verdict, listed
+from gpuprov.compatibility.verdicts import Hold, Result, listed
 from gpuprov.hardware import libraries
 from gpuprov.hardware.tables import table
 from gpuprov.hardware.versions import older, same_release, series, version_key
@@ -51,11 +51,8 @@ def library_results(
 
 def symbol_results(who: str, part: Part, contents: EnvContents) -> Iterator[Result]:
     for lack in part.undefined[:1]:
-        symbols = (
-            f"{lack.count} symbols, such as {lack.example}," if lack.count > 1 else lack.example
-        )
-        provider = contents.label(lack.package)
-        reason = f"{who} needs {symbols} which {provider} lacks."
+        needs = f"{lack.count} symbols, such as {lack.example}," if lack.count > 1 else lack.example
+        reason = f"{who} needs {needs} which {contents.packages[lack.package]} lacks."
         holds = map(contents.older_than, dict.fromkeys([part.package, lack.package]))
         yield Result("fails", reason).blaming(*holds)
 
@@ -69,15 +66,12 @@ def system_results(
     elif part.libstdcxx and (lack := _libstdcxx_lack(part.libstdcxx, machine)):
         reason = f"{who} needs GLIBCXX_3.4.{part.libstdcxx}, {lack}."
         fix = "Add libstdcxx-ng to the env file's conda packages, or load a newer GCC module."
-        is_assumed = not machine.libraries.anywhere(libraries.LIBSTDCXX)
-        verdict: Verdict = (
-            "unknown" if is_assumed and not machine.libraries.is_foretold else "fails"
-        )
-        yield Result(verdict, reason, fix).blaming(step_back)
+        is_sure = machine.libraries.anywhere(libraries.LIBSTDCXX) or machine.libraries.is_foretold
+        yield Result("fails" if is_sure else "unknown", reason, fix).blaming(step_back)
     if reason := cpu_problem(who, part.cpu, target):
         yield Result("fails", reason).blaming(step_back)
     if part.numpy_1_only and satisfies(contents.packages.get("numpy"), ">=2"):
-        reason = f"{contents.label(part.package)} was built for NumPy 1 and cannot use NumPy 2."
+        reason = f"{contents.packages[part.package]} was built for NumPy 1 and cannot use NumPy 2."
         yield Result("fails", reason, edit="Use numpy<2.").blaming(Hold("numpy", "<2"))
 
 
@@ -105,7 +99,7 @@ def shadow_results(
 
 
 def _folders(sonames: list[str], contents: EnvContents) -> list[str]:
-    return [vendor.folder for vendor in contents.vendors if {*sonames} & {*vendor.sonames}]
+    return [v.folder for v in contents.binaries.vendors if {*sonames} & {*v.sonames}]
 
 
 def _library_path_fix(sonames: list[str], contents: EnvContents) -> str:
@@ -134,9 +128,8 @@ def _absent(who: str, part: Part, names: list[str], contents: EnvContents) -> Re
     cuda = f"CUDA {part.cuda}" if part.cuda else "CUDA"
     module = cuda if any(map(libraries.is_toolkit_library, names)) else "cuDNN or NCCL"
     fix = f"A {module} module in the env's profile would provide it. {_DECLARE}"
-    has_extras = contents.linkage and part.package in contents.linkage.extras
     is_wheel = contents.packages[part.package].origin == PIP
-    holds = [Hold(part.package)] if has_extras and is_wheel else []
+    holds = [Hold(part.package)] if is_wheel and part.package in contents.binaries.extras else []
     return Result("fails", f"{reason}.", fix).blaming(*holds)
 
 

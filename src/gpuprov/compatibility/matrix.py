@@ -53,7 +53,7 @@ def check_classes(
     classes = classes_of(contents.request.site, contents.request.name)
     machines = {name: _machine(contents, name, targets) for name in {*classes, *names}}
     known = [machines[name] for name in classes if _is_known(machines[name])]
-    results = {name: judge_env(contents, machines[name], known) for name in names}
+    results = {name: judge_env(contents, replace(machines[name], peers=known)) for name in names}
     return {
         name: replace(result, fix=joined([_edit(result, contents, name), result.fix]), edit="")
         for name, result in results.items()

@@ -1,6 +1,6 @@
 """CUDA against the NVIDIA driver and the GPU."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from gpuprov.compatibility.node_libraries import NodeLibraries
@@ -24,6 +24,8 @@ class Machine:
     libraries: NodeLibraries
     compat: str | None
     """The version of the forward-compatibility libraries that the env brings."""
+    peers: Sequence["Machine"] = ()
+    """The env's classes that a fix should suit, this one included."""
 
     @property
     def gpus(self) -> tuple[str, ...]:
@@ -45,9 +47,7 @@ def driver_problems(user: str, cuda: str | None, machine: Machine) -> Iterator[R
             reason = f"Driver {driver} has dropped {gpu}."
             yield Result("fails", reason, f"Keep these nodes on branch {last} or older.")
     if not cuda:
-        fix = (
-            "Pin its build, or for a module declare it, as in module_builds: {torch: 2.1.2+cu121}."
-        )
+        fix = "Pin its build, or declare a module's, as in module_builds: {torch: 2.1.2+cu121}."
         yield Result("unknown", f"It is not known which CUDA {user} needs.", fix)
     elif not (floor := machine.tables.driver_floor(cuda)):
         reason = f"The tables lack the driver that CUDA {cuda} needs."
@@ -63,11 +63,12 @@ def driver_problems(user: str, cuda: str | None, machine: Machine) -> Iterator[R
             yield from _forward_compatibility(machine, reason, upgrade)
 
 
-def dropped_gpus(user: str, cuda: str | None, machine: Machine) -> Iterator[Result]:
+def dropped_gpus(user: str, cuda: str | None, machine: Machine, fix: str = "") -> Iterator[Result]:
     toolkit = machine.tables.find_toolkit(cuda)
     for gpu in machine.gpus:
         if toolkit and toolkit.gpus.has_dropped(gpu):
-            yield Result("fails", f"{user} has no code for {gpu}, which CUDA {cuda} has dropped.")
+            reason = f"{user} has no code for {gpu}, which CUDA {cuda} has dropped."
+            yield Result("fails", reason, fix)
 
 
 def _upgrade(floor: str, machine: Machine) -> str:
@@ -80,9 +81,7 @@ def _forward_compatibility(machine: Machine, reason: str, fix: str) -> Iterator[
     compat, driver = machine.compat or "", machine.target.driver or ""
     accepted = machine.tables.forward_compatible_drivers(compat)
     if accepted is None:
-        lacking = f"The tables lack the drivers that cuda-compat {compat} accepts."
-        yield Result(
-            "unknown", f"{reason} {lacking}", "Add them under tables.forward_compatibility."
-        )
+        reason += f" The tables lack the drivers that cuda-compat {compat} accepts."
+        yield Result("unknown", reason, "Add them under tables.forward_compatibility.")
     elif all(not same_major(first, driver) or older(driver, first) for first in accepted):
         yield Result("fails", f"{reason} Nor does cuda-compat {compat} accept it.", fix)

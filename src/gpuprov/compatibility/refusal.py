@@ -44,6 +44,6 @@ def judge_on_nodes(contents: EnvContents, observer: Observer) -> Iterator[Judgem
 def libraries_of_interest(contents: EnvContents) -> list[str]:
     """Those that a verdict depends on, if a node or its modules have them."""
     names = set(opened_libraries(contents))
-    for part in contents.parts:
+    for part in contents.binaries.parts:
         names.update(part.outside, part.exposed, *part.opens, [LIBSTDCXX] if part.libstdcxx else [])
     return sorted(names)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from gpuprov.compatibility.builds import Build, named_runtime
 from gpuprov.compatibility.contents import EnvContents
+from gpuprov.compatibility.node_libraries import Offer
 from gpuprov.compatibility.nvidia import Machine, dropped_gpus
 from gpuprov.compatibility.packages import PIP, Package
 from gpuprov.compatibility.toolchains import packaged
@@ -12,6 +13,7 @@ from gpuprov.compatibility.verdicts import Hold, Result, Verdict
 from gpuprov.hardware import libraries
 from gpuprov.hardware.libraries import is_of_release
 from gpuprov.hardware.tables import table
+from gpuprov.hardware.toolkits import cuda_version
 from gpuprov.hardware.versions import older, same_major, series, since, version_key
 from gpuprov.node.binaries.inspection import newest
 
@@ -40,21 +42,19 @@ def framework_results(build: Build, contents: EnvContents, machine: Machine) -> 
         return
     if runtime.kind == "rocm" and build.package == "tensorflow":
         yield from _rocm_results(build, runtime.version, contents)
-    extra = (
-        "and-cuda" if build.package == "tensorflow" else f"cuda{version_key(runtime.version)[0]}"
-    )
+    major = version_key(runtime.version)[0]
+    extra = "and-cuda" if build.package == "tensorflow" else f"cuda{major}"
     asked = not contents.lock and any(extra in p.build.split() for p in contents.packages.values())
     edit = f"Use {build.package}[{extra}]."
     for soname in filter(None, _framework_libraries(build, contents)):
         held = _in_env(soname, contents)
-        releases = [each.version or "" for each in held]
-        if machine.libraries.anywhere(soname) or any(
-            is_of_release(soname, each) for each in releases
-        ):
-            yield from _old_cudnn(build, soname, contents, machine)
+        package = next((each for each in held if is_of_release(soname, each.version)), None)
+        if provider := package or machine.libraries.anywhere(soname):
+            if soname.startswith("libcudnn"):
+                yield from _old_cudnn(build, provider, contents)
             continue
         tool = "cuda" if soname.startswith("libcudart") else "cudnn"
-        if other := next(iter(releases), None) or machine.libraries.release_of(tool):
+        if other := held[0].version if held else machine.libraries.release_of(tool):
             reason = f"{build} needs {soname}, and cannot load the libraries of release {other}."
             wanted = version_key(libraries.version_in(soname))[0]
             holds = [Hold(each.name, f"<{wanted + 1}") for each in held]
@@ -67,19 +67,14 @@ def framework_results(build: Build, contents: EnvContents, machine: Machine) -> 
             yield result.blaming(Hold(build.package))
 
 
-def _old_cudnn(
-    build: Build, soname: str, contents: EnvContents, machine: Machine
-) -> Iterator[Result]:
+def _old_cudnn(build: Build, cudnn: Package | Offer, contents: EnvContents) -> Iterator[Result]:
     """XLA refuses a cuDNN whose minor release is older than the one that it was built with."""
-    floors = contents.linkage.oldest_cudnn if contents.linkage else {}
+    floors = contents.binaries.oldest_cudnn
     floor = newest(v for name, v in floors.items() if name.startswith(build.package))
-    held = [each for each in _in_env(soname, contents) if is_of_release(soname, each.version)]
-    offer = machine.libraries.anywhere(soname)
-    release = held[0].version if held else offer and offer.version
-    if soname.startswith("libcudnn") and floor and release and older(release, floor):
+    if floor and (release := cudnn.version) and older(release, floor):
         reason = f"{build} was built for cuDNN {floor}, and refuses release {release}."
-        if held:
-            holds = Hold(held[0].name, f">={floor}"), contents.older_than(build.package)
+        if isinstance(cudnn, Package):
+            holds = Hold(cudnn.name, f">={floor}"), contents.older_than(build.package)
             yield Result("fails", reason).blaming(*holds)
         else:
             yield Result("fails", reason, f"Load a module of cuDNN {floor} or newer.")
@@ -124,8 +119,7 @@ def _nvrtc_output(package: Package, contents: EnvContents) -> str | None:
 
 
 def _cuda_in_name(package: Package) -> str | None:
-    runtime = named_runtime(f"{package.name} {package.build}".replace("cuda-", "cuda"))
-    return runtime.version if runtime and runtime.kind == "cuda" else None
+    return cuda_version(named_runtime(f"{package.name} {package.build}".replace("cuda-", "cuda")))
 
 
 def _nvrtc_results(
@@ -166,9 +160,8 @@ def _nvcc_results(user: Package, contents: EnvContents, machine: Machine) -> Ite
     own = contents.cuda_of("torch")
     fix = f"Load a CUDA {own} module in the env's profile." if own else "Load a CUDA module."
     if not nvcc:
-        yield Result(
-            "unknown", f"{user} compiles as it runs, and no nvcc is known to be there.", fix
-        )
+        reason = f"{user} compiles as it runs, but no known package or module provides nvcc."
+        yield Result("unknown", reason, fix)
     elif own and series(nvcc) != own and row["waived_by"] not in contents.toolchain.variables:
         limit = since(row["mixes_up_to"], user.version or "999") or ""
         if not same_major(nvcc, own) or older(limit, nvcc) or older(limit, own):

@@ -1,7 +1,7 @@
 """Source builds: nvcc against the GPU, the driver, GCC and PyTorch's own CUDA."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from gpuprov.compatibility.contents import EnvContents
@@ -16,9 +16,8 @@ from gpuprov.site.envs import Source
 
 
 def judge_source(
-    name: str, source: Source, contents: EnvContents, machine: Machine, site_gpus: set[str]
+    name: str, source: Source, contents: EnvContents, machine: Machine
 ) -> Iterator[Result]:
-    """`site_gpus` are those of all the env's classes, which a fix should suit."""
     toolchain = contents.toolchain.then(source.modules, source.variables)
     if machine.target.gpu_vendor == "amd":
         yield from _hip_results(name, source, toolchain, machine)
@@ -33,7 +32,7 @@ def judge_source(
             yield Result("unknown", f"It is not known which nvcc builds {name}.", fix)
         return
     is_gpu_code = source.gpu or source.modules or in_env or contents.builds
-    for result in _cuda_results(name, cuda, toolchain, contents, machine, site_gpus):
+    for result in _cuda_results(name, cuda, toolchain, contents, machine):
         if result.verdict == "fails" and not is_gpu_code:
             yield Result("unknown", f"If {name} holds CUDA code: {result.reason}", result.fix)
         else:
@@ -41,18 +40,15 @@ def judge_source(
 
 
 def _cuda_results(
-    name: str,
-    cuda: str,
-    toolchain: Toolchain,
-    contents: EnvContents,
-    machine: Machine,
-    site_gpus: set[str],
+    name: str, cuda: str, toolchain: Toolchain, contents: EnvContents, machine: Machine
 ) -> Iterator[Result]:
     yield from driver_problems(f"{name}, built with CUDA {cuda},", cuda, machine)
     for build in contents.builds:
-        runtime = build.runtime
-        own = runtime.version if runtime and runtime.kind == "cuda" else None
-        if build.package == "torch" and own and not same_major(own, cuda):
+        if (
+            build.package == "torch"
+            and (own := contents.cuda_of("torch"))
+            and not same_major(own, cuda)
+        ):
             reason = f"{name} would be built with CUDA {cuda}, which {build} refuses."
             yield Result("fails", reason, f"Build it with CUDA {own}.")
     if not (toolkit := machine.tables.find_toolkit(cuda)):
@@ -77,7 +73,7 @@ def _cuda_results(
         wanted = set(machine.gpus)
     if beyond := sorted(gpu for gpu in wanted if not _compiles_for(toolkit, gpu)):
         reason = f"The nvcc of CUDA {cuda} cannot build {name} for {', '.join(beyond)}."
-        yield Result("fails", reason, _toolkit_for(site_gpus | wanted, machine.tables.toolkits))
+        yield Result("fails", reason, _toolkit_for(wanted, machine))
     elif not targets:
         yield Result("works", f"CUDA {cuda} can build {name} for {', '.join(machine.gpus)}.")
 
@@ -108,7 +104,8 @@ def _compiles_for(toolkit: Toolkit, target: str) -> bool:
     return not toolkit.gpus.has_dropped(gpu) and not toolkit.gpus.predates(gpu)
 
 
-def _toolkit_for(gpus: set[str], toolkits: Sequence[Toolkit]) -> str:
+def _toolkit_for(wanted: set[str], machine: Machine) -> str:
+    gpus, toolkits = wanted.union(*(peer.gpus for peer in machine.peers)), machine.tables.toolkits
     nvidia = [gpu for gpu in gpus if gpu.startswith("sm_")]
     fitting = [t.version for t in toolkits if all(_compiles_for(t, gpu) for gpu in nvidia)]
     if not fitting:

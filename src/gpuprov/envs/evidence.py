@@ -6,6 +6,7 @@ from typing import Any
 
 from gpuprov.errors import InputError
 from gpuprov.node.atomic import write_atomically
+from gpuprov.node.binaries import Inspection
 from gpuprov.site import Software
 
 SCHEMA = 1
@@ -14,18 +15,19 @@ Evidence = dict[str, dict[str, Any]]
 """By package: its `version`, and the JSON of its inspection."""
 
 
-def read_evidence(site: Software, env: str, arch: str) -> Evidence:
+def read_evidence(site: Software, env: str, arch: str) -> dict[str, tuple[str, Inspection]]:
     path = _path(site, env, arch)
     if not path.exists():
         return {}
     try:
         stored = json.loads(path.read_bytes())
         if stored["schema"] == SCHEMA:
-            return dict(stored["packages"])
-    except (ValueError, KeyError, TypeError):
+            entries = stored["packages"].items()
+            return {name: (each["version"], Inspection.from_json(each)) for name, each in entries}
+    except (ValueError, KeyError, TypeError, AttributeError):
         pass
     raise InputError(
-        f"{path}: not an inspection of schema {SCHEMA}. Delete it, or upgrade gpuprov."
+        f"{path}: not an inspection of schema {SCHEMA}. Delete it and deploy, or upgrade gpuprov."
     )
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from gpuprov.hardware.tables import table
-from gpuprov.hardware.versions import closest, same_major, version_key
+from gpuprov.hardware.versions import closest, same_major, since, version_key
 
 LIBSTDCXX = "libstdc++.so.6"
 
@@ -81,12 +81,9 @@ def libstdcxx_needed(versions: Iterable[str]) -> int:
 
 
 def libstdcxx_of_gcc(gcc: str) -> int:
-    rows = table("libraries")["libstdcxx_of_gcc"].items()
-    return max((n for major, n in rows if int(major) <= version_key(gcc)[0]), default=0)
+    return since(table("libraries")["libstdcxx_of_gcc"], gcc) or 0
 
 
 def usual_libstdcxx(glibc: str) -> int:
     """The one that distributions ship beside a glibc."""
-    rows = table("libraries")["gcc_of_glibc"].items()
-    gcc = max((n for first, n in rows if version_key(first) <= version_key(glibc)), default=4)
-    return libstdcxx_of_gcc(str(gcc))
+    return libstdcxx_of_gcc(str(since(table("libraries")["gcc_of_glibc"], glibc) or 4))

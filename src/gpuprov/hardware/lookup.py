@@ -5,11 +5,20 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from gpuprov.hardware.frameworks import PublishedBuild
 from gpuprov.hardware.gpu import Card, Vendor, model_words
 from gpuprov.hardware.tables import table
 from gpuprov.hardware.toolkits import GpuRange, Runtime, Toolkit
 from gpuprov.hardware.versions import closest, series, version_key
+
+
+@dataclass(frozen=True)
+class PublishedBuild:
+    package: str
+    origin: str
+    """`pip`, or a conda channel."""
+    series: str
+    runtime: Runtime
+    targets: tuple[str, ...]
 
 
 @dataclass(frozen=True)

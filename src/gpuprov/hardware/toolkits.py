@@ -48,6 +48,10 @@ class Toolkit:
     """The newest major version that nvcc accepts."""
 
 
+def cuda_version(runtime: Runtime | None) -> str | None:
+    return runtime.version if runtime and runtime.kind == "cuda" else None
+
+
 def capability(gpu: str) -> int:
     """75, of `sm_75`."""
     return int(gpu.removeprefix("sm_"))

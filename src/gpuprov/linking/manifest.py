@@ -7,7 +7,6 @@ import re
 import sys
 import tempfile
 from array import array
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -20,7 +19,6 @@ from gpuprov.linking.objects import SharedObject, read_object
 from gpuprov.node.atomic import replacing
 from gpuprov.node.binaries import elf
 from gpuprov.node.binaries.code import GpuCode
-from gpuprov.node.binaries.gaps import is_vendor_library
 from gpuprov.node.binaries.region import Region, UnreadableError
 from gpuprov.node.binaries.scan import is_loadable
 
@@ -71,7 +69,7 @@ def _read_member(member: Member, manifest: Manifest, scratch: Path) -> None:
     if member.link:
         manifest.links[path] = member.link
     elif path.endswith(".py"):
-        manifest.checksums[path] = _crc(member.chunks) if member.crc is None else member.crc
+        manifest.checksums[path] = member.crc or isal_zlib.crc32(b"".join(member.chunks))
     elif _METADATA.fullmatch(path):
         headers = b"".join(member.chunks).partition(b"\n\n")[0]
         manifest.requires += [line.decode() for line in _REQUIREMENT.findall(headers)]
@@ -84,19 +82,11 @@ def _read_member(member: Member, manifest: Manifest, scratch: Path) -> None:
                 crc = member.crc or isal_zlib.crc32(chunk, crc)
             manifest.checksums[path] = crc
             try:
-                _read_binary(Region.whole(copy.fileno()), path, manifest)
+                binary = elf.Elf(file := Region.whole(copy.fileno()))
+                if binary.machine not in (elf.CUDA_MACHINE, elf.AMDGPU_MACHINE):
+                    manifest.objects.append(read_object(binary, path, file.size))
             except UnreadableError as error:
                 manifest.unread[path] = str(error)
-
-
-def _read_binary(file: Region, path: str, manifest: Manifest) -> None:
-    binary = elf.Elf(file)
-    if binary.machine not in (elf.CUDA_MACHINE, elf.AMDGPU_MACHINE):
-        manifest.objects.append(read_object(binary, path, file.size, not is_vendor_library(path)))
-
-
-def _crc(chunks: Iterable[bytes]) -> int:
-    return isal_zlib.crc32(b"".join(chunks))
 
 
 def _object_to_json(each: SharedObject) -> dict[str, Any]:

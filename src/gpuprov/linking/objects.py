@@ -11,6 +11,7 @@ from hashlib import blake2b
 from gpuprov.node.binaries import elf
 from gpuprov.node.binaries.binary import embedded_code
 from gpuprov.node.binaries.code import GpuCode
+from gpuprov.node.binaries.gaps import is_vendor_library
 
 # Symbols of these libraries are judged by their versions alone.
 _TOOLCHAIN_VERSION = re.compile(r"(GLIBC|GLIBCXX|CXXABI|GCC)_")
@@ -57,7 +58,7 @@ class SharedObject:
         return any(at < len(exports) and exports[at] == wanted for exports, at in places)
 
 
-def read_object(binary: elf.Elf, path: str, size: int, scan_strings: bool) -> SharedObject:
+def read_object(binary: elf.Elf, path: str, size: int) -> SharedObject:
     needs = list(binary.version_needs())
     by_number = {need.number: need for need in needs}
     imports: dict[str, list[str]] = {}
@@ -74,7 +75,7 @@ def read_object(binary: elf.Elf, path: str, size: int, scan_strings: bool) -> Sh
         version_needs.setdefault(need.library, []).append(need.version)
     code = embedded_code(binary)
     mentions, numpy_modules, uses_numpy = set(), set(), False
-    for chunk in _constants(binary) if scan_strings else ():
+    for chunk in () if is_vendor_library(path) else _constants(binary):
         mentions |= {name.decode() for name in _VERSIONED_LIBRARY.findall(chunk)}
         numpy_modules |= set(_NUMPY_MODULE.findall(chunk))
         uses_numpy = uses_numpy or b"_ARRAY_API" in chunk

@@ -27,19 +27,19 @@ _CUDA_EXTRAS = {"tensorflow": ["and-cuda"]}
 
 def advise(request: EnvRequest, failed: Attempt, targets: Targets, examiner: Examiner) -> Advice:
     """Pins for all that share the env file; or else for this arch; or else for each class."""
-    advice = Advice(reasons={name: digest(each.reason) for name, each in failed.results.items()})
+    reasons = {name: digest(each.reason) for name, each in failed.results.items()}
     everywhere = {**_sharing_classes(request), **targets}
     if pins := _cure(request, failed, everywhere, examiner):
-        return advice.model_copy(update={"pins": pins})
+        return Advice(reasons=reasons, pins=pins)
     if len(everywhere) > len(targets) and (pins := _cure(request, failed, targets, examiner)):
-        return advice.model_copy(update={"pins": pins, "arch_only": True})
+        return Advice(reasons=reasons, pins=pins, arch_only=True)
     failing = [name for name, result in failed.results.items() if result.verdict == "fails"]
     by_class = {
         name: pins
         for name in (failing if len(targets) > 1 else ())
         if (pins := _cure(request, failed, {name: targets[name]}, examiner, always=True))
     }
-    return advice.model_copy(update={"by_class": by_class})
+    return Advice(reasons=reasons, by_class=by_class)
 
 
 def _sharing_classes(request: EnvRequest) -> Targets:
@@ -70,7 +70,7 @@ def _cure(
         if spec in tried:
             continue
         tried.append(spec)
-        examiner.log(f"{request.label}: looking for other pins of {listed(sorted(free & named))}")
+        examiner.log(f"looking for other pins of {listed(sorted(free & named))}")
         freed = replace(request, edited=spec)
         try:
             start = solve(freed, failed.lock, update)
@@ -112,9 +112,7 @@ def _pins(
     for before, text in zip(written.pip, freed.pip, strict=True):
         if name := canonicalize_name(requirement_name(text) or ""):
             old, new, version = Requirement(before), Requirement(text), found.version_of(name)
-            has_moved = version != failed.version_of(name) and (
-                name in blamed or bool(old.specifier)
-            )
+            has_moved = version != failed.version_of(name) and bool(name in blamed or old.specifier)
             if version and (has_moved or new.extras != old.extras):
                 extras = f"[{','.join(sorted(new.extras))}]" if new.extras else ""
                 yield f"{new.name}{extras}=={version}"

@@ -48,14 +48,18 @@ def choose(
         return Choice(_store(request, stored, lock, examination), {}, [])
 
     targets = {each: class_target(spec, observer) for each, spec in site.archs[arch].items()}
-    search, stays = Search(request, targets, examiner, earlier, update), valid and not may_move
-    found = search.judge(lock, examination) if stays else search.run(lock, examination)
-    if found.result.verdict == "fails" and earlier and not stays:
-        found = _with_newer_releases(search, found)
-    if found.result.verdict == "fails" and found.examination and examiner and not stays:
-        advice = advise(request, found, targets, examiner)
-        # The results' fixes quote the advice.
-        found = search.rejudged(found, found.examination.model_copy(update={"advice": advice}))
+    search = Search(request, targets, examiner, earlier, update)
+    if valid and not may_move:
+        found = search.examined(search.judge(lock, examination))
+    else:
+        found = search.run(lock, examination)
+        if found.result.verdict == "fails" and earlier:
+            found = _with_newer_releases(search, found)
+        if found.result.verdict == "fails" and found.examination and examiner:
+            advice = advise(request, found, targets, examiner)
+            advised = found.examination.model_copy(update={"advice": advice})
+            # Judged again, as the fixes quote the advice.
+            found = replace(search.judge(found.lock, advised), reasons=found.reasons)
     if examiner:
         examiner.keep_only(found.lock)
     lock = _store(request, stored, found.lock, found.examination)

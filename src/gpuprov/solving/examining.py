@@ -19,8 +19,7 @@ from gpuprov.report.progress import byte_progress
 
 class Examiner:
     def __init__(self, request: EnvRequest, log: Callable[[str], None]) -> None:
-        self.label = request.label
-        self.log = log
+        self.log: Callable[[str], None] = lambda message: log(f"{request.label}: {message}")
         self.reader = Reader(request.downloads)
 
     def examine(self, request: EnvRequest, lock: Lock) -> Examination | None:
@@ -32,7 +31,7 @@ class Examiner:
             self._read([*conda.values(), *wheels.values()])
             sources = [s.name for s in lock.sources if holds_gpu_sources(files.tree(s))]
         except GpuprovError as error:
-            self.log(f"{self.label}: its binaries were not read: {error}")
+            self.log(f"its binaries were not read: {error}")
             return None
         # A wheel takes the place of conda's package of the same name.
         kept = {name: each for name, each in conda.items() if pypi_name(name) not in wheels}
@@ -52,6 +51,6 @@ class Examiner:
     def _read(self, artifacts: list[Artifact]) -> None:
         if unread := self.reader.unread(artifacts):
             size = sum(artifact.size for artifact in unread)
-            self.log(f"{self.label}: reading {len(unread)} packages ({size >> 20} MiB)")
+            self.log(f"reading {len(unread)} packages ({size >> 20} MiB)")
             with byte_progress("Reading", size) as advance:
                 self.reader.read(unread, lambda artifact: advance(artifact.size))

@@ -65,42 +65,37 @@ class Search:
                 break
             hold, lock = step
             tried.append(lock.versions())
-            if self.examiner:
-                self.examiner.log(f"{self.request.label}: trying {hold}")
+            self._log(f"trying {hold}")
             judged = self._judged(lock)
             if _uses_gpu(current) and judged.examination and not _uses_gpu(judged):
                 break  # it would pass only by leaving the GPU out
-            reasons = {**current.reasons, hold.package: _reason_for(hold, current)}
+            causes = ((n, each.cause) for n, r in current.results.items() for each in r.holds)
+            where = next(name for name, cause in causes if cause == hold.cause)
+            reasons = {**current.reasons, hold.package: f"on {where}, {hold.cause}"}
             current = replace(judged, holds=[*current.holds, hold], reasons=reasons)
             best = current if current.rank > best.rank else best
             if self.examiner:
                 self.examiner.keep_only(best.lock, current.lock)
-        return self._examined(best)
+        return self.examined(best)
 
     def judge(self, lock: Lock, examination: Examination | None) -> Attempt:
-        return self._examined(self._attempt(lock, examination))
-
-    def rejudged(self, attempt: Attempt, examination: Examination | None) -> Attempt:
-        results = self._attempt(attempt.lock, examination).results
-        return replace(attempt, examination=examination, results=results)
+        contents = read_contents(self.request, lock, examination)
+        return Attempt(lock, examination, check_classes(contents, self.targets, self.targets))
 
     def _judged(self, lock: Lock, examination: Examination | None = None) -> Attempt:
         """The tables are asked first, which spares the download of what they rule out."""
-        attempt = self._attempt(lock, examination)
+        attempt = self.judge(lock, examination)
         result = attempt.result
         is_ruled_out = result.verdict == "fails" and any(hold.specifier for hold in result.holds)
-        return attempt if is_ruled_out else self._examined(attempt)
+        return attempt if is_ruled_out else self.examined(attempt)
 
-    def _examined(self, attempt: Attempt) -> Attempt:
+    def examined(self, attempt: Attempt) -> Attempt:
         if attempt.examination or not self.examiner:
             return attempt
         if not (examination := self.examiner.examine(self.request, attempt.lock)):
             self.examiner = None
-        return self.rejudged(attempt, examination)
-
-    def _attempt(self, lock: Lock, examination: Examination | None) -> Attempt:
-        contents = read_contents(self.request, lock, examination)
-        return Attempt(lock, examination, check_classes(contents, self.targets, self.targets))
+        results = self.judge(attempt.lock, examination).results
+        return replace(attempt, examination=examination, results=results)
 
     def _steps_from(self, attempt: Attempt, first: Lock) -> Iterator[tuple[Hold, Lock]]:
         """One cause is taken on at a time, and none if another of them cannot be cured."""
@@ -118,26 +113,24 @@ class Search:
                     yield hold, solve(self.request, self.earlier, self.update, limits)
                 except UnsolvableError:
                     if hold.variant and not index_answers(self.request, hold.variant):
-                        self._give_up_index()
+                        self._index_is_down = True
+                        index = redact(str(self.request.site.network.pytorch_url))
+                        self._log(f"{index} does not answer, so it is left out")
 
-    def _give_up_index(self) -> None:
-        self._index_is_down, index = True, redact(str(self.request.site.network.pytorch_url))
+    def _log(self, message: str) -> None:
         if self.examiner:
-            self.examiner.log(f"{self.request.label}: {index} does not answer, so it is left out")
+            self.examiner.log(message)
 
     def _may_try(self, hold: Hold, attempt: Attempt) -> bool:
-        if not hold.specifier:
+        name, before = hold.package, self.earlier and self.earlier.version_of(hold.package)
+        is_kept = name not in self.update and before == attempt.lock.version_of(name)
+        # A pin that runs is not moved unasked.
+        if not hold.specifier or (attempt.result.verdict == "degraded" and is_kept):
             return False
-        if attempt.result.verdict == "degraded" and self._is_kept(hold.package, attempt.lock):
-            return False  # a pin that runs is not moved unasked
-        lines = (text for text in self.request.spec.pip if requirement_name(text) == hold.package)
+        lines = (text for text in self.request.spec.pip if requirement_name(text) == name)
         asked = (each for text in lines for each in Requirement(text).specifier)
         pins = [each.version for each in asked if each.operator == "==" and "*" not in each.version]
         return all(SpecifierSet(hold.specifier).contains(pin, prereleases=True) for pin in pins)
-
-    def _is_kept(self, name: str, lock: Lock) -> bool:
-        before = self.earlier and self.earlier.version_of(name)
-        return name not in self.update and before == lock.version_of(name)
 
 
 def _patch_steps(attempt: Attempt) -> Iterator[Hold]:
@@ -162,10 +155,3 @@ def _limits(holds: Sequence[Hold], lock: Lock, first: Lock) -> Limits:
 
 def _uses_gpu(attempt: Attempt) -> bool:
     return bool(attempt.examination and any(part.gpu for part in attempt.examination.parts))
-
-
-def _reason_for(hold: Hold, attempt: Attempt) -> str:
-    name = next(
-        n for n, r in attempt.results.items() if any(h.cause == hold.cause for h in r.holds)
-    )
-    return f"on {name}, {hold.cause}"
