@@ -22,14 +22,14 @@ def judge_binaries(contents: EnvContents, machine: Machine) -> Iterator[Result]:
         parts[part.package].append(part)
     results = {name: _package_result(own, contents, machine) for name, own in parts.items()}
     on_gpu = {part.package for part in linkage.parts if part.code}
-    self_reliant = {name for name in on_gpu if results[name].verdict != "fails"}
+    with_own_kernels = {name for name in on_gpu if results[name].verdict != "fails"}
     for name, result in results.items():
         # Such as CuPy under vLLM. A package that has kernels of its own uses others for extras.
         users = set(linkage.needed_by.get(name, ()))
-        is_extra = users and users <= self_reliant and name not in contents.framework_packages
+        is_extra = users and users <= with_own_kernels and name not in contents.framework_packages
         if is_extra or contents.is_optional(name):
             minor = [part.model_copy(update={"main": False}) for part in parts[name]]
-            result = _package_result(minor, contents, machine).softened()
+            result = _package_result(minor, contents, machine).downgraded()
         yield result
     if on_gpu and machine.target.gpu_vendor == "nvidia":
         yield from gpu_code.vendor_results(contents, machine)
@@ -44,20 +44,20 @@ def _package_result(parts: Sequence[Part], contents: EnvContents, machine: Machi
     main = worst(_family_result(f, contents, machine) for f in families.values() if f[0].main)
     if main.verdict == "fails":
         return main
-    # A package that ships a minor part in variants is prepared for none of them to suit.
+    # A package that ships variants of an optional part copes if none of them loads.
     minor = (
         f for f in families.values() if not f[0].main and (len(f) == 1 or any(p.code for p in f))
     )
     others = [_family_result(family, contents, machine) for family in minor]
     notable = [result for result in others if result.verdict != "works"]
-    if _serves_other_gpus_alone(parts, contents, machine):
+    if _has_only_other_gpus_code(parts, contents, machine):
         reason = f"{contents.packages[parts[0].package]} has no code for {listed(machine.gpus)}."
         notable.append(Result("degraded", reason))
     return worst([main, *notable[:3]])
 
 
 def _family_result(variants: Sequence[Part], contents: EnvContents, machine: Machine) -> Result:
-    """Of several variants, a package takes one that loads."""
+    """The best result, since a package picks a variant that loads."""
     name, cuda = variants[0].package, contents.cuda_of("torch")
     variants = [part for part in variants if part.gpu == bool(machine.gpus)] or variants
     exact = table("packages")["exact_cuda"].get(name)
@@ -69,7 +69,7 @@ def _family_result(variants: Sequence[Part], contents: EnvContents, machine: Mac
             return Result("fails", reason).blaming(Hold(name), contents.older_than("torch"))
     variants = [part for part in variants if not _is_for_other_gpus(part, machine)] or variants
     results = [_part_result(part, contents, machine) for part in variants]
-    # Where none does, the one to report is that whose libraries are there.
+    # If none loads, report the one with the fewest missing libraries.
     ranked = zip(results, variants, strict=True)
     best = max(
         ranked,
@@ -86,7 +86,7 @@ def _part_result(part: Part, contents: EnvContents, machine: Machine) -> Result:
     is_for_others = _is_for_other_gpus(part, machine)
     if (not part.main and is_for_others) or _is_optional(part, missing, machine):
         return worst([])
-    if is_for_others and not _is_made_for_gpus(part, contents):
+    if is_for_others and not _is_gpu_only(part, contents):
         return Result("degraded", f"{package} has GPU code only for another vendor's GPUs.")
     results = [
         *loading.library_results(who, part, missing, contents, machine),
@@ -100,7 +100,7 @@ def _part_result(part: Part, contents: EnvContents, machine: Machine) -> Result:
         first = "torch or its own Python code must load them first"
         results.append(Result("works", f"CUDA's libraries are on no run path of {who}: {first}."))
     if not part.main:
-        results = [result.softened() for result in results]
+        results = [result.downgraded() for result in results]
     # A package's binaries are built together, so what one lacks of the system stops its import.
     return worst([*results, *loading.system_results(package, part, contents, machine)])
 
@@ -126,17 +126,17 @@ def _is_for_other_gpus(part: Part, machine: Machine) -> bool:
     )
 
 
-def _serves_other_gpus_alone(
+def _has_only_other_gpus_code(
     parts: Sequence[Part], contents: EnvContents, machine: Machine
 ) -> bool:
-    """It may have a path in Python, but it was asked for and none of its kernels will run."""
+    """The env file names it, and none of its kernels will run. It may fall back on Python."""
     coded = [part for part in parts if part.code]
     is_named = parts[0].package in contents.named and not any(part.main for part in coded)
     return is_named and bool(coded) and all(_is_for_other_gpus(part, machine) for part in coded)
 
 
-def _is_made_for_gpus(part: Part, contents: EnvContents) -> bool:
-    """As against a package such as XGBoost, whose one build also serves CPUs."""
+def _is_gpu_only(part: Part, contents: EnvContents) -> bool:
+    """False for a package such as XGBoost, whose one build also runs on CPUs."""
     package = contents.packages[part.package]
     words = f"{package.name} {package.build} {' '.join(part.outside)}"
     return bool(re.search(r"cuda|cu\d|gpu|rocm|torch|libc10", words))
@@ -153,4 +153,4 @@ def _clash_result(clash: Clash, gpu_packages: set[str], contents: EnvContents) -
         if name in contents.named or needed_by.get(name)
     ]
     result = Result("fails", reason, f"Remove {' or '.join(ways)} from the env file." * bool(ways))
-    return result if clash.binary and gpu_packages & {*clash.packages} else result.softened()
+    return result if clash.binary and gpu_packages & {*clash.packages} else result.downgraded()

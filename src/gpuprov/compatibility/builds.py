@@ -18,7 +18,7 @@ Packages = Mapping[str, Package]
 _TORCH = ("torch", "pytorch", "pytorch-gpu", "pytorch-cpu")
 _TENSORFLOW = ("tensorflow-rocm", "tensorflow", "tensorflow-gpu", "tensorflow-cpu")
 FRAMEWORK_PACKAGES = (*_TORCH, *_TENSORFLOW, "jaxlib", "jax")
-HOLDERS = {"torch": _TORCH, "tensorflow": (*_TENSORFLOW, "tensorflow-base")}
+GPU_PACKAGES = {"torch": _TORCH, "tensorflow": (*_TENSORFLOW, "tensorflow-base")}
 """The packages that may hold a framework's GPU code. JAX compiles its own as it runs."""
 
 _CUDA_PACKAGES = re.compile(r"nvidia-cuda-runtime(-cu\d+)?|cuda-cudart|cudatoolkit|pytorch-cuda")
@@ -33,7 +33,7 @@ class Build:
     """`pip`, `module`, or a conda channel."""
     runtime: Runtime | None
     code: Mapping[str, GpuCode] = field(default_factory=dict)
-    """What its binaries were seen or declared to hold, which outranks the tables."""
+    """What its binaries were seen or declared to hold, which overrides the tables."""
     is_read: bool = False
     """Whether the binaries of its lock were read."""
 

@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 
 from gpuprov.compatibility.builds import (
     CPU,
-    HOLDERS,
+    GPU_PACKAGES,
     MODULE,
     Build,
     Packages,
@@ -55,7 +55,7 @@ class EnvContents:
         return self.request.spec.names
 
     @property
-    def nameless(self) -> list[str]:
+    def unnamed_requirements(self) -> list[str]:
         """The paths and URLs in the pip list that do not tell which package they are."""
         lines = () if self.lock else self.request.spec.pip
         return [redact(x) for x in lines if not requirement_name(x) and not x.endswith(".whl")]
@@ -72,7 +72,7 @@ class EnvContents:
     @cached_property
     def framework_packages(self) -> set[str]:
         """Those whose GPU code is judged as a framework's."""
-        return {name for build in self.builds for name in HOLDERS.get(build.package, ())}
+        return {name for build in self.builds for name in GPU_PACKAGES.get(build.package, ())}
 
     def cuda_of(self, framework: str) -> str | None:
         return next((cuda_version(b.runtime) for b in self.builds if b.package == framework), None)
@@ -94,13 +94,13 @@ class EnvContents:
         return next((v.package for v in self.binaries.vendors if soname in v.sonames), None)
 
     def other_release_of(self, soname: str) -> str | None:
-        """A wheel's private copy, with a hash in its name, is of use to no other."""
+        """A wheel's private copy, with a hash in its name, cannot be used by other packages."""
         names = (v.sonames[0] for v in self.binaries.vendors if "-" not in v.sonames[0])
         return next((name for name in names if stem(name) == stem(soname)), None)
 
 
 def stored_contents(request: EnvRequest) -> EnvContents:
-    """With the lock that is on disk, if it holds."""
+    """With the stored lock, unless it is stale."""
     site, name, arch = request.site, request.name, request.arch
     lock = current_lock(site, name, arch)
     return read_contents(request, lock, read_examination(site, name, arch, lock) if lock else None)
@@ -123,7 +123,7 @@ def read_contents(
 
     builds = {b.package: b for b in installed_builds(packages, platform, site.hardware)}
     if linkage:
-        builds = {package: _as_read(build, linkage) for package, build in builds.items()}
+        builds = {package: _with_binaries(build, linkage) for package, build in builds.items()}
     from_module = {canonicalize_name(package).removesuffix("lib") for package in env.from_module}
     for package, modules in _MODULE_NAMES.items():
         if package in from_module or (package not in builds and toolchain.versions_of(*modules)):
@@ -131,8 +131,8 @@ def read_contents(
 
     inspected = {}
     for package, (version, inspection) in read_evidence(site, name, arch).items():
-        if package in builds and _describes(version, builds[package]):
-            builds[package] = _as_inspected(builds[package], version, inspection)
+        if package in builds and _is_inspection_of(version, builds[package]):
+            builds[package] = _with_inspection(builds[package], version, inspection)
             inspected[package] = inspection
         elif package not in builds and canonicalize_name(package) in from_module:
             inspected[package] = inspection
@@ -156,13 +156,13 @@ def _is_compiled(name: str, packages: Packages, lock: Lock | None) -> bool:
     return name in packages and packages[name].origin == PIP and not packages[name].file
 
 
-def _as_read(build: Build, linkage: Examination) -> Build:
-    """Binaries outrank names and tables."""
-    holders = HOLDERS.get(build.package, ())
-    parts = [part for part in linkage.parts if part.package in holders and part.main and part.gpu]
+def _with_binaries(build: Build, linkage: Examination) -> Build:
+    """What the binaries show takes priority over names and tables."""
+    names = GPU_PACKAGES.get(build.package, ())
+    parts = [part for part in linkage.parts if part.package in names and part.main and part.gpu]
     code = {name: held for part in parts for name, held in part.gpu_code.items()}
     if not code:
-        is_cpu = holders and not parts and linkage.unread.keys().isdisjoint(holders)
+        is_cpu = names and not parts and linkage.unread.keys().isdisjoint(names)
         return replace(build, is_read=True, runtime=CPU if is_cpu else build.runtime)
     seen = _runtime_of(Inspection(code).all_code, parts[0].cuda)
     named = build.runtime
@@ -187,7 +187,7 @@ def _declared(package: str, env: Env, toolchain: Toolchain) -> Build:
     return Build(package, version, MODULE, runtime, code)
 
 
-def _describes(version: str, build: Build) -> bool:
+def _is_inspection_of(version: str, build: Build) -> bool:
     """An inspection is out of date once the site names another build."""
     if not build.version:
         return build.origin == MODULE
@@ -196,7 +196,7 @@ def _describes(version: str, build: Build) -> bool:
     return same_runtime and same_release(version, build.version)
 
 
-def _as_inspected(build: Build, version: str, inspection: Inspection) -> Build:
+def _with_inspection(build: Build, version: str, inspection: Inspection) -> Build:
     named = named_runtime(version.partition("+")[2]) or build.runtime
     build = replace(build, version=version, runtime=named)
     if build.package == "jax":

@@ -1,4 +1,4 @@
-"""What a verdict rests on. "works" is said only when that is every package."""
+"""Which packages a verdict is based on. "works" requires that all were examined."""
 
 import re
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ def gaps(contents: EnvContents, machine: Machine) -> Iterator[Result]:
     elif names:
         yield Result("unknown", f"No rule knows {listed(names)}.", _LOCK)
     elif machine.gpus:
-        yield from _interplay(contents, machine)
+        yield from _possible_conflicts(contents, machine)
     if contents.linkage or not (contents.lock or names):
         frameworks = {build.package for build in contents.builds}
         if unseen := [n for n in contents.uninspected if n.removesuffix("lib") not in frameworks]:
@@ -60,10 +60,10 @@ def _unexamined(contents: EnvContents) -> list[str]:
     names = [
         n for n in contents.packages if not _KNOWN.fullmatch(n) and n not in FRAMEWORK_PACKAGES
     ]
-    return [*names, *contents.nameless]
+    return [*names, *contents.unnamed_requirements]
 
 
-def _interplay(contents: EnvContents, machine: Machine) -> Iterator[Result]:
+def _possible_conflicts(contents: EnvContents, machine: Machine) -> Iterator[Result]:
     """The tables know each framework alone, with the libraries that it brings."""
     on_gpu = [build for build in contents.builds if build.runtime != CPU]
     if len(on_gpu) > 1:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from gpuprov.compatibility.builds import HOLDERS, MODULE, Build
+from gpuprov.compatibility.builds import GPU_PACKAGES, MODULE, Build
 from gpuprov.compatibility.contents import EnvContents
 from gpuprov.compatibility.frameworks import judge_build
 from gpuprov.compatibility.limits import release_for_torch, torch_of
@@ -47,8 +47,8 @@ def own_file(contents: EnvContents, pins: str, class_name: str | None = None) ->
 
 
 def older_builds(build: Build, contents: EnvContents, machine: Machine) -> list[Hold]:
-    """The limits under which a solver would find a build that suits, the newest first."""
-    names = (*HOLDERS.get(build.package, ()), "jaxlib", "jax")
+    """The constraints under which a solver would find a suitable build, the newest first."""
+    names = (*GPU_PACKAGES.get(build.package, ()), "jaxlib", "jax")
     name = next((name for name in names if name in contents.packages), None)
     if not name or build.origin == MODULE:
         return []
@@ -105,8 +105,8 @@ def _add_on_pins(candidate: Build, build: Build, contents: EnvContents) -> list[
 def _suitable(build: Build, contents: EnvContents, machines: Sequence[Machine]) -> Iterator[Build]:
     first, has_index = machines[0], contents.request.site.network.pytorch_url
     for candidate in _candidates(build, first):
-        is_on_offer = has_index or candidate.origin != PIP or _is_default(candidate, first)
-        if is_on_offer and all(_suits(candidate, machine) for machine in machines):
+        is_available = has_index or candidate.origin != PIP or _is_default(candidate, first)
+        if is_available and all(_suits(candidate, machine) for machine in machines):
             yield candidate
 
 
@@ -156,7 +156,7 @@ def _pin(build: Build, contents: EnvContents, machine: Machine) -> str:
     assert build.runtime
     version = build.version or ""
     if build.origin != PIP:
-        name = next((n for n in HOLDERS[build.package] if n in contents.named), "pytorch")
+        name = next((n for n in GPU_PACKAGES[build.package] if n in contents.named), "pytorch")
         return f"{name.replace('-cpu', '')}={series(version)}={_variant(build)}"
     if build.package == "jax":
         return f"jax[cuda{build.runtime.version}]=={version}"

@@ -21,7 +21,7 @@ def judge_build(build: Build, machine: Machine) -> Iterator[Result]:
     """For a class with GPUs."""
     runtime, vendor = build.runtime, machine.target.gpu_vendor
     if not runtime:
-        yield Result("unknown", f"It is not known what {build} was built for.", _to_learn(build))
+        yield Result("unknown", f"It is not known what {build} was built for.", _next_step(build))
     elif runtime.kind == "cpu":
         fix = "To keep it on purpose, waive the env's compatibility check."
         yield Result("fails", f"{build} is a CPU build, which cannot use the GPUs.", fix)
@@ -69,7 +69,7 @@ def _gpu_results(build: Build, runtime: Runtime, machine: Machine) -> Iterator[R
         yield Result("works", f"{name} supports {', '.join(machine.gpus)}.")
     else:
         reason = f"The tables do not tell whether {name} has code for {', '.join(machine.gpus)}."
-        yield Result("unknown", reason, _to_learn(build))
+        yield Result("unknown", reason, _next_step(build))
 
 
 def _published_code(build: Build, runtime: Runtime, machine: Machine) -> dict[str, GpuCode]:
@@ -129,7 +129,7 @@ def _amdgpu_results(build: Build, runtime: Runtime, machine: Machine) -> Iterato
         yield Result("degraded", reason, f"Install the amdgpu driver of {runtime}.")
 
 
-def _to_learn(build: Build) -> str:
+def _next_step(build: Build) -> str:
     if build.origin == MODULE:
         return (
             f"A deploy inspects {build.package} if it is under from_module. "

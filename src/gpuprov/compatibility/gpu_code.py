@@ -21,10 +21,10 @@ _PARTIAL = ("libcurand", "libcusolver", "libcusparse", "libnccl")
 
 
 def code_results(who: str, part: Part, contents: EnvContents, machine: Machine) -> Iterator[Result]:
-    code, step_back = part.gpu_code, contents.older_than(part.package)
+    code, downgrade = part.gpu_code, contents.older_than(part.package)
     if part.cuda and machine.target.gpu_vendor == "nvidia":
         for result in driver_problems(f"{who}, for CUDA {part.cuda},", part.cuda, machine):
-            yield result.blaming(step_back)
+            yield result.blaming(downgrade)
     if part.main and part.cuda and not code and machine.gpus:
         yield Result("works", f"{who} is for CUDA {part.cuda}, which suits the driver.")
     for gpu in machine.gpus if code else ():
@@ -34,12 +34,12 @@ def code_results(who: str, part: Part, contents: EnvContents, machine: Machine) 
             if result.verdict == "degraded" and not part.main:
                 continue  # it does run, through PTX
             needs_newer = is_too_new or result.verdict == "degraded"
-            yield result.blaming(Hold(part.package) if needs_newer else step_back)
+            yield result.blaming(Hold(part.package) if needs_newer else downgrade)
             too_new = (held.has_too_new_ptx(gpu, machine.target.cuda) for held in code.values())
             if result.verdict == "works" and any(too_new):
                 reason = f"{who} has some kernels for {gpu} only as PTX that is too new"
                 reason += f" for driver {machine.target.driver}."
-                yield Result("degraded", reason).blaming(step_back)
+                yield Result("degraded", reason).blaming(downgrade)
 
 
 def compression_results(
@@ -54,7 +54,7 @@ def compression_results(
 
 
 def vendor_results(contents: EnvContents, machine: Machine) -> Iterator[Result]:
-    """They hold many kernels for a few GPUs alone, so any code at all for a card counts."""
+    """NVIDIA's libraries have many GPU-specific kernels, so any code for a card counts."""
     for vendor in contents.binaries.vendors:
         library = stem(vendor.sonames[0])
         if not vendor.targets or library not in (*_ESSENTIAL, *_PARTIAL):

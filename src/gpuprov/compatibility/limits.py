@@ -1,4 +1,4 @@
-"""The limits of particular releases, from the table of those that no binary shows."""
+"""Known problems of particular releases that no binary shows, from limits.toml and pypi.toml."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -23,7 +23,7 @@ def judge_limits(contents: EnvContents, machine: Machine) -> Iterator[Result]:
     frameworks = {b.package: Package(b.package, b.version, b.origin) for b in contents.builds}
     for name, package in {**contents.packages, **frameworks}.items():
         for row in (row for row in table("limits")["limits"] if row["package"] == name):
-            if _fires(row, package, contents) and _fires_on(row, contents, machine):
+            if _matches_env(row, package, contents) and _matches_machine(row, contents, machine):
                 yield _result(row, package, contents)
     if (torch := contents.packages.get("torch")) and torch.version and not contents.lock:
         yield from _mismatched_add_ons(torch.version.partition("+")[0], contents)
@@ -53,7 +53,7 @@ def release_for_torch(package: str, torch: str, preferred: str) -> str | None:
     return preferred if preferred in fitting else max(fitting, key=version_key, default=None)
 
 
-def _fires(row: Row, package: Package, contents: EnvContents) -> bool:
+def _matches_env(row: Row, package: Package, contents: EnvContents) -> bool:
     if "beside" in row:
         other = Requirement(row["beside"])
         if not satisfies(contents.packages.get(other.name), str(other.specifier)):
@@ -67,14 +67,14 @@ def _fires(row: Row, package: Package, contents: EnvContents) -> bool:
     )
 
 
-def _fires_on(row: Row, contents: EnvContents, machine: Machine) -> bool:
+def _matches_machine(row: Row, contents: EnvContents, machine: Machine) -> bool:
     if _GPU_KEYS.isdisjoint(row):
         return True
     gpus = [capability(gpu) for gpu in machine.gpus if gpu.startswith("sm_")]
     lowest = capability(row.get("gpu_from", "sm_0"))
     beyond = capability(row.get("gpu_below", "sm_999"))
     driver, toolkit = machine.target.driver, contents.toolchain.loaded("cuda")
-    offered = machine.libraries.release_of("cuda") or machine.libraries.leads_to()
+    offered = machine.libraries.release_of("cuda") or machine.libraries.has_env_folder()
     return (
         any(lowest <= gpu < beyond for gpu in gpus)
         and machine.gpu_count >= row.get("gpus_from", 0)

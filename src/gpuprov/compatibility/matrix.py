@@ -21,7 +21,7 @@ from gpuprov.site import Software
 Targets = Mapping[str, Target]
 """By class. One that is left out is taken as it is declared."""
 
-_UNSEARCHED = "No other releases have been tried for this: locking it again searches for them."
+_NOT_SEARCHED = "No other releases have been tried. Lock the env again to search for them."
 
 
 def check_env(site: Software, env_name: str, class_name: str, target: Target) -> Result:
@@ -70,22 +70,22 @@ def profile_digest(contents: EnvContents) -> str:
 
 
 def _edit(result: Result, contents: EnvContents, class_name: str) -> str:
-    """Pins that were locked and judged outrank those that the tables suggest."""
+    """Pins that were locked and judged take priority over those that the tables suggest."""
     if not contents.lock or not result.holds:
         return result.edit
     advice = contents.linkage.advice if contents.linkage else None
     if result.verdict != "fails" or not advice:
         is_named = any(hold.package in contents.named for hold in result.holds)
         edit = result.edit if is_named or not contents.linkage else ""
-        return edit or (_UNSEARCHED if result.verdict == "fails" else "")
+        return edit or (_NOT_SEARCHED if result.verdict == "fails" else "")
     if advice.reasons.get(class_name) != digest(result.reason):
-        return _UNSEARCHED
+        return _NOT_SEARCHED
     if advice.pins:
         pins = listed(advice.pins, most=len(advice.pins))
         return own_file(contents, pins) if advice.arch_only else f"Use {pins}."
     if pins := listed(advice.by_class.get(class_name, ()), most=9):
         return f"No release suits all classes. {own_file(contents, pins, class_name)}"
-    return "The search for other pins found none that cure all of this."
+    return "The search for other pins found none that fix all of these problems."
 
 
 def _machine(contents: EnvContents, name: str, targets: Targets) -> Machine:
@@ -120,5 +120,5 @@ def _with_gfx_override(target: Target, contents: EnvContents) -> Target:
 
 
 def _is_known(machine: Machine) -> bool:
-    """Enough is known of it to try builds against."""
+    """Whether enough is known about it to look for a build that suits it."""
     return bool(machine.gpus) and bool(machine.target.driver or machine.target.gpu_vendor == "amd")

@@ -1,4 +1,4 @@
-"""The libraries that an env meets on a node: those of its profile's modules, and the system's."""
+"""The libraries that a node provides to an env, from the profile's modules and the system."""
 
 import re
 from collections.abc import Sequence
@@ -8,18 +8,18 @@ from gpuprov.compatibility.toolchains import Toolchain
 from gpuprov.envs.examination import Seen
 from gpuprov.hardware import libraries
 
-_FORETOLD = re.compile(r"(cuda\w*|cudnn|nccl|gcc\w*|gnu\d*|cmake|git|ninja|slurm)([/-].*)?", re.I)
+_KNOWN = re.compile(r"(cuda\w*|cudnn|nccl|gcc\w*|gnu\d*|cmake|git|ninja|slurm)([/-].*)?", re.I)
 
 
 @dataclass(frozen=True)
-class Offer:
+class Provider:
     by: str
     version: str | None = None
 
 
 @dataclass(frozen=True)
 class NodeLibraries:
-    """What a deploy has seen outranks what the names of modules and the site file tell."""
+    """What a deploy has seen takes priority over module names and the site file."""
 
     toolchain: Toolchain
     declared: Sequence[str] = ()
@@ -27,33 +27,33 @@ class NodeLibraries:
     own_path: str = ""
     """The env file's LD_LIBRARY_PATH."""
 
-    def on_library_path(self, soname: str) -> Offer | None:
+    def on_library_path(self, soname: str) -> Provider | None:
         if self.seen and soname in self.seen.asked:
-            return _file_offer("the profile", self.seen.library_path.get(soname))
-        return _named_offer(self.toolchain, soname, "the profile's {}")
+            return _file_provider("the profile", self.seen.library_path.get(soname))
+        return _module_provider(self.toolchain, soname, "the profile's {}")
 
-    def anywhere(self, soname: str) -> Offer | None:
+    def anywhere(self, soname: str) -> Provider | None:
         return self.on_library_path(soname) or self._on_system(soname)
 
-    def is_certain(self, soname: str) -> bool:
-        """Whether a library that nothing offers is truly absent.
+    def is_surely_absent(self, soname: str) -> bool:
+        """Whether a library with no known provider is really absent.
 
         A node's own CUDA counts only where it was seen or declared. Other libraries may well be
-        there, and a module with a name that tells nothing may hold any.
+        there, and a module with an unknown name may hold any library.
         """
-        if "LD_LIBRARY_PATH" in self.toolchain.variables and not self.leads_to():
+        if "LD_LIBRARY_PATH" in self.toolchain.variables and not self.has_env_folder():
             return False
         if self.seen and soname in self.seen.asked:
             return True
         is_known = libraries.is_cuda_library(soname) or libraries.is_torch_library(soname)
-        return is_known and self.is_foretold
+        return is_known and self.knows_modules
 
     @property
-    def is_foretold(self) -> bool:
-        return all(map(_FORETOLD.fullmatch, self.toolchain.modules))
+    def knows_modules(self) -> bool:
+        return all(map(_KNOWN.fullmatch, self.toolchain.modules))
 
-    def leads_to(self, folder: str = "") -> bool:
-        """Whether the library path is given that folder of the env, or else any of them."""
+    def has_env_folder(self, folder: str = "") -> bool:
+        """Whether LD_LIBRARY_PATH has this folder of the env. By default, any of its folders."""
         entries = [
             entry.rstrip("/") for entry in self.own_path.split(":") if "${CONDA_PREFIX}" in entry
         ]
@@ -63,28 +63,28 @@ class NodeLibraries:
         """Of `cuda` or `cudnn`, from a module or else as declared."""
         return self.toolchain.loaded(tool) or Toolchain(tuple(self.declared)).loaded(tool)
 
-    def _on_system(self, soname: str) -> Offer | None:
+    def _on_system(self, soname: str) -> Provider | None:
         if self.seen and soname in self.seen.system:
-            return _file_offer("the node", self.seen.system[soname])
+            return _file_provider("the node", self.seen.system[soname])
         files = (name for name in self.declared if f"{name}.".startswith(f"{soname}."))
-        named = _named_offer(Toolchain(tuple(self.declared)), soname, "the node's {}")
-        return _file_offer("the node", next(files, None)) or named
+        named = _module_provider(Toolchain(tuple(self.declared)), soname, "the node's {}")
+        return _file_provider("the node", next(files, None)) or named
 
 
-def _file_offer(by: str, file: str | None) -> Offer | None:
-    return Offer(by, libraries.version_in(file) or None) if file else None
+def _file_provider(by: str, file: str | None) -> Provider | None:
+    return Provider(by, libraries.version_in(file) or None) if file else None
 
 
-def _named_offer(toolchain: Toolchain, soname: str, by: str) -> Offer | None:
+def _module_provider(toolchain: Toolchain, soname: str, by: str) -> Provider | None:
     library = libraries.stem(soname)
     if soname == libraries.LIBSTDCXX and (gcc := toolchain.loaded("gcc")):
-        return Offer(by.format(f"GCC {gcc}"), f"6.0.{libraries.libstdcxx_of_gcc(gcc)}")
+        return Provider(by.format(f"GCC {gcc}"), f"6.0.{libraries.libstdcxx_of_gcc(gcc)}")
     if libraries.is_toolkit_library(soname) and (cuda := toolchain.loaded("cuda")):
         version = cuda if libraries.is_numbered_as_cuda(soname) else None
         has_it = soname in (f"{library}.so", libraries.toolkit_soname(library, cuda))
-        return Offer(by.format(f"CUDA {cuda}"), version) if has_it else None
+        return Provider(by.format(f"CUDA {cuda}"), version) if has_it else None
     for tool in ("cuDNN", "NCCL"):
         if library == f"lib{tool.lower()}" and (version := toolchain.loaded(tool.lower())):
             has_it = libraries.is_of_release(soname, version)
-            return Offer(by.format(f"{tool} {version}"), version) if has_it else None
+            return Provider(by.format(f"{tool} {version}"), version) if has_it else None
     return None

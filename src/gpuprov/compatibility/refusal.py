@@ -1,4 +1,4 @@
-"""An env against the nodes as they really are, which is what a deploy goes by."""
+"""An env against the nodes' probed hardware. A deploy refuses to build one that fails."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from gpuprov.site.nodes import fold
 @dataclass(frozen=True)
 class Judgement:
     where: str
-    """A class, or some of its nodes that are less than it is declared to be."""
+    """A class, or those of its nodes whose hardware or driver is older than declared."""
     result: Result
 
     def __str__(self) -> str:
@@ -42,7 +42,7 @@ def judge_on_nodes(contents: EnvContents, observer: Observer) -> Iterator[Judgem
 
 
 def libraries_of_interest(contents: EnvContents) -> list[str]:
-    """Those that a verdict depends on, if a node or its modules have them."""
+    """The libraries whose presence on a node, or in its modules, can change a verdict."""
     names = set(opened_libraries(contents))
     for part in contents.binaries.parts:
         names.update(part.outside, part.exposed, *part.opens, [LIBSTDCXX] if part.libstdcxx else [])

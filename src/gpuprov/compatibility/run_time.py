@@ -1,11 +1,11 @@
-"""Packages that compile as they run, or that open CUDA's libraries by names which they make up."""
+"""Packages that compile at run time, or that dlopen CUDA libraries by computed names."""
 
 import re
 from collections.abc import Iterator
 
 from gpuprov.compatibility.builds import Build, named_runtime
 from gpuprov.compatibility.contents import EnvContents
-from gpuprov.compatibility.node_libraries import Offer
+from gpuprov.compatibility.node_libraries import Provider
 from gpuprov.compatibility.nvidia import Machine, dropped_gpus
 from gpuprov.compatibility.packages import PIP, Package
 from gpuprov.compatibility.toolchains import packaged
@@ -61,13 +61,13 @@ def framework_results(build: Build, contents: EnvContents, machine: Machine) -> 
             pins = [f"Use {each.name}=={wanted}.*." for each in held if each.name in contents.named]
             yield Result("fails", reason, edit=" ".join(pins) or edit).blaming(*holds)
         elif not asked:
-            is_sure = contents.lock and machine.libraries.is_certain(soname)
+            is_sure = contents.lock and machine.libraries.is_surely_absent(soname)
             reason = f"Neither a package nor a module gives {build} its libraries."
             result = Result("fails" if is_sure else "unknown", reason, edit=edit)
             yield result.blaming(Hold(build.package))
 
 
-def _old_cudnn(build: Build, cudnn: Package | Offer, contents: EnvContents) -> Iterator[Result]:
+def _old_cudnn(build: Build, cudnn: Package | Provider, contents: EnvContents) -> Iterator[Result]:
     """XLA refuses a cuDNN whose minor release is older than the one that it was built with."""
     floors = contents.binaries.oldest_cudnn
     floor = newest(v for name, v in floors.items() if name.startswith(build.package))
@@ -131,11 +131,11 @@ def _nvrtc_results(
     offer = machine.libraries.anywhere(soname)
     release = held[0].version if held else offer.version if offer else None
     if not held and not offer and contents.lock and cuda:
-        verdict: Verdict = "fails" if machine.libraries.is_certain(soname) else "unknown"
+        verdict: Verdict = "fails" if machine.libraries.is_surely_absent(soname) else "unknown"
         reason = f"{user} compiles its kernels with {soname}, which nothing provides."
         fix = f"Load a CUDA {cuda} module in the env's profile."
         result = Result(verdict, reason, fix)
-        result = result if user.name in contents.named else result.softened()
+        result = result if user.name in contents.named else result.downgraded()
         yield result.blaming(Hold(user.name))
     if not release:
         return

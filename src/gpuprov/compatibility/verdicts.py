@@ -14,7 +14,7 @@ WORST_FIRST: tuple[Verdict, ...] = ("fails", "unknown", "degraded", "works")
 
 @dataclass(frozen=True)
 class Hold:
-    """A package that is to blame, and any limit on it that a solver could try as a cure."""
+    """A package that causes a problem, and any version constraint that may fix it."""
 
     package: str
     specifier: str = ""
@@ -41,7 +41,7 @@ class Result:
     reason: str
     fix: str = ""
     edit: str = ""
-    """A fix in the env file's pins, until it is settled whether it or a lock's advice is given."""
+    """A change to the env file's pins. It joins `fix` unless a lock's advice replaces it."""
     holds: tuple[Hold, ...] = field(default=(), compare=False)
     no_code_for: tuple[str, ...] = field(default=(), compare=False)
     """The GPUs that the binaries lack code for."""
@@ -55,8 +55,8 @@ class Result:
         holds = tuple(replace(hold, cause=self.reason) for hold in holds)
         return replace(self, holds=holds) if self.verdict in ("fails", "degraded") else self
 
-    def softened(self) -> "Result":
-        """For a fault in something that the env can do without."""
+    def downgraded(self) -> "Result":
+        """One severity level lower, for a fault in something optional."""
         return replace(self, verdict="degraded") if self.verdict == "fails" else self
 
 
@@ -67,7 +67,7 @@ def worst(results: Iterable[Result]) -> Result:
     chosen = [result for result in found if result.verdict == verdict]
     holds = [hold for result in chosen for hold in result.holds]
     if not all(result.holds for result in chosen):
-        holds = []  # one of the causes is not in the choice of packages
+        holds = []  # no choice of packages fixes one of the causes
     return Result(
         verdict,
         joined(result.reason for result in chosen),

@@ -20,7 +20,7 @@ def runs_on(built_for: str, cpu: str) -> bool:
 
 
 def lowest_cpu(cpus: Iterable[str]) -> str | None:
-    """The one whose code runs on all the others, if there is one."""
+    """The oldest CPU, if its binaries run on all the others."""
     names = set(cpus)
     return next((name for name in names if all(runs_on(name, other) for other in names)), None)
 

@@ -1,4 +1,4 @@
-"""Shared libraries by their names: whose they are, and which releases have them."""
+"""What the name of a shared library tells: its vendor, and the releases that have it."""
 
 import re
 from collections.abc import Iterable

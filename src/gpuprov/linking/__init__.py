@@ -1,1 +1,1 @@
-"""Reading packages without installing them, and linking an env on paper as the loader would."""
+"""Reading packages without installing them, and simulating the dynamic loader on an env."""

@@ -45,7 +45,7 @@ class Exposed(Record):
 
     package: str
     needs: str | None = None
-    """The release that the symbols which are asked of it are named for."""
+    """The release that its users need, by the version suffixes of the symbols they import."""
 
 
 class Part(Record):
@@ -54,7 +54,7 @@ class Part(Record):
     package: str
     file: str
     main: bool = False
-    """The package is of no use without it."""
+    """The package cannot work without it."""
     gpu: bool = False
     variant_of: str | None = None
     glibc: str | None = None
@@ -66,7 +66,7 @@ class Part(Record):
     outside: tuple[str, ...] = ()
     """Libraries that the loader does not find in the env."""
     opens: tuple[tuple[str, ...], ...] = ()
-    """Likewise those that it opens as it runs, each by any of several names."""
+    """Libraries that it opens with dlopen and does not find, each with its possible names."""
     preloaded: bool = False
     """It finds some library only once torch, or its own Python code, has loaded that."""
     undefined: tuple[Undefined, ...] = ()
@@ -78,7 +78,7 @@ class Part(Record):
         return {name: held.gpu_code for name, held in self.code.items()}
 
 
-class Vendor(Record):
+class VendorLibrary(Record):
     """One of NVIDIA's libraries in the env."""
 
     package: str
@@ -100,7 +100,7 @@ class Clash(Record):
 class Linkage(Record):
     binaries: int = 0
     parts: tuple[Part, ...] = ()
-    vendors: tuple[Vendor, ...] = ()
+    vendors: tuple[VendorLibrary, ...] = ()
     extras: dict[str, tuple[str, ...]] = {}
     """For a package that lacks CUDA's libraries: its extras that would bring them."""
     needed_by: dict[str, tuple[str, ...]] = {}

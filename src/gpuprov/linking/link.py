@@ -1,4 +1,4 @@
-"""Linking a whole env: each package is loaded into a Python of its own."""
+"""Simulated linking of an env: each package is loaded into a Python process of its own."""
 
 import re
 from collections import Counter, defaultdict
@@ -8,10 +8,10 @@ from itertools import filterfalse
 
 from gpuprov.hardware.libraries import LIBSTDCXX, is_cuda_library, is_system_library, stem
 from gpuprov.linking.clashes import clashes
-from gpuprov.linking.evidence import Linkage, Part, Vendor
+from gpuprov.linking.evidence import Linkage, Part, VendorLibrary
 from gpuprov.linking.loader import Load, Preload, Process
 from gpuprov.linking.objects import SharedObject
-from gpuprov.linking.parts import describe, is_for_gpus, notable, own_code
+from gpuprov.linking.parts import describe, is_for_gpus, own_code, parts_to_store
 from gpuprov.linking.prefix import Installed, Prefix
 from gpuprov.linking.roots import family_name, links_torch, roots_of
 from gpuprov.node.binaries.code import in_order
@@ -30,13 +30,13 @@ def link(prefix: Prefix) -> Linkage:
         if package.name in ("torch", "pytorch"):
             torch = linker.process
     lacking = sorted({p.package for p in parts if p.opens or any(map(is_cuda_library, p.outside))})
-    of_note, overlaps = {part.package for part in parts if part.gpu}, tuple(clashes(prefix))
+    on_gpu, overlaps = {part.package for part in parts if part.gpu}, tuple(clashes(prefix))
     return Linkage(
         binaries=len(prefix.owner),
         parts=tuple(sorted(parts, key=lambda part: part.package)),
         vendors=tuple(_vendors(prefix)),
         extras={name: extras for name in lacking if (extras := prefix.packages[name].cuda_extras)},
-        needed_by=_needed_by(prefix, of_note | {name for c in overlaps for name in c.packages}),
+        needed_by=_needed_by(prefix, on_gpu | {name for c in overlaps for name in c.packages}),
         oldest_cudnn={p.name: p.oldest_cudnn for p in packages if p.oldest_cudnn},
         clashes=overlaps,
         unread={
@@ -73,10 +73,10 @@ class _PackageLinker:
             # What a main part has loaded is there for the others, and is reported once.
             if family in main and not variant_of and root.is_extension:
                 self.process = process
-        return notable(parts)
+        return parts_to_store(parts)
 
     def _is_optional(self, root: SharedObject, load: Load) -> bool:
-        """A conda package depends on all it needs, so CUDA that it lacks is optional, as in UCX."""
+        """Conda packages declare all they need, so a missing CUDA library is optional (UCX)."""
         is_conda_library = not self.package.is_wheel and not root.is_extension
         return is_conda_library and any(map(is_cuda_library, load.outside))
 
@@ -88,28 +88,28 @@ class _PackageLinker:
         return process, process.open(root, self._preloaded)
 
     def _main_families(self, loads: dict[SharedObject, Load], families: Counter[str]) -> set[str]:
-        """The chief user of the GPU, and an extension module that the package cannot lack."""
+        """The binaries that a package needs: its largest GPU user, and its core extension."""
 
         def is_for_all_gpus(root: SharedObject) -> bool:
             code = own_code(loads[root])
             for_some = bool(code) and all(is_plug_in(e.path, held) for e, held in code.items())
-            return not for_some or families[family_name(root)] > 1 or self._is_chief(root)
+            return not for_some or families[family_name(root)] > 1 or self._has_main_name(root)
 
         def rank(root: SharedObject) -> tuple[bool, bool, int]:
             code = own_code(loads[root])
-            return self._is_chief(root), bool(code), sum(each.size for each in {root, *code})
+            return self._has_main_name(root), bool(code), sum(each.size for each in {root, *code})
 
         roots = list(filter(is_for_all_gpus, loads))
         on_gpu = [root for root in roots if is_for_gpus(loads[root])]
         rest = [root for root in roots if root.is_extension] or roots
         lacked = [set(filterfalse(is_system_library, loads[root].outside)) for root in rest]
-        alike = len(set(map(family_name, rest))) == 1 or (
+        any_will_do = len(set(map(family_name, rest))) == 1 or (
             rest and self.package.is_named and set.intersection(*lacked)
         )
-        chief = rest if alike else list(filter(self._is_chief, rest))
-        return {family_name(max(kind, key=rank)) for kind in (on_gpu, chief) if kind}
+        essential = rest if any_will_do else list(filter(self._has_main_name, rest))
+        return {family_name(max(kind, key=rank)) for kind in (on_gpu, essential) if kind}
 
-    def _is_chief(self, root: SharedObject) -> bool:
+    def _has_main_name(self, root: SharedObject) -> bool:
         folder = re.escape(_short(root.path).partition("/")[0])
         name = rf"{folder}/((lib|capi|python)/)?({_USUAL_MAIN}|(_|lib)?{folder})\.[^/]+"
         is_own = folder.lower() in self.package.name.replace("-", "_")
@@ -166,7 +166,7 @@ def _needed_by(prefix: Prefix, names: set[str]) -> dict[str, list[str]]:
     }
 
 
-def _vendors(prefix: Prefix) -> Iterator[Vendor]:
+def _vendors(prefix: Prefix) -> Iterator[VendorLibrary]:
     held: defaultdict[tuple[str, str], list[SharedObject]] = defaultdict(list)
     for binary, package in prefix.owner.items():
         if binary.soname and is_cuda_library(binary.soname):
@@ -175,7 +175,7 @@ def _vendors(prefix: Prefix) -> Iterator[Vendor]:
         targets = {target for each in binaries if each.code for target in each.code.counts}
         sonames = sorted({each.soname or "" for each in binaries})
         folder = prefix.place(binaries[0].path).rpartition("/")[0]
-        yield Vendor(
+        yield VendorLibrary(
             package=package_name,
             folder=folder,
             sonames=sonames,

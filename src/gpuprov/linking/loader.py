@@ -1,4 +1,4 @@
-"""glibc's dynamic loader, on paper."""
+"""A simulation of glibc's dynamic loader."""
 
 import posixpath
 import re
@@ -10,7 +10,7 @@ from gpuprov.linking.objects import SharedObject, family_of
 from gpuprov.linking.prefix import Prefix
 from gpuprov.node.binaries.gaps import is_driver_library
 
-# The system defines these too, so that a lack of one in the env means nothing.
+# The system defines these symbols too, so the env need not.
 _SYSTEM_FAMILIES = {"", "__cxxabiv1", "__gnu_cxx", "clock", "malloc", "posix", "pthread", "sem"}
 
 
@@ -32,13 +32,13 @@ class Load:
 
     objects: list[SharedObject] = field(default_factory=list)
     outside: set[str] = field(default_factory=set)
-    """The libraries that are left to the node."""
+    """The libraries that the env lacks, and that the node must provide."""
     exposed: set[str] = field(default_factory=set)
     """The env's libraries that one of the same name on LD_LIBRARY_PATH would hide."""
     own: list[SharedObject] = field(default_factory=list)
     """Those of the package that was opened."""
     foreign: set[SharedObject] = field(default_factory=set)
-    """Those of other wheels, which answer for their own GPU code."""
+    """Those of other wheels, whose GPU code is judged with those wheels."""
     search_paths: dict[SharedObject, list[str]] = field(default_factory=dict)
     preloads: list[Preload] = field(default_factory=list)
 
@@ -88,7 +88,7 @@ class Process:
         return load
 
     def finds(self, name: str, folders: Sequence[str]) -> bool:
-        """Whether dlopen would."""
+        """Whether dlopen would find it."""
         return bool(self.loaded.get(name) or self._search(name, folders, ""))
 
     def undefined(

@@ -19,10 +19,10 @@ from gpuprov.node.binaries.inspection import newest
 
 # RHEL 7's, which are the oldest that an env is solved for.
 _OLDEST_GLIBC, _OLDEST_LIBSTDCXX = (2, 17), 19
-# The others serve profilers and special paths, and programs do without them.
-_INDISPENSABLE = {f"lib{name}" for name in ("cublas", "cudnn", "cufft", "curand", "cusolver")}
-_INDISPENSABLE |= {"libcusparse", "libnvrtc"}
-# From cuDNN 8 on, a small front opens the rest by name. Some wheels bundle the front alone.
+# The other CUDA libraries are for profilers and special cases, and are optional.
+_REQUIRED = {f"lib{name}" for name in ("cublas", "cudnn", "cufft", "curand", "cusolver")}
+_REQUIRED |= {"libcusparse", "libnvrtc"}
+# From cuDNN 8 on, a small library opens the rest by name. Some wheels bundle only that one.
 _CUDNN_FRONT = re.compile(r"libcudnn(?:-\w+)?\.so\.([89]|\d\d)[.\d]*")
 _CUDNN_OPS = ("ops", "ops_infer")
 
@@ -55,7 +55,7 @@ def describe(
         cpu=newest(each.cpu for each in load.objects if each.cpu != "x86_64"),
         cuda=libraries.cuda_of(needed) or (ptx_cuda and ptx_cuda.partition(".")[0]),
         numpy_1_only=any(each.numpy_1_only for each in load.own),
-        outside=sorted(name for name in load.outside if not _is_given(name)),
+        outside=sorted(name for name in load.outside if not _is_system_or_driver(name)),
         opens=sorted(names for names, preload in opened.items() if not preload),
         preloaded=any(each and each.indirect for each in (*load.preloads, *opened.values())),
         undefined=list(_undefined(process, load, hosts)),
@@ -74,8 +74,8 @@ def is_for_gpus(load: Load) -> bool:
     return bool(own_code(load)) or any(map(uses_gpu, load.own))
 
 
-def notable(parts: Sequence[Part]) -> list[Part]:
-    """Those of a package that some node could make a verdict of. Of the rest, the neediest."""
+def parts_to_store(parts: Sequence[Part]) -> list[Part]:
+    """Those that could affect a verdict, and of the rest the strictest in each requirement."""
     kept = {
         part.variant_of or part.file
         for part in parts
@@ -89,12 +89,12 @@ def notable(parts: Sequence[Part]) -> list[Part]:
         lambda part: part.numpy_1_only,
     )
     for need in needs:
-        if plain and need(neediest := max(plain, key=need)):
-            kept.add(neediest.variant_of or neediest.file)
+        if plain and need(strictest := max(plain, key=need)):
+            kept.add(strictest.variant_of or strictest.file)
     return [part for part in parts if (part.variant_of or part.file) in kept]
 
 
-def _is_given(soname: str) -> bool:
+def _is_system_or_driver(soname: str) -> bool:
     return libraries.is_system_library(soname) or is_driver_library(soname)
 
 
@@ -104,12 +104,12 @@ def _versions(load: Load, library: str | None) -> list[str]:
 
 
 def _not_found_by_dlopen(process: Process, load: Load) -> Iterator[tuple[str, ...]]:
-    """CUDA's libraries that GPU code names among its strings, and finds by none of those names."""
+    """CUDA libraries that GPU code names among its strings, each with its possible names."""
     wanted: defaultdict[tuple[SharedObject, str], set[str]] = defaultdict(set)
     linked = set(map(libraries.stem, process.loaded))
     for binary in own_code(load):
         for name in binary.mentions:
-            if (library := libraries.stem(name)) in _INDISPENSABLE - linked:
+            if (library := libraries.stem(name)) in _REQUIRED - linked:
                 wanted[binary, library].add(name)
     for binary in load.objects:
         if front := _CUDNN_FRONT.fullmatch(binary.name):

@@ -28,10 +28,10 @@ class Installed:
     @cached_property
     def requires(self) -> set[str]:
         """The Python packages that it depends on, with those of every extra."""
-        return set(map(_name, self.manifest.requires))
+        return set(map(_project_name, self.manifest.requires))
 
     def always_requires(self, name: str) -> bool:
-        return any(_name(line) == name and "extra" not in line for line in self.manifest.requires)
+        return any(_project_name(r) == name and "extra" not in r for r in self.manifest.requires)
 
     @property
     def cuda_extras(self) -> list[str]:
@@ -91,5 +91,6 @@ class Prefix:
         return set(found)
 
 
-def _name(requirement: str) -> str:
+def _project_name(requirement: str) -> str:
+    """Lenient, as old wheels have requirements that `packaging` refuses to parse."""
     return canonicalize_name(re.split(r"[^\w.-]", requirement)[0])

@@ -1,4 +1,4 @@
-"""Differences that the site knows of, and puts up with for a time."""
+"""Known differences that the site accepts until a given date."""
 
 from datetime import date
 from typing import Annotated, Any
@@ -25,4 +25,4 @@ class Accepted(Model):
     """Only while the finding has this value."""
     reason: Annotated[Line, Field(min_length=1)]
     until: Annotated[date, BeforeValidator(_day)]
-    """The last day on which it holds."""
+    """The last day on which the difference is accepted."""

@@ -14,7 +14,7 @@ UrlOrOff = Annotated[
 
 
 def without_nodefaults(channels: tuple[str, ...]) -> tuple[str, ...]:
-    """No channel is ever added unasked, and mamba would try to fetch one of this name."""
+    """gpuprov adds no default channels, and mamba would try to fetch `nodefaults`."""
     return tuple(channel for channel in channels if channel != "nodefaults")
 
 
@@ -60,7 +60,7 @@ class Network(Model):
     no_proxy: Line | None = None
     ca_bundle: NodePath | None = None
     nodes_only: bool = False
-    """The controller is outside the site, and does without its proxy and CA."""
+    """The controller is outside the site, and does not use the site's proxy and CA."""
     offline: bool = False
     """The cluster downloads nothing: the controller does, and uploads it."""
 

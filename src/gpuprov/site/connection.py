@@ -20,7 +20,7 @@ class Connection(Model):
     hostname: Hostname = "{node}"
     """What ssh calls the compute and storage nodes."""
     jump: Jump | None = None
-    """The way to the nodes that the ssh config does not route. By default the first login node."""
+    """The jump host, unless the ssh config has one for a node. By default the first login node."""
     on_login: bool | None = None
     """Whether this machine is the first login node. By default its hostname tells."""
     fan_out: Literal["auto", "always", "never"] = "auto"

@@ -19,7 +19,7 @@ from gpuprov.site.values import (
 )
 
 Waivers = dict[Literal["compatibility", "gpu-code", "computation"], Line]
-"""Checks that are not made, each with the reason. They are reported as unchecked."""
+"""Checks to skip, each with the reason. They are reported as unchecked."""
 
 InnerPath = Annotated[
     str, shaped(r"(?!/)(?!(.*/)?\.\.(/|$))[^\n\0]+", "a path inside the source tree")
@@ -79,7 +79,7 @@ class EnvSettings(Model):
     from_module: Many[Name] = ()
     """Python packages that come from the profile's modules, never from an index."""
     module_builds: dict[Name, ModuleBuild] = {}
-    """What those packages are, such as `torch: 2.1.2+cu121`, until a build has inspected them."""
+    """The builds of those packages, such as `torch: 2.1.2+cu121`, until they are inspected."""
     links: Many[NodePath] = ()
     sources: dict[Name, Source] = {}
     imports: Many[Import] = ()

@@ -84,7 +84,7 @@ class Filesystem(Model):
     check_type: bool = True
     purpose: Line | None = None
     nodes: Nodes | None = None
-    """Those that must have it mounted. By default the login and compute nodes."""
+    """The nodes that must have it mounted. By default the login and compute nodes."""
     server: Server | None = None
     work: InnerFolder | None = None
     """The folder under the mount point that holds GROUP/MEMBER."""

@@ -1,4 +1,4 @@
-"""What the site's user guide says that no other key does."""
+"""Settings that only the site's user guide uses."""
 
 from typing import Annotated
 
@@ -8,7 +8,7 @@ from gpuprov.site.values import Line, Model, shaped
 class Guide(Model):
     title: Line | None = None
     address: Annotated[str, shaped(r"\w[\w.-]*", "a host name")] | None = None
-    """What users reach the first login node by, from outside."""
+    """The address of the first login node, as users reach it from outside."""
     contact: Line | None = None
     rules: str | None = None
     """The house rules, in Markdown."""

@@ -79,7 +79,7 @@ class Gpu(Model):
     model: Line | None = None
     count: PositiveInt | None = None
     type: Word | None = None
-    """Slurm's word for the card."""
+    """The card's GRES type in Slurm."""
     arch: GpuArch | None = None
     """For a card that the tables lack."""
 

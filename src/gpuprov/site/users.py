@@ -60,13 +60,13 @@ class User(Model):
     sshd: bool = True
     """Give the user a host key for an sshd of their own."""
     uid: Id | None = None
-    """Makes the account on nodes that lack it. Without one, it must exist."""
+    """With a uid, the account is created where it is missing. Without one, it must exist."""
 
 
 class Group(Model):
     members: Many[Name] = ()
     gid: Id | None = None
-    """Makes the group on nodes that lack it. Without one, it must exist."""
+    """With a gid, the group is created where it is missing. Without one, it must exist."""
 
 
 class Accounts(Model):

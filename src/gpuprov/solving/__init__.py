@@ -1,4 +1,4 @@
-"""Locking what will run: solve, read the binaries, judge, and step back where that helps."""
+"""Locking an env that will run: solve, read the binaries, judge, and try older releases."""
 
 from gpuprov.solving.choosing import Choice, choose
 from gpuprov.solving.examining import Examiner

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import partial
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -29,21 +30,22 @@ def advise(request: EnvRequest, failed: Attempt, targets: Targets, examiner: Exa
     """Pins for all that share the env file; or else for this arch; or else for each class."""
     reasons = {name: digest(each.reason) for name, each in failed.results.items()}
     everywhere = {**_sharing_classes(request), **targets}
-    if pins := _cure(request, failed, everywhere, examiner):
+    pins_for = partial(_working_pins, request, failed, examiner)
+    if pins := pins_for(everywhere):
         return Advice(reasons=reasons, pins=pins)
-    if len(everywhere) > len(targets) and (pins := _cure(request, failed, targets, examiner)):
+    if len(everywhere) > len(targets) and (pins := pins_for(targets)):
         return Advice(reasons=reasons, pins=pins, arch_only=True)
     failing = [name for name, result in failed.results.items() if result.verdict == "fails"]
     by_class = {
         name: pins
         for name in (failing if len(targets) > 1 else ())
-        if (pins := _cure(request, failed, {name: targets[name]}, examiner, always=True))
+        if (pins := pins_for({name: targets[name]}, always=True))
     }
     return Advice(reasons=reasons, by_class=by_class)
 
 
 def _sharing_classes(request: EnvRequest) -> Targets:
-    """Those that this arch's lock can speak for."""
+    """The classes with the same env file, platform and GPU vendor as this arch."""
     site, own = request.site, request.target
     declared = {name: site.compute[name].declared for name in classes_of(site, request.name)}
     return {
@@ -54,10 +56,10 @@ def _sharing_classes(request: EnvRequest) -> Targets:
     }
 
 
-def _cure(
-    request: EnvRequest, failed: Attempt, targets: Targets, examiner: Examiner, always: bool = False
+def _working_pins(
+    request: EnvRequest, failed: Attempt, examiner: Examiner, targets: Targets, always: bool = False
 ) -> tuple[str, ...]:
-    """Pins are set free in three rounds: the add-ons to blame, all to blame, and all."""
+    """Unpins in three rounds: the add-ons at fault, all packages at fault, all packages."""
     blamed = {hold.package for hold in failed.result.holds}
     needed_by = failed.examination.needed_by if failed.examination else {}
     blamed |= {user for name in blamed for user in needed_by.get(name, ())}
@@ -66,23 +68,23 @@ def _cure(
     tried = [] if always else [request.spec]
     add_ons = blamed - {*FRAMEWORK_PACKAGES}
     for free, update in ((add_ons, add_ons), (blamed, blamed), (named, blamed)) if blamed else ():
-        spec = _set_free(request.spec, free, {n: extras[n] for n in update & extras.keys()})
+        spec = _unpinned(request.spec, free, {n: extras[n] for n in update & extras.keys()})
         if spec in tried:
             continue
         tried.append(spec)
         examiner.log(f"looking for other pins of {listed(sorted(free & named))}")
-        freed = replace(request, edited=spec)
+        relaxed = replace(request, edited=spec)
         try:
-            start = solve(freed, failed.lock, update)
+            start = solve(relaxed, failed.lock, update)
         except UnsolvableError:
             continue
-        found = Search(freed, targets, examiner, failed.lock, update, _MAX_STEPS).run(start)
+        found = Search(relaxed, targets, examiner, failed.lock, update, _MAX_STEPS).run(start)
         if found.result.verdict in ("works", "degraded"):
             return tuple(_pins(request.spec, spec, failed.lock, found.lock, update))
     return ()
 
 
-def _set_free(spec: EnvSpec, names: Collection[str], extras: dict[str, Collection[str]]) -> EnvSpec:
+def _unpinned(spec: EnvSpec, names: Collection[str], extras: dict[str, Collection[str]]) -> EnvSpec:
     def for_pip(text: str) -> str:
         name = canonicalize_name(requirement_name(text) or "")
         if name not in names or (requirement := Requirement(text)).url:
@@ -99,7 +101,7 @@ def _set_free(spec: EnvSpec, names: Collection[str], extras: dict[str, Collectio
 
 
 def _pins(
-    written: EnvSpec, freed: EnvSpec, failed: Lock, found: Lock, blamed: Collection[str]
+    written: EnvSpec, relaxed: EnvSpec, failed: Lock, found: Lock, blamed: Collection[str]
 ) -> Iterator[str]:
     """In the env file's own terms, for the lines that have to change."""
     builds = {package.name: package.build for package in found.conda}
@@ -109,7 +111,7 @@ def _pins(
         if has_moved and (name in blamed or match_spec(text).version):
             build = f"={builds[name]}" if match_spec(text).build else ""
             yield f"{name}={found.version_of(name)}{build}"
-    for before, text in zip(written.pip, freed.pip, strict=True):
+    for before, text in zip(written.pip, relaxed.pip, strict=True):
         if name := canonicalize_name(requirement_name(text) or ""):
             old, new, version = Requirement(before), Requirement(text), found.version_of(name)
             has_moved = version != failed.version_of(name) and bool(name in blamed or old.specifier)

@@ -34,7 +34,7 @@ def choose(
 ) -> Choice:
     """Pins that are locked already stay, unless they are to be updated or cannot run.
 
-    Without `may_move`, those of a lock that still holds stay even then.
+    Without `may_move`, a lock that is not stale is kept even if it cannot run.
     """
     site, name, arch = request.site, request.name, request.arch
     stored = read_lock(lock_path(site, name, arch))
@@ -73,7 +73,7 @@ def choose(
 
 
 def _with_newer_releases(search: Search, failed: Attempt) -> Attempt:
-    """The pins to blame may have been kept from before a release that cures it."""
+    """The pins at fault may come from the earlier lock, and a newer release may fix them."""
     update = {*search.update, *(hold.package for hold in failed.result.holds)}
     with suppress(UnsolvableError):
         lock = solve(search.request, search.earlier, update)

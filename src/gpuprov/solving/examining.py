@@ -23,7 +23,7 @@ class Examiner:
         self.reader = Reader(request.downloads)
 
     def examine(self, request: EnvRequest, lock: Lock) -> Examination | None:
-        """None if a package cannot be had, since the others may link to it."""
+        """None if any package cannot be downloaded or read, since the others may link to it."""
         files = PipFiles(request, lock.python)
         conda = {package.name: request.channels.artifact(package) for package in lock.conda}
         wheels = {package.name: files.artifact(package) for package in lock.pip}

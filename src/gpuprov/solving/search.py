@@ -57,7 +57,7 @@ class Search:
 
     def run(self, start: Lock, examination: Examination | None = None) -> Attempt:
         """If nothing better is found, `start` itself."""
-        first = best = current = self._judged(start, examination)
+        first = best = current = self._judge_tables_first(start, examination)
         tried = [start.versions()]
         while current.rank < _RANKS["works"] and len(tried) <= self.max_steps:
             steps = self._steps_from(current, first.lock)
@@ -66,7 +66,7 @@ class Search:
             hold, lock = step
             tried.append(lock.versions())
             self._log(f"trying {hold}")
-            judged = self._judged(lock)
+            judged = self._judge_tables_first(lock)
             if _uses_gpu(current) and judged.examination and not _uses_gpu(judged):
                 break  # it would pass only by leaving the GPU out
             causes = ((n, each.cause) for n, r in current.results.items() for each in r.holds)
@@ -82,7 +82,7 @@ class Search:
         contents = read_contents(self.request, lock, examination)
         return Attempt(lock, examination, check_classes(contents, self.targets, self.targets))
 
-    def _judged(self, lock: Lock, examination: Examination | None = None) -> Attempt:
+    def _judge_tables_first(self, lock: Lock, examination: Examination | None = None) -> Attempt:
         """The tables are asked first, which spares the download of what they rule out."""
         attempt = self.judge(lock, examination)
         result = attempt.result
@@ -98,15 +98,15 @@ class Search:
         return replace(attempt, examination=examination, results=results)
 
     def _steps_from(self, attempt: Attempt, first: Lock) -> Iterator[tuple[Hold, Lock]]:
-        """One cause is taken on at a time, and none if another of them cannot be cured."""
-        cures: dict[str, list[Hold]] = {hold.cause: [] for hold in attempt.result.holds}
+        """Works on one cause at a time, and gives up if any cause has no possible fix."""
+        options: dict[str, list[Hold]] = {hold.cause: [] for hold in attempt.result.holds}
         for hold in (*attempt.result.holds, *_patch_steps(attempt)):
-            cures[hold.cause] += [hold] if self._may_try(hold, attempt) else []
-        if not cures or not all(cures.values()):
+            options[hold.cause] += [hold] if self._may_try(hold, attempt) else []
+        if not options or not all(options.values()):
             return
-        # What is named comes first, since its dependencies move with it.
+        # A package that the env file names comes first, since its dependencies move with it.
         leading = {*self.request.spec.names, *FRAMEWORK_PACKAGES}
-        for hold in min(cures.values(), key=lambda holds: holds[0].package not in leading):
+        for hold in min(options.values(), key=lambda holds: holds[0].package not in leading):
             if not (hold.variant and self._index_is_down):
                 limits = _limits([*attempt.holds, hold], attempt.lock, first)
                 try:
@@ -134,7 +134,7 @@ class Search:
 
 
 def _patch_steps(attempt: Attempt) -> Iterator[Hold]:
-    """For where the env file allows no older minor release."""
+    """Older patch releases, in case the env file allows no older minor release."""
     for hold in attempt.result.holds:
         version = attempt.lock.version_of(hold.package)
         if hold.specifier and hold.specifier == Hold.older_than(hold.package, version).specifier:
