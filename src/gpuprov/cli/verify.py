@@ -49,7 +49,11 @@ def command(
             raise InputError(f"--limit: {', '.join(limit)} holds no compute node")
         with progress("Reading nodes", len(chosen)) as advance:
             answers = nodes.probe(lambda _: HEALTH, advance, chosen)
-        states = {n: NodeState(a) for n, a in answers.items() if not isinstance(a, fleet.Unreached)}
+        states = {
+            n: NodeState(a, site.hardware)
+            for n, a in answers.items()
+            if not isinstance(a, fleet.Unreached)
+        }
         topology = Topology(site, {*site.login_nodes, *states}.__contains__, answers.__contains__)
         verification = Verification(topology, states, nodes.slurm_nodes(), every_node)
         for node, answer in answers.items():

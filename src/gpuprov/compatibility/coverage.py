@@ -1,15 +1,15 @@
-"""What a verdict rests on. "works" is said only when that is every package."""
+"""Which packages a verdict is based on. "works" requires that all were examined."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gpuprov.compatibility.builds import CPU, FRAMEWORK_PACKAGES, Build
+from gpuprov.compatibility.builds import CPU, FRAMEWORK_PACKAGES
 from gpuprov.compatibility.contents import EnvContents
 from gpuprov.compatibility.nvidia import Machine
 from gpuprov.compatibility.packages import PIP
 from gpuprov.compatibility.verdicts import Result, listed
-from gpuprov.hardware.versions import older, series, version_key
+from gpuprov.hardware.versions import older, same_major, series
 
 # Beside the frameworks, these are all that the rules know by name alone.
 _KNOWN = re.compile(
@@ -23,7 +23,7 @@ def gaps(contents: EnvContents, machine: Machine) -> Iterator[Result]:
     names = _unexamined(contents)
     if contents.linkage:
         for name, why in contents.linkage.unread.items():
-            reason = f"{contents.label(name)} was not examined in full: {why}."
+            reason = f"{contents.packages[name]} was not examined in full: {why}."
             yield Result("unknown", reason, "The build tries it with the real loader.")
     elif contents.lock:
         fix = "`gpuprov lock --read` reads them."
@@ -31,7 +31,7 @@ def gaps(contents: EnvContents, machine: Machine) -> Iterator[Result]:
     elif names:
         yield Result("unknown", f"No rule knows {listed(names)}.", _LOCK)
     elif machine.gpus:
-        yield from _interplay(contents, machine)
+        yield from _possible_conflicts(contents, machine)
     if contents.linkage or not (contents.lock or names):
         frameworks = {build.package for build in contents.builds}
         if unseen := [n for n in contents.uninspected if n.removesuffix("lib") not in frameworks]:
@@ -40,8 +40,9 @@ def gaps(contents: EnvContents, machine: Machine) -> Iterator[Result]:
 
 
 def with_coverage(result: Result, contents: EnvContents) -> Result:
-    names, count = _unexamined(contents), len(contents.packages) - len(_unexamined(contents))
+    names = _unexamined(contents)
     if contents.linkage:
+        count = len(contents.packages) - len(names)
         examined = f"{count} locked packages, by their {contents.linkage.binaries} binaries"
     else:
         known = [name for name in contents.packages if name not in names]
@@ -59,25 +60,24 @@ def _unexamined(contents: EnvContents) -> list[str]:
     names = [
         n for n in contents.packages if not _KNOWN.fullmatch(n) and n not in FRAMEWORK_PACKAGES
     ]
-    return [*names, *contents.nameless]
+    return [*names, *contents.unnamed_requirements]
 
 
-def _interplay(contents: EnvContents, machine: Machine) -> Iterator[Result]:
+def _possible_conflicts(contents: EnvContents, machine: Machine) -> Iterator[Result]:
     """The tables know each framework alone, with the libraries that it brings."""
     on_gpu = [build for build in contents.builds if build.runtime != CPU]
     if len(on_gpu) > 1:
         yield Result("unknown", f"{listed(map(str, on_gpu))} must share CUDA's libraries.", _LOCK)
     for build in on_gpu:
-        if build.origin == PIP and build.package == "torch" and _may_be_hidden(build, contents):
+        if build.origin == PIP and build.package == "torch" and _modules_may_shadow_torch(contents):
             reason = f"The libraries of the profile's modules may hide those of {build}."
             yield Result("unknown", reason, _LOCK)
 
 
-def _may_be_hidden(build: Build, contents: EnvContents) -> bool:
-    module, runtime = contents.toolchain.loaded("cuda"), build.runtime
-    if not runtime or runtime.kind != "cuda" or not runtime.version:
+def _modules_may_shadow_torch(contents: EnvContents) -> bool:
+    module, own = contents.toolchain.loaded("cuda"), contents.cuda_of("torch")
+    if not own:
         return False
-    is_older = module and older(series(module), runtime.version)
-    same_major = version_key(module or "")[:1] == version_key(runtime.version)[:1]
-    has_nvjitlink = not older(runtime.version, "12")
-    return bool(contents.toolchain.loaded("cudnn") or (is_older and same_major and has_nvjitlink))
+    is_older = module and older(series(module), own)
+    shares_nvjitlink = same_major(module, own) and not older(own, "12")
+    return bool(contents.toolchain.loaded("cudnn") or (is_older and shares_nvjitlink))

@@ -21,11 +21,10 @@ _PARTIAL = ("libcurand", "libcusolver", "libcusparse", "libnccl")
 
 
 def code_results(who: str, part: Part, contents: EnvContents, machine: Machine) -> Iterator[Result]:
-    code = {name: held.gpu_code for name, held in part.code.items()}
-    step_back = contents.older_than(part.package)
+    code, downgrade = part.gpu_code, contents.older_than(part.package)
     if part.cuda and machine.target.gpu_vendor == "nvidia":
         for result in driver_problems(f"{who}, for CUDA {part.cuda},", part.cuda, machine):
-            yield result.blaming(step_back)
+            yield result.blaming(downgrade)
     if part.main and part.cuda and not code and machine.gpus:
         yield Result("works", f"{who} is for CUDA {part.cuda}, which suits the driver.")
     for gpu in machine.gpus if code else ():
@@ -35,12 +34,12 @@ def code_results(who: str, part: Part, contents: EnvContents, machine: Machine) 
             if result.verdict == "degraded" and not part.main:
                 continue  # it does run, through PTX
             needs_newer = is_too_new or result.verdict == "degraded"
-            yield result.blaming(Hold(part.package) if needs_newer else step_back)
-            if result.verdict == "works" and _has_too_new_ptx(code, gpu, machine):
+            yield result.blaming(Hold(part.package) if needs_newer else downgrade)
+            too_new = (held.has_too_new_ptx(gpu, machine.target.cuda) for held in code.values())
+            if result.verdict == "works" and any(too_new):
                 reason = f"{who} has some kernels for {gpu} only as PTX that is too new"
                 reason += f" for driver {machine.target.driver}."
-                yield Result("degraded", reason).blaming(step_back)
-    yield from compression_results(who, part, contents, machine)
+                yield Result("degraded", reason).blaming(downgrade)
 
 
 def compression_results(
@@ -55,21 +54,17 @@ def compression_results(
 
 
 def vendor_results(contents: EnvContents, machine: Machine) -> Iterator[Result]:
-    """They hold many kernels for a few GPUs alone, so any code at all for a card counts."""
-    for vendor in contents.linkage.vendors if contents.linkage else ():
+    """NVIDIA's libraries have many GPU-specific kernels, so any code for a card counts."""
+    for vendor in contents.binaries.vendors:
         library = stem(vendor.sonames[0])
         if not vendor.targets or library not in (*_ESSENTIAL, *_PARTIAL):
             continue
         code = GpuCode.of(vendor.targets.split())
         for gpu in (gpu for gpu in machine.gpus if code.fit(gpu) is Fit.NONE):
-            reason = f"{contents.label(vendor.package)} has no code for {gpu}."
+            reason = f"{contents.packages[vendor.package]} has no code for {gpu}."
             hold = Hold(vendor.package) if _predates(code, gpu) else None
             result = Result("fails" if library in _ESSENTIAL else "degraded", reason)
             yield result.blaming(hold or contents.older_than(vendor.package))
-
-
-def _has_too_new_ptx(code: dict[str, GpuCode], gpu: str, machine: Machine) -> bool:
-    return any(held.has_too_new_ptx(gpu, machine.target.cuda) for held in code.values())
 
 
 def _predates(code: GpuCode, gpu: str) -> bool:

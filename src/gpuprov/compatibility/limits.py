@@ -1,8 +1,7 @@
-"""The limits of particular releases, from the table of those that no binary shows."""
+"""Known problems of particular releases that no binary shows, from limits.toml and pypi.toml."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from functools import cache
+from dataclasses import replace
 from typing import Any
 
 from packaging.requirements import Requirement
@@ -11,7 +10,6 @@ from gpuprov.compatibility.contents import EnvContents
 from gpuprov.compatibility.nvidia import Machine
 from gpuprov.compatibility.packages import PIP, Package, satisfies
 from gpuprov.compatibility.verdicts import Hold, Result
-from gpuprov.hardware.frameworks import torch_of
 from gpuprov.hardware.tables import table
 from gpuprov.hardware.toolkits import capability
 from gpuprov.hardware.versions import older, version_key
@@ -24,8 +22,8 @@ _GPU_KEYS = {"gpu_from", "gpu_below", "gpus_from", "driver_below", "toolkit", "o
 def judge_limits(contents: EnvContents, machine: Machine) -> Iterator[Result]:
     frameworks = {b.package: Package(b.package, b.version, b.origin) for b in contents.builds}
     for name, package in {**contents.packages, **frameworks}.items():
-        for row in _rows().get(name, ()):
-            if _fires(row, package, contents) and _fires_on(row, contents, machine):
+        for row in (row for row in table("limits")["limits"] if row["package"] == name):
+            if _matches_env(row, package, contents) and _matches_machine(row, contents, machine):
                 yield _result(row, package, contents)
     if (torch := contents.packages.get("torch")) and torch.version and not contents.lock:
         yield from _mismatched_add_ons(torch.version.partition("+")[0], contents)
@@ -34,24 +32,28 @@ def judge_limits(contents: EnvContents, machine: Machine) -> Iterator[Result]:
 def _mismatched_add_ons(torch: str, contents: EnvContents) -> Iterator[Result]:
     """No solver would accept these pins."""
     for name, package in contents.packages.items():
-        releases = torch_of(name) if package.origin == PIP else {}
-        wanted = releases.get((package.version or "").partition("+")[0])
+        own = (package.version or "").partition("+")[0]
+        wanted = torch_of(name).get(own) if package.origin == PIP else None
         if wanted and not f"{wanted}.".startswith(f"{torch}."):
-            fitting = [release for release in releases if releases[release] == torch]
-            pin = f"{name}=={max(fitting, key=version_key)}" if fitting else f"torch=={wanted}"
-            reason = f"{contents.label(name)} was built for torch {wanted}, not {torch}."
+            fitting = release_for_torch(name, torch, own)
+            pin = f"{name}=={fitting}" if fitting else f"torch=={wanted}"
+            reason = f"{package} was built for torch {wanted}, not {torch}."
             yield Result("fails", reason, edit=f"Use {pin}.")
 
 
-@cache
-def _rows() -> dict[str, list[Row]]:
-    rows = defaultdict(list)
-    for row in table("limits")["limits"]:
-        rows[row["package"]].append(row)
-    return rows
+def torch_of(package: str) -> dict[str, str]:
+    """Each release of a package, such as torchvision, that pins one version of torch: its pin."""
+    rows: dict[str, str] = table("pypi")["torch_pins"].get(package, {})
+    return {release: pin for pin in rows if pin != "none" for release in rows[pin].split()}
 
 
-def _fires(row: Row, package: Package, contents: EnvContents) -> bool:
+def release_for_torch(package: str, torch: str, preferred: str) -> str | None:
+    """A release that pins this torch: the preferred one if it does, or else the newest."""
+    fitting = [release for release, pin in torch_of(package).items() if pin == torch]
+    return preferred if preferred in fitting else max(fitting, key=version_key, default=None)
+
+
+def _matches_env(row: Row, package: Package, contents: EnvContents) -> bool:
     if "beside" in row:
         other = Requirement(row["beside"])
         if not satisfies(contents.packages.get(other.name), str(other.specifier)):
@@ -65,16 +67,14 @@ def _fires(row: Row, package: Package, contents: EnvContents) -> bool:
     )
 
 
-def _fires_on(row: Row, contents: EnvContents, machine: Machine) -> bool:
+def _matches_machine(row: Row, contents: EnvContents, machine: Machine) -> bool:
     if _GPU_KEYS.isdisjoint(row):
         return True
     gpus = [capability(gpu) for gpu in machine.gpus if gpu.startswith("sm_")]
-    lowest, beyond = (
-        capability(row.get("gpu_from", "sm_0")),
-        capability(row.get("gpu_below", "sm_999")),
-    )
+    lowest = capability(row.get("gpu_from", "sm_0"))
+    beyond = capability(row.get("gpu_below", "sm_999"))
     driver, toolkit = machine.target.driver, contents.toolchain.loaded("cuda")
-    offered = machine.libraries.release_of("cuda") or machine.libraries.leads_to()
+    offered = machine.libraries.release_of("cuda") or machine.libraries.has_env_folder()
     return (
         any(lowest <= gpu < beyond for gpu in gpus)
         and machine.gpu_count >= row.get("gpus_from", 0)
@@ -86,16 +86,14 @@ def _fires_on(row: Row, contents: EnvContents, machine: Machine) -> bool:
 
 
 def _result(row: Row, package: Package, contents: EnvContents) -> Result:
-    label = f"{package.name} {package.version or ''}".rstrip()
-    result, hold = Result(row["verdict"], f"{label} {row['reason']}."), Hold(package.name)
+    result, hold = Result(row["verdict"], f"{package} {row['reason']}."), Hold(package.name)
     if "use" in row:
         use = Requirement(row["use"])
         hold = Hold(use.name, str(use.specifier))
         edit = f"Use {contents.as_written(use.name)}{row['use'].removeprefix(use.name)}."
-        result = Result(result.verdict, result.reason, edit=edit)
+        result = replace(result, edit=edit)
     elif "driver_below" in row:
-        fix = f"Upgrade the driver to {row['driver_below']} or newer."
-        result = Result(result.verdict, result.reason, fix)
+        result = replace(result, fix=f"Upgrade the driver to {row['driver_below']} or newer.")
         hold = Hold.older_than(package.name, package.version)
     if contents.is_optional(package.name):
         result = Result("degraded", result.reason, result.fix)

@@ -1,36 +1,39 @@
 """CUDA against the NVIDIA driver and the GPU."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from gpuprov.compatibility.node_libraries import NodeLibraries
-from gpuprov.compatibility.toolchains import Toolchain
 from gpuprov.compatibility.verdicts import Result
+from gpuprov.hardware.lookup import HardwareTables
 from gpuprov.hardware.target import Target
-from gpuprov.hardware.toolkits import (
-    driver_floor,
-    find_toolkit,
-    forward_compatible_drivers,
-    last_branch,
-)
-from gpuprov.hardware.versions import older, version_key
+from gpuprov.hardware.versions import older, same_major
 
 
 @dataclass(frozen=True)
 class Machine:
-    """A class of node, as an env meets it."""
+    """A class of node, as one env sees it."""
 
+    name: str
     target: Target
-    geforce: bool = False
-    name: str = ""
-    gpu_count: int = 1
-    libraries: NodeLibraries = field(default_factory=lambda: NodeLibraries(Toolchain()))
-    compat: str | None = None
+    physical_gpus: tuple[str, ...]
+    """The target's, unless the env sets HSA_OVERRIDE_GFX_VERSION."""
+    gpu_count: int
+    geforce: bool
+    tables: HardwareTables
+    libraries: NodeLibraries
+    compat: str | None
     """The version of the forward-compatibility libraries that the env brings."""
+    peers: Sequence["Machine"] = ()
+    """The env's classes that a fix should suit, this one included."""
 
     @property
     def gpus(self) -> tuple[str, ...]:
         return self.target.gpus or ()
+
+    @property
+    def platform(self) -> str:
+        return self.target.platform or "linux-64"
 
 
 def driver_problems(user: str, cuda: str | None, machine: Machine) -> Iterator[Result]:
@@ -40,15 +43,13 @@ def driver_problems(user: str, cuda: str | None, machine: Machine) -> Iterator[R
         yield Result("unknown", "The driver is not known.", "Declare the class's driver.")
         return
     for gpu in machine.gpus:
-        if (last := last_branch(gpu)) and older(last, driver):
+        if (last := machine.tables.last_branch(gpu)) and older(last, driver):
             reason = f"Driver {driver} has dropped {gpu}."
             yield Result("fails", reason, f"Keep these nodes on branch {last} or older.")
     if not cuda:
-        fix = (
-            "Pin its build, or for a module declare it, as in module_builds: {torch: 2.1.2+cu121}."
-        )
+        fix = "Pin its build, or declare a module's, as in module_builds: {torch: 2.1.2+cu121}."
         yield Result("unknown", f"It is not known which CUDA {user} needs.", fix)
-    elif not (floor := driver_floor(cuda)):
+    elif not (floor := machine.tables.driver_floor(cuda)):
         reason = f"The tables lack the driver that CUDA {cuda} needs."
         yield Result("unknown", reason, "Add it under tables.floors.")
     elif older(driver, floor):
@@ -59,28 +60,28 @@ def driver_problems(user: str, cuda: str | None, machine: Machine) -> Iterator[R
         elif machine.geforce:
             yield Result("fails", f"{reason} GeForce cards refuse cuda-compat.", upgrade)
         else:
-            yield from _forward_compatibility(machine.compat, driver, reason, upgrade)
+            yield from _forward_compatibility(machine, reason, upgrade)
 
 
-def dropped_gpus(user: str, cuda: str | None, machine: Machine) -> Iterator[Result]:
-    toolkit = find_toolkit(cuda) if cuda else None
+def dropped_gpus(user: str, cuda: str | None, machine: Machine, fix: str = "") -> Iterator[Result]:
+    toolkit = machine.tables.find_toolkit(cuda)
     for gpu in machine.gpus:
         if toolkit and toolkit.gpus.has_dropped(gpu):
-            yield Result("fails", f"{user} has no code for {gpu}, which CUDA {cuda} has dropped.")
+            reason = f"{user} has no code for {gpu}, which CUDA {cuda} has dropped."
+            yield Result("fails", reason, fix)
 
 
 def _upgrade(floor: str, machine: Machine) -> str:
-    retired = any(older(last, floor) for last in filter(None, map(last_branch, machine.gpus)))
+    branches = filter(None, map(machine.tables.last_branch, machine.gpus))
+    retired = any(older(last, floor) for last in branches)
     return "" if retired else f"Upgrade the driver to {floor} or newer."
 
 
-def _forward_compatibility(compat: str, driver: str, reason: str, fix: str) -> Iterator[Result]:
-    accepted = forward_compatible_drivers(compat)
-    branch = version_key(driver)[0]
+def _forward_compatibility(machine: Machine, reason: str, fix: str) -> Iterator[Result]:
+    compat, driver = machine.compat or "", machine.target.driver or ""
+    accepted = machine.tables.forward_compatible_drivers(compat)
     if accepted is None:
-        lacking = f"The tables lack the drivers that cuda-compat {compat} accepts."
-        yield Result(
-            "unknown", f"{reason} {lacking}", "Add them under tables.forward_compatibility."
-        )
-    elif all(version_key(first)[0] != branch or older(driver, first) for first in accepted):
+        reason += f" The tables lack the drivers that cuda-compat {compat} accepts."
+        yield Result("unknown", reason, "Add them under tables.forward_compatibility.")
+    elif all(not same_major(first, driver) or older(driver, first) for first in accepted):
         yield Result("fails", f"{reason} Nor does cuda-compat {compat} accept it.", fix)

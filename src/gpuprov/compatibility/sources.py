@@ -2,22 +2,22 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from gpuprov.compatibility.contents import EnvContents
 from gpuprov.compatibility.frameworks import judge_code
 from gpuprov.compatibility.nvidia import Machine, driver_problems
 from gpuprov.compatibility.toolchains import Toolchain, packaged
 from gpuprov.compatibility.verdicts import Result
-from gpuprov.hardware.toolkits import Toolkit, find_toolkit, rocm_gpus, toolkits
-from gpuprov.hardware.versions import series, version_key
+from gpuprov.hardware.toolkits import Toolkit
+from gpuprov.hardware.versions import same_major, series, version_key
 from gpuprov.node.binaries.code import GpuCode
 from gpuprov.site.envs import Source
 
 
 def judge_source(
-    name: str, source: Source, contents: EnvContents, machine: Machine, site_gpus: set[str]
+    name: str, source: Source, contents: EnvContents, machine: Machine
 ) -> Iterator[Result]:
-    """`site_gpus` are those of all the env's classes, which a fix should suit."""
     toolchain = contents.toolchain.then(source.modules, source.variables)
     if machine.target.gpu_vendor == "amd":
         yield from _hip_results(name, source, toolchain, machine)
@@ -32,7 +32,7 @@ def judge_source(
             yield Result("unknown", f"It is not known which nvcc builds {name}.", fix)
         return
     is_gpu_code = source.gpu or source.modules or in_env or contents.builds
-    for result in _cuda_results(name, cuda, toolchain, contents, machine, site_gpus):
+    for result in _cuda_results(name, cuda, toolchain, contents, machine):
         if result.verdict == "fails" and not is_gpu_code:
             yield Result("unknown", f"If {name} holds CUDA code: {result.reason}", result.fix)
         else:
@@ -40,21 +40,18 @@ def judge_source(
 
 
 def _cuda_results(
-    name: str,
-    cuda: str,
-    toolchain: Toolchain,
-    contents: EnvContents,
-    machine: Machine,
-    site_gpus: set[str],
+    name: str, cuda: str, toolchain: Toolchain, contents: EnvContents, machine: Machine
 ) -> Iterator[Result]:
     yield from driver_problems(f"{name}, built with CUDA {cuda},", cuda, machine)
     for build in contents.builds:
-        runtime = build.runtime
-        own = runtime.version if runtime and runtime.kind == "cuda" else None
-        if build.package == "torch" and own and version_key(own)[0] != version_key(cuda)[0]:
+        if (
+            build.package == "torch"
+            and (own := contents.cuda_of("torch"))
+            and not same_major(own, cuda)
+        ):
             reason = f"{name} would be built with CUDA {cuda}, which {build} refuses."
             yield Result("fails", reason, f"Build it with CUDA {own}.")
-    if not (toolkit := find_toolkit(cuda)):
+    if not (toolkit := machine.tables.find_toolkit(cuda)):
         yield Result("unknown", f"The tables lack CUDA {cuda}.", "Add it under tables.toolkits.")
         return
     gcc = packaged("gcc", contents.packages) or toolchain.loaded("gcc")
@@ -70,15 +67,13 @@ def _cuda_results(
     if targets := _listed_targets(arch_list):
         fix = "Remove TORCH_CUDA_ARCH_LIST: by default a build targets every GPU of its arch."
         for result in judge_code(name, {name: GpuCode.of(targets, series(cuda))}, machine):
-            yield (
-                result if result.verdict == "works" else Result(result.verdict, result.reason, fix)
-            )
+            yield result if result.verdict == "works" else replace(result, fix=fix)
         wanted = {target for target in targets if target.startswith("sm_")}
     else:
         wanted = set(machine.gpus)
     if beyond := sorted(gpu for gpu in wanted if not _compiles_for(toolkit, gpu)):
         reason = f"The nvcc of CUDA {cuda} cannot build {name} for {', '.join(beyond)}."
-        yield Result("fails", reason, _toolkit_for(site_gpus | wanted))
+        yield Result("fails", reason, _toolkit_for(wanted, machine))
     elif not targets:
         yield Result("works", f"CUDA {cuda} can build {name} for {', '.join(machine.gpus)}.")
 
@@ -89,7 +84,7 @@ def _hip_results(
     if not source.gpu:
         return
     rocm, gpus = toolchain.loaded("rocm"), ", ".join(machine.gpus)
-    if rocm and set(machine.gpus) <= set(rocm_gpus(rocm) or ()):
+    if rocm and set(machine.gpus) <= set(machine.tables.rocm_gpus(rocm)):
         yield Result("works", f"ROCm {rocm} can build {name} for {gpus}.")
     else:
         fix = "Load a rocm module by its version, and see that tables.rocm lists it."
@@ -109,9 +104,10 @@ def _compiles_for(toolkit: Toolkit, target: str) -> bool:
     return not toolkit.gpus.has_dropped(gpu) and not toolkit.gpus.predates(gpu)
 
 
-def _toolkit_for(gpus: set[str]) -> str:
+def _toolkit_for(wanted: set[str], machine: Machine) -> str:
+    gpus, toolkits = wanted.union(*(peer.gpus for peer in machine.peers)), machine.tables.toolkits
     nvidia = [gpu for gpu in gpus if gpu.startswith("sm_")]
-    fitting = [t.version for t in toolkits() if all(_compiles_for(t, gpu) for gpu in nvidia)]
+    fitting = [t.version for t in toolkits if all(_compiles_for(t, gpu) for gpu in nvidia)]
     if not fitting:
         return "No CUDA release suits all classes: give each arch its own."
     return f"Use a CUDA from {fitting[0]} to {fitting[-1]}."

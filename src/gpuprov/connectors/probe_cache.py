@@ -9,6 +9,7 @@ from pyinfra.api import Host, StringCommand
 
 from gpuprov.connectors.destination import SHELL_SECONDS
 from gpuprov.connectors.shell import Shell
+from gpuprov.hardware.lookup import SHIPPED, HardwareTables
 from gpuprov.probe.frame import (
     DEFAULT_SECONDS,
     Reading,
@@ -19,12 +20,20 @@ from gpuprov.probe.frame import (
 )
 from gpuprov.probe.state import HARDWARE, NodeState
 from gpuprov.pyinfra_internals import Arguments, foreign_changes
+from gpuprov.site.current import recall
+from gpuprov.site.locate import HOST_DATA_KEY
 
 _AFFECT_READINGS = ("_sudo", "_sudo_user", "_su_user", "_doas", "_doas_user", "_dzdo", "_env")
 
 
 def probe_seconds(host: Host | None) -> int:
     return int((host and host.data.get("gpuprov_probe_timeout")) or DEFAULT_SECONDS)
+
+
+def tables_of(host: Host | None) -> HardwareTables:
+    """Those of the host's site, or the shipped ones on a plain inventory."""
+    path = host and host.data.get(HOST_DATA_KEY)
+    return recall(path).hardware if path else SHIPPED
 
 
 def login_of(arguments: Arguments) -> str:
@@ -73,7 +82,7 @@ class ProbeCache:
         """Parsed once, though every env is judged against it."""
         readings = self.read(arguments, HARDWARE)
         if not self._hardware or self._hardware.readings != readings:
-            self._hardware = NodeState(readings)
+            self._hardware = NodeState(readings, tables_of(self.host))
         return self._hardware
 
     def answer(self, command: ProbeCommand, arguments: Arguments) -> bool:

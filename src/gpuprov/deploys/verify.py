@@ -1,6 +1,6 @@
 """The deploy that changes nothing: GPU health, and a computation in each env on each class."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -36,11 +36,11 @@ def _verified(site: Site, every_node: bool, wait: int | None) -> Commands:
     leads = lead_to_act_for(node, topology) is not None
     if topology.lead is None:
         raise GpuprovError("no host in this run can verify. Include a login or compute node.")
-    states = _states(node, site.class_of) if leads else {}
+    states = _states(node, site) if leads else {}
     slurm = run_of(node.host.state, str(site.path)).cluster.slurm_nodes()
     verification, outcomes = Verification(topology, states, slurm, every_node), list[Outcome]()
     if node.name in site.class_of:
-        states[node.name] = NodeState(node.read(HEALTH))
+        states[node.name] = NodeState(node.read(HEALTH), site.hardware)
         outcomes += verification.health(node.name)
     outcomes += verification.not_run() if leads else ()
 
@@ -63,11 +63,11 @@ def _reach(node: HostNode, name: str) -> HostNode:
     raise RemoteError("it is not in this run")
 
 
-def _states(node: HostNode, names: Iterable[str]) -> dict[str, NodeState]:
+def _states(node: HostNode, site: Site) -> dict[str, NodeState]:
     states = {}
-    for name in names:
+    for name in site.class_of:
         with suppress(RemoteError):  # That host reports it.
-            states[name] = NodeState(_reach(node, name).read(HEALTH))
+            states[name] = NodeState(_reach(node, name).read(HEALTH), site.hardware)
     return states
 
 

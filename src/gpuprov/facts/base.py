@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 from pyinfra.api import FactBase
 
-from gpuprov.connectors.probe_cache import ProbeCommand, probe_seconds
+from gpuprov.connectors.probe_cache import ProbeCommand, probe_seconds, tables_of
 from gpuprov.probe.frame import Section, read_answers
 from gpuprov.probe.state import NodeState
 from gpuprov.pyinfra_internals import current_host
@@ -22,7 +22,7 @@ class ProbeFact(FactBase[Data], ABC):
 
     def process(self, output: list[str]) -> Data:
         readings = self._probe.cached or read_answers(self._probe.sections, output)
-        return self.view(NodeState(readings))
+        return self.view(NodeState(readings, tables_of(current_host())))
 
     @abstractmethod
     def view(self, state: NodeState) -> Data: ...

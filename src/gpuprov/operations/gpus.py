@@ -1,6 +1,8 @@
 """Making sure that a node's GPUs work, and are what they should be."""
 
+from gpuprov.connectors.probe_cache import tables_of
 from gpuprov.operations.define import checked, manages
+from gpuprov.pyinfra_internals import current_host
 from gpuprov.resources.base import Resource
 from gpuprov.resources.gpus.resource import Hardware
 from gpuprov.site.nodes import LOCAL, NodeClass
@@ -27,4 +29,5 @@ def verified(
         gpus.verified(name="Four A100s work", model="A100", count=4, driver="535")
     """
     gpu, version = {"model": model, "count": count, "arch": arch}, driver and str(driver)
-    return [Hardware(None, checked(NodeClass, nodes=LOCAL, gpu=gpu, driver=version))]
+    spec = checked(NodeClass, nodes=LOCAL, gpu=gpu, driver=version)
+    return [Hardware(None, spec.using(tables_of(current_host())))]

@@ -5,11 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from gpuprov.compatibility import Result
-from gpuprov.compatibility.contents import read_contents
-from gpuprov.compatibility.matrix import check_contents
 from gpuprov.envs.examination import Examination, read_examination, write_examination
 from gpuprov.envs.lock import Lock, lock_path, read_lock, write_lock
-from gpuprov.envs.locking import solve, valid_lock
+from gpuprov.envs.locking import solve, stale_cause
 from gpuprov.envs.request import EnvRequest
 from gpuprov.envs.solve_conda import UnsolvableError
 from gpuprov.envs.targets import Observer, class_target
@@ -36,13 +34,13 @@ def choose(
 ) -> Choice:
     """Pins that are locked already stay, unless they are to be updated or cannot run.
 
-    Without `may_move`, those of a lock that still holds stay even then.
+    Without `may_move`, a lock that is not stale is kept even if it cannot run.
     """
     site, name, arch = request.site, request.name, request.arch
     stored = read_lock(lock_path(site, name, arch))
     earlier = None if update_all else stored
-    held = None if update or update_all else valid_lock(request)
-    lock = held or solve(request, earlier, update)
+    valid = None if update or not earlier or stale_cause(earlier, request) else earlier
+    lock = valid or solve(request, earlier, update)
     examination = read_examination(site, name, arch, lock)
     if "compatibility" in request.waived:
         if examiner and not examination:
@@ -50,30 +48,32 @@ def choose(
         return Choice(_store(request, stored, lock, examination), {}, [])
 
     targets = {each: class_target(spec, observer) for each, spec in site.archs[arch].items()}
-    search, stays = Search(request, targets, examiner, earlier, update), held and not may_move
-    found = search.judge(lock, examination) if stays else search.run(lock, examination)
-    if found.result.verdict == "fails" and earlier and not stays:
-        found = _with_newer_releases(search, found)
-    examination = found.examination
-    if found.result.verdict == "fails" and examination and examiner and not stays:
-        advice = advise(request, found, targets, examiner)
-        examination = examination.model_copy(update={"advice": advice})
+    search = Search(request, targets, examiner, earlier, update)
+    if valid and not may_move:
+        found = search.examined(search.judge(lock, examination))
+    else:
+        found = search.run(lock, examination)
+        if found.result.verdict == "fails" and earlier:
+            found = _with_newer_releases(search, found)
+        if found.result.verdict == "fails" and found.examination and examiner:
+            advice = advise(request, found, targets, examiner)
+            advised = found.examination.model_copy(update={"advice": advice})
+            # Judged again, as the fixes quote the advice.
+            found = replace(search.judge(found.lock, advised), reasons=found.reasons)
     if examiner:
         examiner.keep_only(found.lock)
-    lock = _store(request, stored, found.lock, examination)
-    contents = read_contents(request, found.lock, examination)
-    results = {each: check_contents(contents, each, targets) for each in targets}
+    lock = _store(request, stored, found.lock, found.examination)
     held_back = [
         f"held {package} at {version}, since {reason}"
         if (version := found.lock.version_of(package))
         else f"left out {package}, since {reason}"
         for package, reason in found.reasons.items()
     ]
-    return Choice(lock, results, held_back)
+    return Choice(lock, found.results, held_back)
 
 
 def _with_newer_releases(search: Search, failed: Attempt) -> Attempt:
-    """The pins to blame may have been kept from before a release that cures it."""
+    """The pins at fault may come from the earlier lock, and a newer release may fix them."""
     update = {*search.update, *(hold.package for hold in failed.result.holds)}
     with suppress(UnsolvableError):
         lock = solve(search.request, search.earlier, update)
