@@ -13,7 +13,7 @@ from gpuprov.connectors.shell import Shell
 from gpuprov.probe.frame import SUDO_REFUSED, Readings, Section
 from gpuprov.probe.state import NodeState
 from gpuprov.pyinfra_internals import Arguments, run_operation
-from gpuprov.resources.node import Node
+from gpuprov.resources import Node
 
 _UID = Section("uid", "id -u")
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from gpuprov.errors import GpuprovError
+from gpuprov.resources import NodeView
 from gpuprov.resources.envs.compare import Refusal, WantedEnv
 from gpuprov.resources.envs.refusal import failures
-from gpuprov.resources.node import NodeView
 from gpuprov.resources.profiles.probe import LoadedProfile
 from gpuprov.resources.root.probe import Installed
 from gpuprov.site import Site

@@ -3,7 +3,7 @@
 from typing import Any
 
 from gpuprov.operations.define import checked, manages
-from gpuprov.resources.base import Resource
+from gpuprov.resources import Resource
 from gpuprov.resources.conda.resource import BaseConda, Condarc, ShellInit
 from gpuprov.resources.root.resource import Root
 from gpuprov.site import RootSettings

@@ -10,7 +10,7 @@ from gpuprov.connectors.host_node import HostNode
 from gpuprov.errors import GpuprovError
 from gpuprov.findings import Finding, Outcome, Unchecked, printable, sentence
 from gpuprov.pyinfra_internals import name_failure
-from gpuprov.resources.base import Change, Resource
+from gpuprov.resources import Change, Resource
 
 Commands = Generator[PyinfraCommand, None, None]
 
@@ -95,7 +95,7 @@ def _mendable(outcomes: Iterable[Outcome]) -> list[Finding]:
 
 def _changes(node: HostNode, resource: Resource, outcomes: Iterable[Outcome]) -> list[Change]:
     findings = _mendable(outcomes)
-    return list(resource.fix(node, findings)) if findings else []
+    return list(resource.changes(node, findings)) if findings else []
 
 
 def _apply(

@@ -21,8 +21,7 @@ from gpuprov.pyinfra_internals import (
     mark_own_operation,
     stands_in_for,
 )
-from gpuprov.resources import registry
-from gpuprov.resources.base import Resource
+from gpuprov.resources import Resource, registry
 from gpuprov.resources.root.resource import Root
 from gpuprov.site import Site
 from gpuprov.site.validation import validated

@@ -6,7 +6,7 @@ from typing import Any
 from gpuprov.errors import InputError
 from gpuprov.operations.define import checked, manages
 from gpuprov.pyinfra_internals import current_host
-from gpuprov.resources.base import Resource
+from gpuprov.resources import Resource
 from gpuprov.resources.commands.resource import ActivationFiles
 from gpuprov.resources.envs.resource import Envs
 from gpuprov.resources.root.resource import Root

@@ -3,7 +3,7 @@
 from gpuprov.connectors.probe_cache import tables_of
 from gpuprov.operations.define import checked, manages
 from gpuprov.pyinfra_internals import current_host
-from gpuprov.resources.base import Resource
+from gpuprov.resources import Resource
 from gpuprov.resources.gpus.resource import Hardware
 from gpuprov.site.nodes import LOCAL, NodeClass
 

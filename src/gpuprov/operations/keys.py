@@ -6,7 +6,7 @@ from typing import Any
 from pyinfra import host
 
 from gpuprov.operations.define import checked, manages
-from gpuprov.resources.base import Resource
+from gpuprov.resources import Resource
 from gpuprov.resources.keys.compare import WantedKeys
 from gpuprov.resources.keys.resource import Keys
 from gpuprov.site.users import User
@@ -48,4 +48,4 @@ def _keys(label: str, name: str, user: dict[str, Any], revoke: bool) -> Keys:
     given = checked(_Arguments, label=label, users={name: user})
     ssh_name = host.data.get("ssh_hostname") or host.name.rpartition("/")[2]
     wanted = WantedKeys(given.label, given.users, revoke=revoke)
-    return Keys(wanted, [ssh_name], host.data.get("ssh_config_file"), strict=True)
+    return Keys(wanted, [ssh_name], host.data.get("ssh_config_file"), is_strict=True)

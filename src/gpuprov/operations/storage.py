@@ -4,9 +4,8 @@ from collections.abc import Iterable
 
 from gpuprov.errors import InputError
 from gpuprov.operations.define import checked, manages
-from gpuprov.resources.base import Resource
+from gpuprov.resources import Resource
 from gpuprov.resources.storage.filesystem import WantedFilesystem
-from gpuprov.resources.storage.resource import ManagedFilesystem, Mount
 from gpuprov.site.filesystems import InnerFolder, Limits, MountPoint
 from gpuprov.site.values import Many, Model, Name
 
@@ -29,7 +28,7 @@ def mounted(mount: str, type: str | None = None) -> list[Resource]:  # noqa: A00
     + type: such as `lustre` or `nfs`
     """
     given = checked(_Arguments, mount=mount, type=type)
-    return [Mount(WantedFilesystem(given.mount, given.type))]
+    return [WantedFilesystem(given.mount, given.type)]
 
 
 @manages("work_folders")
@@ -49,7 +48,7 @@ def work_folder(mount: str, folder: str, group: str, members: Iterable[str] = ()
     """
     given = checked(_Arguments, mount=mount, folder=folder, group=group or "", members=members)
     work = {given.folder: (str(given.group), given.members)}
-    return [ManagedFilesystem(WantedFilesystem(given.mount, work=work), strict=True)]
+    return [WantedFilesystem(given.mount, work=work, is_strict=True)]
 
 
 @manages(None)
@@ -81,5 +80,4 @@ def quota(
     limits |= {"soft_space": str(soft_space), "soft_files": soft_files}
     given = checked(_Arguments, mount=mount, user=user, group=group, limits=limits)
     quotas = {f"u:{given.user}" if given.user else f"g:{given.group}": given.limits}
-    wanted = WantedFilesystem(given.mount, quotas=quotas, warn_at=None)
-    return [ManagedFilesystem(wanted, strict=True)]
+    return [WantedFilesystem(given.mount, quotas=quotas, warn_at=None, is_strict=True)]

@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 from gpuprov.findings import CheckFailed, Finding, Outcome, Unchecked, sentence
 from gpuprov.probe.frame import Section
 from gpuprov.resources.node import Node, NodeView
+from gpuprov.resources.remedy import Remedy, remedies
 from gpuprov.topology import Topology
 
 
@@ -28,11 +30,15 @@ class Resource(ABC):
     """The resources after it in a step are left alone if it fails."""
     confirms_fix: ClassVar[bool] = True
     """After a fix it is compared again, and fails if there is still something to fix."""
+    is_shared = False
+    """The elected node does it for the whole cluster."""
+    is_strict = False
+    """A deploy also fails on its warnings."""
 
     @classmethod
-    @abstractmethod
     def wanted(cls, topology: Topology, node: str) -> Iterable["Resource"]:
         """What the site wants of this kind on a node. Most nodes get none of most kinds."""
+        return ()
 
     @property
     @abstractmethod
@@ -42,14 +48,13 @@ class Resource(ABC):
     @abstractmethod
     def compare(self, node: NodeView) -> Iterable[Outcome]: ...
 
-    def fix(self, node: Node, findings: Sequence[Finding]) -> Iterable[Change]:
-        """For the findings that are `mendable`. Only a Change's `apply` may change anything."""
-        return ()
+    def fix(self, node: Node, remedy: Remedy) -> None:
+        """Carry out one of the remedies that `compare` gave."""
+        raise NotImplementedError
 
-    @property
-    def is_shared(self) -> bool:
-        """Whether the elected node does it for the whole cluster."""
-        return False
+    def changes(self, node: Node, findings: Sequence[Finding]) -> Iterable[Change]:
+        """For the findings that are `mendable`. Override it to fix several at once."""
+        return (Change([r.action], partial(self.fix, node, r)) for r in remedies(findings))
 
     def report(self, node: NodeView) -> Iterable[Outcome]:
         """What drift says of it."""
@@ -60,8 +65,8 @@ class Resource(ABC):
     def is_fatal(self, outcome: Finding | Unchecked) -> bool:
         """Whether a deploy fails on something that it cannot fix. Otherwise it warns."""
         if isinstance(outcome, Unchecked):
-            return isinstance(outcome, CheckFailed)
-        return outcome.severity == "error"
+            return self.is_strict or isinstance(outcome, CheckFailed)
+        return self.is_strict or outcome.severity == "error"
 
     def explain(self, finding: Finding) -> str:
         """How a deploy words a finding that it cannot fix."""

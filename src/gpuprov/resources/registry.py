@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from gpuprov.probe.frame import Section
+from gpuprov.resources import Resource
 from gpuprov.resources.accounts.resource import Accounts
-from gpuprov.resources.base import Resource
 from gpuprov.resources.commands.resource import CommandFiles, Programs
 from gpuprov.resources.conda.resource import BaseConda, Condarc, ShellInit
 from gpuprov.resources.envs.resource import Envs

@@ -61,7 +61,7 @@ def build_own(site: Site, own: Site, arch: str, with_conda: bool) -> None:
         raise GpuprovError(f"there is no {conda}. Leave out the last argument.")
     # Made first, since a site's own is writable by all.
     Path(own.root, "cache", "users").mkdir(parents=True, exist_ok=True)
-    Root(own).claim(node)
+    Root(own).fix(node)
     model = EnvPaths(Path(site.root), f"{model_for(site, name, arch)}_{arch}")
     start_from(model, own, name, arch)
     request = request_for(own, name, arch, node.observe)

@@ -10,13 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from gpuprov.errors import RemoteError
-from gpuprov.findings import Finding, Outcome
+from gpuprov.findings import Outcome
 from gpuprov.node import script
 from gpuprov.probe.frame import Section
+from gpuprov.resources import Node, NodeView, Remedy, Resource, Subject
 from gpuprov.resources.accounts.probe import AccountState, accounts_section, parse_accounts
-from gpuprov.resources.base import Change, Resource
-from gpuprov.resources.node import Node, NodeView
-from gpuprov.resources.remedy import Remedy, Subject, remedies
 from gpuprov.site import Site
 from gpuprov.site.users import User
 from gpuprov.topology import Topology
@@ -68,11 +66,7 @@ class Accounts(Resource):
         if self.profile_d:
             yield _profile_d(about("profile.d"), self, found)
 
-    def fix(self, node: Node, findings: Sequence[Finding]) -> Iterator[Change]:
-        for remedy in remedies(findings):
-            yield Change([remedy.action], partial(self._apply, node, remedy))
-
-    def _apply(self, node: Node, remedy: Remedy) -> None:
+    def fix(self, node: Node, remedy: Remedy) -> None:
         operate = partial(node.operate, variables=self.site.network.variables)
         match remedy.command:
             case ["group", name, gid]:

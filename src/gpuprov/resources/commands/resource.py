@@ -2,22 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from gpuprov.envs.downloads import Downloads
 from gpuprov.envs.targets import lowest
-from gpuprov.findings import Finding, Outcome
+from gpuprov.findings import Outcome
 from gpuprov.hardware.cpu import family
 from gpuprov.hardware.target import Target
 from gpuprov.probe.frame import Section
 from gpuprov.probe.state import SYSTEM, NodeState
-from gpuprov.resources.base import Change, Resource
+from gpuprov.resources import Node, NodeView, Remedy, Resource, Subject
 from gpuprov.resources.commands import tool
 from gpuprov.resources.commands.activation import ACTIVATE, Archs, activation_files, default_env_in
 from gpuprov.resources.commands.texts import command_texts
-from gpuprov.resources.node import Node, NodeView
-from gpuprov.resources.remedy import Remedy, Subject, remedies
 from gpuprov.resources.root.agent_client import AgentClient
 from gpuprov.resources.root.bootstrap import tools_folder
 from gpuprov.resources.root.delivery import cached_path, deliver
@@ -84,11 +81,6 @@ class Programs(UnderRoot):
                 fix = f"install {_TITLES[kind]} in {folder}", kind, folder, cpu
                 yield Subject(node.name, file_check(path)).remedy(_TITLES[kind], "missing", *fix)
 
-    def fix(self, node: Node, findings: Sequence[Finding]) -> Iterator[Change]:
-        agent = AgentClient(node, self.site)
-        for remedy in remedies(findings):
-            yield Change([remedy.action], partial(self._install, node, agent, remedy))
-
     def _programs(self, own_cpu: str | None) -> Iterator[tuple[str, str, str]]:
         """The kind, folder and CPU of each: for this node, and for those that share its root."""
         site = self.site
@@ -101,8 +93,8 @@ class Programs(UnderRoot):
         if site.tool:
             yield "code", tool.code_folder(site.root), own_cpu or ""
 
-    def _install(self, node: Node, agent: AgentClient, remedy: Remedy) -> None:
-        site, (kind, folder, cpu) = self.site, remedy.command
+    def fix(self, node: Node, remedy: Remedy) -> None:
+        site, agent, (kind, folder, cpu) = self.site, AgentClient(node, self.site), remedy.command
         if kind == "python":
             agent.tools_for(cpu)
             return

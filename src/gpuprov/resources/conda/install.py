@@ -6,7 +6,7 @@ from gpuprov.envs.digest import digest
 from gpuprov.envs.downloads import Artifact, file_name
 from gpuprov.errors import InputError
 from gpuprov.hardware.cpu import family
-from gpuprov.resources.node import Node
+from gpuprov.resources import Node
 from gpuprov.resources.root.agent_client import AgentClient
 from gpuprov.resources.root.bootstrap import Bootstrap
 from gpuprov.resources.root.delivery import cached_path, deliver

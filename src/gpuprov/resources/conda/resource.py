@@ -2,18 +2,16 @@
 
 import json
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from gpuprov.errors import redact
 from gpuprov.findings import Finding, Outcome
 from gpuprov.node import script
 from gpuprov.probe.frame import Section
-from gpuprov.resources.base import Change
+from gpuprov.resources import Node, NodeView, Remedy, Subject
 from gpuprov.resources.conda.install import conda_recipe, install_conda
 from gpuprov.resources.conda.probe import conda_section, parse_conda
-from gpuprov.resources.node import Node, NodeView
-from gpuprov.resources.remedy import Subject, remedies
 from gpuprov.resources.root.files import NOTICE, File, Files, RootFiles
 from gpuprov.resources.root.resource import UnderRoot
 
@@ -43,9 +41,8 @@ class BaseConda(UnderRoot):
             return [subject.remedy(recipe, actual, action)]
         return [subject.passed()]
 
-    def fix(self, node: Node, findings: Sequence[Finding]) -> list[Change]:
-        summary = [remedy.action for remedy in remedies(findings)]
-        return [Change(summary, lambda: install_conda(node, self.site))]
+    def fix(self, node: Node, remedy: Remedy) -> None:
+        install_conda(node, self.site)
 
     def explain(self, finding: Finding) -> str:
         return f"there is no working {finding.expected}. {finding.fix}"
@@ -84,13 +81,12 @@ class ShellInit(UnderRoot):
 
     def compare(self, node: NodeView) -> Iterable[Outcome]:
         if self.site.conda.init_shell and node.reading(_BASHRC).text.strip() != self._line:
-            yield Subject(node.name, "bashrc").remedy("conda's line", "not in ~/.bashrc", "add")
+            yield Subject(node.name, "bashrc").remedy(
+                "conda's line", "missing", "add conda to ~/.bashrc"
+            )
 
-    def fix(self, node: Node, findings: Sequence[Finding]) -> list[Change]:
-        edit = script(Path(__file__).with_name("bashrc.sh"), line=self._line)
-        return [
-            Change(["add conda to ~/.bashrc"], lambda: node.run(edit), lambda: [f"+{self._line}"])
-        ]
+    def fix(self, node: Node, remedy: Remedy) -> None:
+        node.run(script(Path(__file__).with_name("bashrc.sh"), line=self._line))
 
     def report(self, node: NodeView) -> Iterable[Outcome]:
         """The file is one admin's own, and another may be running drift."""

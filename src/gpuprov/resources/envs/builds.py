@@ -9,10 +9,10 @@ from gpuprov.envs.lock import Lock
 from gpuprov.envs.locking import valid_lock
 from gpuprov.envs.request import EnvRequest
 from gpuprov.errors import GpuprovError
+from gpuprov.resources import Node
 from gpuprov.resources.envs.planning import Planner
 from gpuprov.resources.envs.progress import Progress
 from gpuprov.resources.envs.refusal import refuse_incompatible
-from gpuprov.resources.node import Node
 from gpuprov.resources.root.agent_client import AgentClient
 from gpuprov.resources.root.delivery import deliver
 from gpuprov.solving import Examiner, choose

@@ -8,9 +8,9 @@ from gpuprov.compatibility.refusal import Judgement
 from gpuprov.envs.lock import Lock
 from gpuprov.envs.locking import request_for, valid_lock
 from gpuprov.findings import RUN_DEPLOY, Finding, Severity
+from gpuprov.resources import NodeView
 from gpuprov.resources.envs.planning import Planner
 from gpuprov.resources.envs.refusal import WAIVE, failures, judge
-from gpuprov.resources.node import NodeView
 from gpuprov.resources.profiles.probe import LoadedProfile
 from gpuprov.resources.root.probe import PublishedEnv
 from gpuprov.site import Software

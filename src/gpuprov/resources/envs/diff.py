@@ -7,7 +7,7 @@ from gpuprov.envs.lock import differences, lock_path, parse_lock, read_lock
 from gpuprov.envs.locking import solve, valid_lock
 from gpuprov.envs.request import EnvRequest
 from gpuprov.errors import GpuprovError
-from gpuprov.resources.node import Node
+from gpuprov.resources import Node
 
 
 def package_changes(node: Node, request: EnvRequest) -> Iterator[str]:

@@ -9,7 +9,7 @@ from gpuprov import node
 from gpuprov.findings import Outcome
 from gpuprov.probe.frame import Reading, Section
 from gpuprov.probe.parts import first_line
-from gpuprov.resources.remedy import Subject
+from gpuprov.resources import Subject
 
 _HERE = Path(__file__).parent
 

@@ -1,5 +1,8 @@
 """Refusing an env that cannot run on the nodes as they really are."""
 
+import re
+import shlex
+from contextlib import suppress
 from dataclasses import replace
 
 from gpuprov.compatibility import judge_on_nodes
@@ -9,8 +12,9 @@ from gpuprov.compatibility.refusal import Judgement, libraries_of_interest
 from gpuprov.envs.examination import Seen, write_examination
 from gpuprov.envs.request import EnvRequest
 from gpuprov.errors import GpuprovError, RemoteError
-from gpuprov.resources.envs.libraries import libraries_section, parse_libraries
-from gpuprov.resources.node import NodeView
+from gpuprov.node import source
+from gpuprov.resources import NodeView
+from gpuprov.resources.profiles.probe import bash_section
 from gpuprov.resources.profiles.script import profile_program
 
 WAIVE = "To build it anyway, give the env `waive: {compatibility: WHY}`."
@@ -49,20 +53,26 @@ def refuse_incompatible(node: NodeView, request: EnvRequest, record: bool = Fals
 
 
 def _with_nodes_libraries(node: NodeView, contents: EnvContents) -> EnvContents:
+    """Asks one node of each class where the loader finds them, once the profile is loaded."""
     request, sonames = contents.request, libraries_of_interest(contents)
     if not contents.linkage or not sonames:
         return contents
     program = profile_program(request.site, request.env.profile, request.arch)
-    section, seen = libraries_section(program, sonames), dict(contents.linkage.seen)
+    search = f"{program}\nset -- {shlex.join(sonames)}\n{source('activation/libraries.sh')}"
+    seen = dict(contents.linkage.seen)
     for name, spec in request.site.archs[request.arch].items():
-        if peer := next(filter(None, map(node.peer, spec.nodes)), None):
-            try:
-                found = parse_libraries(peer.reading(section))
-            except RemoteError:
-                continue
-            if found:
-                profile = profile_digest(contents)
+        peer = next(filter(None, map(node.peer, spec.nodes)), None)
+        with suppress(RemoteError):
+            if peer and (found := peer.reading(bash_section("libraries", search))).status == "ok":
                 seen[name] = Seen(
-                    profile=profile, asked=sonames, library_path=found[0], system=found[1]
+                    profile=profile_digest(contents),
+                    asked=sonames,
+                    library_path=_files("path", found.text),
+                    system=_files("system", found.text),
                 )
     return replace(contents, linkage=contents.linkage.model_copy(update={"seen": seen}))
+
+
+def _files(where: str, answer: str) -> dict[str, str]:
+    """By soname, the name of the file that it leads to."""
+    return dict(re.findall(rf"^@{where} (\S+) \S*?([^/\s]+)$", answer, re.MULTILINE))

@@ -8,14 +8,13 @@ from gpuprov.errors import GpuprovError, RemoteError
 from gpuprov.findings import CheckFailed, Finding, Outcome, Passed, Unchecked
 from gpuprov.probe.frame import Section
 from gpuprov.probe.slurm import nodes_section, parse_nodes
-from gpuprov.resources.base import Change, Resource
+from gpuprov.resources import Change, Node, NodeView, Resource
 from gpuprov.resources.envs.builds import Build, run_builds
 from gpuprov.resources.envs.compare import Refusal, WantedEnv
 from gpuprov.resources.envs.diff import package_changes
 from gpuprov.resources.envs.probe import check_hashes, edits_section, hashes_section, parse_edits
 from gpuprov.resources.gpus.diagnosis import errors_among
 from gpuprov.resources.gpus.resource import Hardware
-from gpuprov.resources.node import Node, NodeView
 from gpuprov.resources.profiles.probe import LoadedProfile, parse_profile
 from gpuprov.resources.profiles.script import section_for
 from gpuprov.resources.root.resource import UnderRoot
@@ -67,7 +66,7 @@ class Envs(UnderRoot):
                 if label in self.installed(node).envs and label not in edited:
                     yield check_hashes(node.name, root, label, node.reading(hashes_section(root)))
 
-    def fix(self, node: Node, findings: Sequence[Finding]) -> Iterator[Change]:
+    def changes(self, node: Node, findings: Sequence[Finding]) -> Iterator[Change]:
         builds = {}
         for finding in (each for each in findings if isinstance(each, Rebuild)):
             request = finding.build.request

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from gpuprov.findings import Outcome
 from gpuprov.probe.frame import Section
 from gpuprov.probe.state import HARDWARE, SYSTEM, NodeState
-from gpuprov.resources.base import Resource
+from gpuprov.resources import NodeView, Resource
 from gpuprov.resources.gpus.hardware import check_hardware, check_system
-from gpuprov.resources.node import NodeView
 from gpuprov.site.nodes import NodeClass, NodeGroup
 from gpuprov.topology import Topology
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from gpuprov.findings import Outcome
 from gpuprov.probe.frame import Reading, Section
+from gpuprov.resources import Subject
 from gpuprov.resources.keys.probe import Home, Homes, keys_section, parse_keys
-from gpuprov.resources.remedy import Subject
 from gpuprov.site.filesystems import is_within
 from gpuprov.site.users import User
 

@@ -5,16 +5,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from gpuprov.findings import Finding, Outcome, Unchecked
+from gpuprov.findings import Finding, Outcome
 from gpuprov.node import script
 from gpuprov.probe.frame import Section
-from gpuprov.resources.base import Change, Resource
+from gpuprov.resources import Change, Node, NodeView, Resource, remedies
 from gpuprov.resources.keys.compare import WantedKeys, check_keys
 from gpuprov.resources.keys.offered import offered_keys
 from gpuprov.resources.keys.probe import HERE, key_variables
-from gpuprov.resources.node import Node, NodeView
 from gpuprov.resources.privileges import privileged_change
-from gpuprov.resources.remedy import remedies
 from gpuprov.resources.storage.probe import mount_section, parse_mount
 from gpuprov.topology import Topology
 
@@ -27,9 +25,8 @@ class Keys(Resource):
     ssh_config: Path | None
     mounts: Mapping[str, Section] = field(default_factory=dict)
     """By each filesystem's path: the mount that must be there before a home in it is written."""
-    shared_homes: bool = False
-    strict: bool = False
-    """Warnings fail the deploy too."""
+    is_shared: bool = False
+    is_strict: bool = False
 
     name = "accounts"
 
@@ -50,21 +47,14 @@ class Keys(Resource):
     def sections(self) -> list[Section]:
         return [self.keys.section, *self.mounts.values()]
 
-    @property
-    def is_shared(self) -> bool:
-        return self.shared_homes
-
     def compare(self, node: NodeView) -> Iterator[Outcome]:
         offered = partial(offered_keys, self.ssh_names, self.ssh_config, node.ssh_key)
         absent = [path for path, s in self.mounts.items() if not parse_mount(node.reading(s)).type]
         return check_keys(node.name, self.keys, node.reading(self.keys.section), offered, absent)
 
-    def fix(self, node: Node, findings: Sequence[Finding]) -> Iterator[Change]:
+    def changes(self, node: Node, findings: Sequence[Finding]) -> Iterator[Change]:
         functions = script(HERE / "fix.sh", **key_variables(self.keys.label, self.keys.sudo))
         yield privileged_change(node, remedies(findings), functions, self.keys.sudo)
-
-    def is_fatal(self, outcome: Finding | Unchecked) -> bool:
-        return self.strict or super().is_fatal(outcome)
 
 
 def _mounts(topology: Topology, node: str) -> Iterator[tuple[str, Section]]:

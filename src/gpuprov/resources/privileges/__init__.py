@@ -6,9 +6,7 @@ from pathlib import Path
 
 from gpuprov.node import script, source
 from gpuprov.probe.frame import SUDO_REFUSED
-from gpuprov.resources.base import Change
-from gpuprov.resources.node import Node
-from gpuprov.resources.remedy import Remedy
+from gpuprov.resources import Change, Node, Remedy
 
 _HERE = Path(__file__).parent
 _READ_SECONDS = 300

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 
 from gpuprov.findings import Finding, Outcome
 from gpuprov.probe.frame import Section
-from gpuprov.resources.base import Resource
-from gpuprov.resources.node import NodeView
+from gpuprov.resources import NodeView, Resource, Subject
 from gpuprov.resources.profiles.probe import parse_profile, profile_section
 from gpuprov.resources.profiles.script import profile_function, profiles_on, program_of, runtime
-from gpuprov.resources.remedy import Subject
 from gpuprov.resources.root.files import NOTICE, File, Files, RootFiles
 from gpuprov.site.profiles import Profile
 from gpuprov.topology import Topology

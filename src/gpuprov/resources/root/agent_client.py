@@ -12,7 +12,7 @@ from gpuprov.errors import GpuprovError
 from gpuprov.hardware.target import Target
 from gpuprov.node.agent.protocol import Request, decode, encode
 from gpuprov.probe.state import SYSTEM, NodeState
-from gpuprov.resources.node import Node
+from gpuprov.resources import Node
 from gpuprov.resources.root import bootstrap
 from gpuprov.resources.root.delivery import cached_path, deliver
 from gpuprov.resources.root.scripts import root_script

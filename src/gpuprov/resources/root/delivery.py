@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from gpuprov.envs.downloads import Artifact, Downloads
 from gpuprov.errors import GpuprovError, redact
-from gpuprov.resources.node import Node
+from gpuprov.resources import Node
 from gpuprov.resources.root.scripts import HERE, root_script
 from gpuprov.site import RootSettings
 

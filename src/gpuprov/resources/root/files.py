@@ -10,9 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from gpuprov.findings import Finding, Outcome
-from gpuprov.resources.base import Change
-from gpuprov.resources.node import Node, NodeView
-from gpuprov.resources.remedy import Subject, remedies
+from gpuprov.resources import Change, Node, NodeView, Subject, remedies
 from gpuprov.resources.root.resource import UnderRoot
 from gpuprov.resources.root.scripts import HERE, root_script
 
@@ -63,7 +61,7 @@ class RootFiles(UnderRoot):
                 yield remedy(f"mode {file.mode}", f"mode {mode}", "write", path)
         yield Subject(node.name, "file").passed()
 
-    def fix(self, node: Node, findings: Sequence[Finding]) -> Iterator[Change]:
+    def changes(self, node: Node, findings: Sequence[Finding]) -> Iterator[Change]:
         wrong = {remedy.command[0]: remedy for remedy in remedies(findings)}
         own = {path: self.files[path].boilerplate == self.files[path].text for path in wrong}
         shown = {path: remedy for path, remedy in wrong.items() if not own[path]}

@@ -1,15 +1,13 @@
 """The root folder: set up by one node, and seen by all that share it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from gpuprov.findings import Finding, Outcome
 from gpuprov.node.layout import FORMAT
 from gpuprov.probe.frame import Section
 from gpuprov.probe.parts import failure_of
-from gpuprov.resources.base import Change, Resource
-from gpuprov.resources.node import Node, NodeView
-from gpuprov.resources.remedy import Subject
+from gpuprov.resources import Node, NodeView, Remedy, Resource, Subject
 from gpuprov.resources.root.probe import Installed, installed_section, parse_installed
 from gpuprov.resources.root.scripts import HERE, root_script
 from gpuprov.site import RootSettings
@@ -23,6 +21,7 @@ class UnderRoot(Resource):
     site: RootSettings
 
     name = "root"
+    is_shared = True
 
     @classmethod
     def wanted(cls, topology: Topology, node: str) -> Iterable[Resource]:
@@ -35,10 +34,6 @@ class UnderRoot(Resource):
     @property
     def sections(self) -> list[Section]:
         return [installed_section(self.site.root)]
-
-    @property
-    def is_shared(self) -> bool:
-        return True
 
     def installed(self, node: NodeView) -> Installed:
         return parse_installed(node.reading(installed_section(self.site.root)))
@@ -72,10 +67,7 @@ class Root(UnderRoot):
             return [subject.remedy(f"group {group}, mode 2775", actual, action)]
         return [subject.passed()]
 
-    def fix(self, node: Node, findings: Sequence[Finding]) -> list[Change]:
-        return [Change([f"set up {self.site.root}"], lambda: self.claim(node))]
-
-    def claim(self, node: Node) -> None:
+    def fix(self, node: Node, remedy: Remedy | None = None) -> None:
         site = self.site
         node.run(root_script(site.root, HERE / "claim.sh", group=site.group or "", format=FORMAT))
 

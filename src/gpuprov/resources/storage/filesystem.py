@@ -1,12 +1,15 @@
 """What one filesystem should hold, against what it does."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from gpuprov.findings import Outcome, Passed
+from gpuprov.findings import Finding, Outcome, Passed
+from gpuprov.node import script
 from gpuprov.probe.frame import Reading, Section
-from gpuprov.resources.remedy import Remedy, Subject
+from gpuprov.resources import Change, Node, NodeView, Remedy, Resource, Subject, remedies
+from gpuprov.resources.privileges import privileged_change
 from gpuprov.resources.storage.probe import (
+    HERE,
     FilesystemState,
     mount_section,
     parse_mount,
@@ -19,7 +22,7 @@ _SHARED = 0o2070
 
 
 @dataclass(frozen=True)
-class WantedFilesystem:
+class WantedFilesystem(Resource):
     mount: str
     type: str | None = None
     """None takes any."""
@@ -34,6 +37,9 @@ class WantedFilesystem:
     sudo: bool = False
     to_be_made: frozenset[str] = frozenset()
     """The users and groups that the deploy makes first, named as in `quotas`."""
+    is_strict: bool = False
+
+    name = "storage"
 
     @property
     def sections(self) -> list[Section]:
@@ -44,28 +50,30 @@ class WantedFilesystem:
         contents = storage_section(self.mount, folders, self.quotas, self.lustre, self.sudo)
         return [mount_section(self.mount), contents]
 
+    def compare(self, node: NodeView) -> Iterator[Outcome]:
+        mount, *rest = map(node.reading, self.sections)
+        yield (mounted := _mount(node.name, self, mount))
+        subject = Subject(node.name, f"contents of {self.mount}")
+        if rest and not isinstance(mounted, Passed):
+            yield subject.unchecked("it is not there to read")
+        elif rest and rest[0].status != "ok":
+            yield subject.unreadable(rest[0])
+        elif rest:
+            yield from self._contents(node.name, FilesystemState(rest[0]))
 
-def check_filesystem(
-    node: str, wanted: WantedFilesystem, readings: Mapping[str, Reading]
-) -> Iterator[Outcome]:
-    mount, *rest = (readings[section.name] for section in wanted.sections)
-    yield (mounted := _mount(node, wanted, mount))
-    if not rest:
-        return
-    if not isinstance(mounted, Passed):
-        yield Subject(node, f"contents of {wanted.mount}").unchecked("it is not there to read")
-        return
-    if rest[0].status != "ok":
-        yield Subject(node, f"contents of {wanted.mount}").unreadable(rest[0])
-        return
-    contents = FilesystemState(rest[0])
-    for path, (group, members) in wanted.work.items():
-        subject = Subject(node, f"folder {wanted.mount}/{path}")
-        yield (folder := _group_folder(subject, f"{wanted.mount}/{path}", path, group, contents))
-        if contents.folder(path).kind == "folder" or isinstance(folder, Remedy):
-            yield from (_member_folder(node, wanted.mount, path, m, contents) for m in members)
-    for name in wanted.quotas:
-        yield from check_quota(node, wanted, name, contents)
+    def changes(self, node: Node, findings: Sequence[Finding]) -> Iterator[Change]:
+        given = {"mount": self.mount, "lustre": "y" * self.lustre}
+        functions = script(HERE / "find_mount.sh", HERE / "fix.sh", **given)
+        yield privileged_change(node, remedies(findings), functions, self.sudo)
+
+    def _contents(self, node: str, found: FilesystemState) -> Iterator[Outcome]:
+        for path, (group, members) in self.work.items():
+            subject = Subject(node, f"folder {self.mount}/{path}")
+            yield (folder := _group_folder(subject, f"{self.mount}/{path}", path, group, found))
+            if found.folder(path).kind == "folder" or isinstance(folder, Remedy):
+                yield from (_member_folder(node, self.mount, path, m, found) for m in members)
+        for name in self.quotas:
+            yield from check_quota(node, self, name, found)
 
 
 def _mount(node: str, wanted: WantedFilesystem, reading: Reading) -> Outcome:

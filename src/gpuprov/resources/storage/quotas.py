@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from gpuprov.findings import Outcome
-from gpuprov.resources.remedy import Subject
+from gpuprov.resources import Subject
 from gpuprov.resources.storage.probe import FilesystemState
 from gpuprov.resources.storage.quota_parser import Quota
 

@@ -1,77 +1,42 @@
 """A site's filesystems on one node. What a shared one holds is asked of one node alone."""
 
 import posixpath
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 
-from gpuprov.findings import Finding, Outcome, Unchecked
-from gpuprov.node import script
-from gpuprov.probe.frame import Section
-from gpuprov.resources.base import Change, Resource
-from gpuprov.resources.node import Node, NodeView
-from gpuprov.resources.privileges import privileged_change
-from gpuprov.resources.remedy import remedies
-from gpuprov.resources.storage.filesystem import WantedFilesystem, check_filesystem
-from gpuprov.resources.storage.probe import HERE
+from gpuprov.resources import Resource
+from gpuprov.resources.storage.filesystem import WantedFilesystem
 from gpuprov.site import Site
 from gpuprov.site.filesystems import Filesystem, Limits, is_within
 from gpuprov.topology import Topology
 
 
-@dataclass(frozen=True)
-class Mount(Resource):
+class Mount(WantedFilesystem):
     """A filesystem that the node only needs to have mounted."""
 
-    filesystem: WantedFilesystem
-
-    name = "storage"
-
     @classmethod
-    def wanted(cls, topology: Topology, node: str) -> Iterator["Mount"]:
-        return (cls(w) for w in wanted_filesystems(topology, node) if not (w.work or w.quotas))
-
-    @property
-    def sections(self) -> list[Section]:
-        return self.filesystem.sections
-
-    def compare(self, node: NodeView) -> Iterator[Outcome]:
-        return check_filesystem(node.name, self.filesystem, node.read(self.sections))
+    def wanted(cls, topology: Topology, node: str) -> Iterator[Resource]:
+        return (w for w in wanted_filesystems(topology, node) if not (w.work or w.quotas))
 
 
-class RootMount(Mount):
-    """The filesystem that holds the root. Nothing is installed under a bare mount point."""
-
-    is_prerequisite = True
-
-    @classmethod
-    def wanted(cls, topology: Topology, node: str) -> Iterator[Mount]:
-        for wanted in wanted_filesystems(topology, node) if topology.installs(node) else ():
-            if is_within(topology.site.root, wanted.mount):
-                yield cls(replace(wanted, work={}, quotas={}))
-
-    @property
-    def is_shared(self) -> bool:
-        return True
-
-
-@dataclass(frozen=True)
-class ManagedFilesystem(Mount):
+class ManagedFilesystem(WantedFilesystem):
     """A filesystem whose work folders and quotas are made on this node."""
 
-    strict: bool = False
-    """Warnings fail the deploy too."""
+    @classmethod
+    def wanted(cls, topology: Topology, node: str) -> Iterator[Resource]:
+        return (w for w in wanted_filesystems(topology, node) if w.work or w.quotas)
+
+
+class RootMount(WantedFilesystem):
+    """The filesystem that holds the root. Nothing is installed under a bare mount point."""
+
+    is_prerequisite = is_shared = True
 
     @classmethod
-    def wanted(cls, topology: Topology, node: str) -> Iterator[Mount]:
-        return (cls(w) for w in wanted_filesystems(topology, node) if w.work or w.quotas)
-
-    def fix(self, node: Node, findings: Sequence[Finding]) -> Iterator[Change]:
-        wanted, scripts = self.filesystem, (HERE / "find_mount.sh", HERE / "fix.sh")
-        functions = script(*scripts, mount=wanted.mount, lustre="y" * wanted.lustre)
-        yield privileged_change(node, remedies(findings), functions, wanted.sudo)
-
-    def is_fatal(self, outcome: Finding | Unchecked) -> bool:
-        return self.strict or super().is_fatal(outcome)
+    def wanted(cls, topology: Topology, node: str) -> Iterator[Resource]:
+        for each in wanted_filesystems(topology, node) if topology.installs(node) else ():
+            if is_within(topology.site.root, each.mount):
+                yield cls(each.mount, each.type)
 
 
 def wanted_filesystems(topology: Topology, node: str) -> list[WantedFilesystem]:

@@ -10,13 +10,13 @@ from gpuprov.errors import RemoteError
 from gpuprov.findings import Outcome
 from gpuprov.probe.parts import first_line, number, search
 from gpuprov.probe.slurm import SlurmNode, nodes_section, parse_nodes
+from gpuprov.resources import Node
 from gpuprov.resources.gpus.computation import Trial, judge
 from gpuprov.resources.gpus.computation_probe import (
     SECONDS_PER_ENV,
     computation_script,
     read_attempts,
 )
-from gpuprov.resources.node import Node
 from gpuprov.site import Site
 from gpuprov.slurm.nodes import why_unavailable
 from gpuprov.slurm.options import BUSY_STATUS, JobOptions

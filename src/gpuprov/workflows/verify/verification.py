@@ -10,9 +10,9 @@ from gpuprov.errors import RemoteError
 from gpuprov.findings import Outcome, Unchecked
 from gpuprov.probe.slurm import SlurmNode
 from gpuprov.probe.state import NodeState
+from gpuprov.resources import Node
 from gpuprov.resources.gpus.computation import Trial, envs_to_run, not_run
 from gpuprov.resources.gpus.diagnosis import check_node, errors_among
-from gpuprov.resources.node import Node
 from gpuprov.site.nodes import LOCAL
 from gpuprov.topology import Topology
 from gpuprov.workflows.verify.jobs import run_as_jobs, run_directly
