@@ -143,24 +143,46 @@ def test_only_other_libraries_changes_are_counted(pyinfra):
     assert pyinfra(code, "-y", "--limit=a").said == ["0", "0", "1"]
 
 
-def test_an_operation_runs_inside_another_with_its_own_arguments(pyinfra, tmp_path):
+def test_a_change_by_another_library_is_announced_once(pyinfra):
     code = """
-        from gpuprov.errors import RemoteError
+        if host.name == "a":
+            internals.on_foreign_change(internals.current_host().state, lambda: print("said so"))
+        server.shell("true")
+        server.shell("true", _if=lambda: False)
+    """
+    assert pyinfra(code, "-y").said == ["so"]
+
+
+@pytest.mark.parametrize("argument", ["_run_once=True", "_if=lambda: host.name != 'a'"])
+def test_a_host_that_skips_an_operation_does_not_run_it(pyinfra, argument):
+    code = f"""
+        import time
 
         @operation()
+        def shared():
+            print("said", internals.runs_current_operation(host.inventory.hosts["a"]))
+            yield from ()
+
+        time.sleep(0.3 * (host.name == "a"))
+        shared({argument})
+    """
+    assert set(pyinfra(code, "-y").said) == {"False"}
+
+
+def test_pyinfras_operations_give_their_commands_and_fetch_each_fact_once(pyinfra):
+    code = """
+        @operation()
         def outer():
-            for command in ("echo $A > made", "echo no such group >&2; false"):
-                try:
-                    arguments, keywords = {"_env": {"A": "1"}}, {"commands": command}
-                    internals.run_operation(internals.current_host(), "server.shell", arguments, keywords)
-                except RemoteError as error:
-                    print("said", error)
+            with internals.operation_scripts(internals.current_host(), {}) as script_of:
+                print("said", script_of("server.group", group="gpuprov-none", gid=3001))
+                print("said", script_of("server.group", group="root"))
             yield from ()
 
         outer()
-    """  # noqa: E501
-    assert pyinfra(code, "-y", "--limit=a").said == ["no such group"]
-    assert (tmp_path / "made").read_text() == "1\n"
+    """
+    done = pyinfra(code, "-y", "-v", "--limit=a")
+    assert done.said == [":", "groupadd gpuprov-none --gid 3001"]
+    assert done.stdout.count("Loaded fact server.Groups") == 1
 
 
 def test_a_host_can_be_set_aside_while_it_connects(pyinfra):
@@ -175,7 +197,7 @@ def test_a_host_can_be_set_aside_while_it_connects(pyinfra):
 
 @pytest.mark.parametrize(
     ("failing", "connected"),
-    [("fail_without_asking(me)", True), ("fail_as_unreachable(me.state, {me})", False)],
+    [("fail_without_asking(me)", True), ("fail_as_unreachable(me)", False)],
 )
 def test_a_failed_host_runs_nothing_and_fails_the_run(pyinfra, failing, connected):
     code = f"""

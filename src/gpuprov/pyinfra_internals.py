@@ -3,14 +3,15 @@
 import importlib
 import logging
 import sys
-from collections.abc import Callable, Mapping
-from functools import wraps
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache, wraps
 from typing import Any
 
 import gevent
 import pyinfra
 from pyinfra import api, logger
-from pyinfra.api import Config, Host, Inventory, State, StringCommand
+from pyinfra.api import BaseStateCallback, Config, Host, Inventory, State, StringCommand
 from pyinfra.api.arguments import CONNECTOR_ARGUMENT_KEYS
 from pyinfra.api.exceptions import OperationError
 from pyinfra.api.output import echo
@@ -111,10 +112,10 @@ def fail_without_asking(host: Host) -> None:
     host.state.failed_hosts.add(host)
 
 
-def fail_as_unreachable(state: State, hosts: set[Host]) -> None:
-    """As if they had failed to connect, so that none is elected."""
-    state.activated_hosts -= hosts
-    state.fail_hosts(hosts, len(state.activated_hosts | state.failed_hosts))
+def fail_as_unreachable(host: Host) -> None:
+    """As if it had failed to connect, so that it is not elected."""
+    fail_without_asking(host)
+    host.state.activated_hosts.discard(host)
 
 
 def set_aside(host: Host) -> None:
@@ -157,57 +158,80 @@ def mark_own_operation(host: Host) -> None:
 
 def foreign_changes(host: Host) -> int:
     """How many operations of other libraries have changed the host, or are doing so now."""
-    own = host.connector_data.get("gpuprov_operations", ())
-    return sum(
-        data.operation_meta.executed or op_hash == host.executing_op_hash
-        for op_hash, data in host.state.ops[host].items()
-        if op_hash not in own
+    return sum(_is_foreign_change(host, op_hash) for op_hash in host.state.ops[host])
+
+
+def on_foreign_change(state: State, callback: Callable[[], None]) -> None:
+    """Calls back once another library's operation has ended, if it changed any host."""
+
+    class Handler(BaseStateCallback):
+        @staticmethod
+        def operation_end(state: State, op_hash: str) -> None:
+            hosts = (host for host, ops in state.ops.items() if op_hash in ops)
+            if any(_is_foreign_change(host, op_hash) for host in hosts):
+                callback()
+
+    state.add_callback_handler(Handler())
+
+
+def _is_foreign_change(host: Host, op_hash: str) -> bool:
+    if op_hash in host.connector_data.get("gpuprov_operations", ()):
+        return False
+    return (
+        host.state.ops[host][op_hash].operation_meta.executed or op_hash == host.executing_op_hash
     )
 
 
-def stands_in_for(other: Host) -> bool:
-    """Whether `other` does not call the current operation, and this is the first host that does."""
-    host = current_host()
-    state, op_hash = host.state, host.current_op_hash
-    if op_hash in other.op_hash_order:
+def runs_current_operation(host: Host) -> bool:
+    """While planning, whether the host has got as far as calling it."""
+    op_hash: Any = current_host().current_op_hash
+    if not host.state.is_executing:
+        return op_hash in host.op_hash_order
+    if op_hash not in host.state.ops[host]:
         return False
-    shared = other.connector_data
-    if shared.setdefault(f"gpuprov_stand_in {op_hash} {state.is_executing}", host) is not host:
+    conditions: Any = host.state.ops[host][op_hash].global_arguments["_if"] or []
+    with ctx_host.use(host):
+        return all(holds() for holds in ([conditions] if callable(conditions) else conditions))
+
+
+def stands_in_for(other: Host) -> bool:
+    """Whether `other` does not run the current operation, and this is the first host that does."""
+    host, shared = current_host(), other.connector_data
+    claim = f"gpuprov_stand_in {host.current_op_hash} {host.state.is_executing}"
+    if shared.setdefault(claim, host) is not host:
         return False
     # Hosts plan side by side, so the other may yet get here, unless all who are left are waiting.
     waiting = shared.setdefault("gpuprov_waiting", set())
     waiting.add(host)
-    while not state.is_executing and op_hash not in other.op_hash_order:
+    while not (host.state.is_executing or runs_current_operation(other)):
         gevent.sleep(_POLL_SECONDS)
-        if len(state.pool) <= len(waiting):
+        if len(host.state.pool) <= len(waiting):
             break
     waiting.remove(host)
-    return op_hash not in other.op_hash_order
+    return not runs_current_operation(other)
 
 
-def calls_current_operation(host: Host) -> bool:
-    """Assumed while planning, when the host may not have read the deploy yet."""
-    return not host.state.is_executing or current_host().current_op_hash in host.op_hash_order
+@contextmanager
+def operation_scripts(host: Host, arguments: Arguments) -> Iterator[Callable[..., str]]:
+    """Gives a function from an operation, such as `server.user`, to the shell commands for it.
 
+    Each fact is fetched once, since some take a time that grows with the number of accounts.
+    """
 
-def run_operation(host: Host, name: str, arguments: Arguments, keywords: Mapping[str, Any]) -> None:
-    """Run an operation such as `server.user` from within another. Raises RemoteError."""
-    module, _, function = name.partition(".")
-    operation = getattr(importlib.import_module(f"pyinfra.operations.{module}"), function)
-    # Its facts run with these. If one fails, so will a command, which says why.
+    def script_of(name: str, **keywords: Any) -> str:
+        module, _, function = name.partition(".")
+        operation = getattr(importlib.import_module(f"pyinfra.operations.{module}"), function)
+        steps = (StringCommand(step).get_raw_value() for step in operation._inner(**keywords))
+        return " && ".join(steps) or ":"
+
+    # The facts run with these. If one fails, so will a command, which says why.
     outer: Any = host.current_op_global_arguments
     host.current_op_global_arguments = outer | arguments | {"_ignore_errors": True}
+    vars(host)["get_fact"] = cache(host.get_fact)
     try:
-        for step in operation._inner(**keywords):
-            command = StringCommand(step) if isinstance(step, str) else step
-            merged: Any = {**arguments, **command.connector_arguments}
-            result = command.execute(host.state, host, merged)
-            succeeded, output = result if isinstance(result, tuple) else (result, None)
-            if succeeded is False:
-                raise RemoteError(*(output.output_lines[-3:] if output else [f"{name} failed"]))
-    except (OperationError, OSError) as error:
-        raise RemoteError(str(error)) from None
-    except EOFError:
-        raise RemoteError(NO_PASSWORD) from None
+        yield script_of
+    except (OperationError, EOFError) as error:
+        raise RemoteError(NO_PASSWORD if isinstance(error, EOFError) else str(error)) from None
     finally:
         host.current_op_global_arguments = outer
+        del vars(host)["get_fact"]

@@ -176,6 +176,27 @@ def test_a_home_that_cannot_be_written_fails_the_deploy_but_holds_up_nobody(lab)
 
 
 @needs_root
+def test_a_proxys_password_stays_off_the_command_line_and_an_error_names_its_subject(lab):
+    groups = {"new": {"gid": 3002}, "twin": {"gid": 3001}}
+    edit_site(lab, users={}, groups=groups, network={"proxy": "http://bob:S3CRET@127.0.0.1:1"})
+    said = deploy(lab, "user_sshd", "-vv", "--limit=gpu1", fails=True)
+    edit_site(lab, network={})
+    assert "sudo -H" in said
+    assert "S3CRET" not in said
+    assert "could not make group twin" in said
+    assert lab.host("gpu1").group("new").gid == 3002
+
+
+@needs_root
+def test_root_is_still_reached_from_a_deploy_as_another_user(lab, tmp_path):
+    edit_site(lab, users={"cleo": {"keys": key("three")}}, groups={})
+    code = "from gpuprov.deploys import user_sshd\nuser_sshd(_sudo=True, _sudo_user='labuser')"
+    (tmp_path / "own.py").write_text(code)
+    deploy(lab, tmp_path / "own.py", "--limit=head")
+    assert key("three") in lab.host("head", "root").file(f"/home/cleo/{AUTHORIZED}").content_string
+
+
+@needs_root
 def test_sudo_may_ask_for_a_password(lab):
     root = lab.host("head", "root")
     root.check_output("printf %s %s > /etc/check", "%s", "#!/bin/sh\ngrep -qa sesame\n")

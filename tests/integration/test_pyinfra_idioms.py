@@ -8,6 +8,7 @@ from textwrap import dedent
 import pytest
 
 from tests.integration.building import build_jobs, deployed, generation, listing, refused
+from tests.integration.connecting import connecting
 from tests.integration.people import edit_site
 from tests.integration.warm_root import ROOT, TINY_ENV
 from tests.packages import make_wheel
@@ -21,7 +22,7 @@ compute:
   a100: {nodes: gpu1, cpu: zen2, glibc: "2.28", driver: 535.104.05, gpu: {model: A100, count: 2}}
   plain: {nodes: "cpu[1-2]"}
 profiles: {gcc: {modules: GCC}}
-envs: {train: {file: train.yaml}}
+envs: {train: {file: train.yaml, profile: gcc}}
 """
 BY_GROUP = """
     if "login" in host.groups:
@@ -47,10 +48,18 @@ def lab(make_module_lab):
 
 def own(lab, code):
     file = lab.folder / "own.py"
-    imports = "from pyinfra import host\nfrom pyinfra.operations import server\n"
+    imports = "import os\nfrom pyinfra import host\nfrom pyinfra.operations import python, server\n"
     imports += "from gpuprov.deploys import compute, gpu_env, login, steps\n"
     file.write_text(imports + dedent(code))
     return file
+
+
+def test_a_node_without_a_root_fails_the_check_of_access(lab):
+    marker = lab.path(f"{ROOT}/.gpuprov")
+    marker.rename(marker.with_name("away"))
+    output = refused(lab, "--limit=gpu1", deploy=own(lab, "steps.check_access()"))
+    marker.with_name("away").rename(marker)
+    assert f"{ROOT} cannot be read on this node" in output
 
 
 def test_a_limit_plans_only_its_architectures(lab):
@@ -132,6 +141,41 @@ def test_an_own_operation_runs_between_two_steps_and_a_step_can_be_dropped(lab):
     output = deployed(lab, deploy=own(lab, code))
     assert lab.host("cpu2").file("/tmp/seen").exists
     assert "Build envs" not in output
+
+
+def test_a_module_that_an_own_operation_removes_on_one_node_is_missed_on_another(lab):
+    modules = lab.path("/easybuild/a100/modules/GCC", "head")
+    code = f"""
+        steps.base_conda()
+        if "login" in host.groups:
+            python.call(lambda: os.rename("{modules}", "{modules.parent.parent}/away"))
+        steps.check_access()
+    """
+    output = refused(lab, "--limit=login", "--limit=a100", deploy=own(lab, code))
+    (modules.parent.parent / "away").rename(modules)
+    assert re.search(r"gpu1.*there is no module GCC", output)
+
+
+@pytest.mark.parametrize(
+    ("code", "limit"),
+    [
+        ("steps.user_commands(_run_once=True)", "all"),
+        ("steps.user_commands(_if=lambda: 'compute' in host.groups)", "all"),
+        (BY_GROUP, "compute"),
+    ],
+)
+def test_shared_work_is_done_when_the_login_node_does_not_run_the_step(lab, code, limit):
+    lab.path(f"{ROOT}/bin/activate_gpu_env").unlink()
+    deployed(lab, f"--limit={limit}", deploy=own(lab, code))
+    assert lab.host("head").file(f"{ROOT}/bin/activate_gpu_env").exists
+
+
+@pytest.mark.parametrize("code", ["login()\ncompute()", "gpu_env(_env={'A': '1'})"])
+def test_a_fanned_out_deploy_elects_no_dead_node(lab, code):
+    lab.fault("cpu1", "sshd-stopped")
+    result = lab.deploy("--json", deploy=own(lab, code), env=connecting(lab, fan_out="always"))
+    lab.clear_faults()
+    assert json.loads(result.stdout)["results"]["failed_hosts"] == ["cpu1"], result.stderr
 
 
 def test_an_idle_deploy_and_the_gpu_facts_take_one_command_on_a_compute_node(lab):

@@ -111,6 +111,14 @@ def test_drift_is_mended_a_link_is_not_followed_and_a_full_quota_is_named(lab):
     assert nas.file("/lustreFS/data/vision").mode == 0o2770
 
 
+def test_a_deploy_for_the_storage_nodes_also_reaches_what_the_login_node_manages(lab, tmp_path):
+    lab.host("head", "root").check_output("rmdir /lustreFS/data/vision/ann")
+    code = "from pyinfra import host\nfrom gpuprov.deploys import storage\n"
+    (tmp_path / "own.py").write_text(f"{code}if 'storage' in host.groups: storage()")
+    deploy(lab, tmp_path / "own.py")
+    assert lab.host("head", "root").file("/lustreFS/data/vision/ann").user == "ann"
+
+
 def test_operations_and_facts_work_in_any_deploy(lab, tmp_path):
     (tmp_path / "own.py").write_text(
         "from gpuprov.operations import storage\n"

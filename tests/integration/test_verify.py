@@ -177,6 +177,10 @@ def test_without_a_scheduler_it_runs_on_the_nodes(make_lab):
     done = lab.deploy(deploy="deploys/verify.py", env=lab.unwaived)
     assert done.returncode == 0, done.stderr
     assert "gpu1: computation tiny passed" in done.stderr
+    everywhere = lab.folder / "every.py"
+    everywhere.write_text("from gpuprov.deploys import verify\nverify(every_node=True)")
+    done = lab.deploy("--json", deploy=everywhere, env=lab.unwaived)
+    assert json.loads(done.stdout)["results"]["failed_hosts"] == ["gpu2"]
     lab.path("/tmp/fault", "gpu2").unlink()
     lab.fault("gpu1", "ecc")
     assert rows(verify(lab)[1], "passed")[0]["nodes"] == ["gpu2"]

@@ -1,9 +1,10 @@
 """A pyinfra host, as the node that resources read and change."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Self
 
 from pyinfra import logger
 from pyinfra.api import Host
@@ -12,9 +13,10 @@ from gpuprov.connectors.probe_cache import ProbeCache
 from gpuprov.connectors.shell import Shell
 from gpuprov.probe.frame import SUDO_REFUSED, Readings, Section
 from gpuprov.probe.state import NodeState
-from gpuprov.pyinfra_internals import Arguments, run_operation
+from gpuprov.pyinfra_internals import Arguments, operation_scripts
 from gpuprov.resources import Node
 
+_AS_ROOT = {"_sudo": True, "_sudo_user": None}
 _UID = Section("uid", "id -u")
 
 
@@ -26,12 +28,13 @@ class HostNode(Node):
 
     def __post_init__(self) -> None:
         self.name, self.ssh_key = self.host.name, self.host.data.get("ssh_key")
+        self.is_executing = self.host.state.is_executing
         self.cache = ProbeCache.of(self.host)
 
     def read(self, sections: Sequence[Section], fresh: bool = False) -> Readings:
         readings = dict(self.cache.read(self.arguments, sections, fresh))
         if refused := [s for s in sections if readings[s.name].exit_code == SUDO_REFUSED]:
-            readings |= self.cache.read({**self.arguments, "_sudo": True}, refused, fresh)
+            readings |= self.cache.read({**self.arguments, **_AS_ROOT}, refused, fresh)
         return readings
 
     def hardware(self) -> NodeState:
@@ -50,9 +53,8 @@ class HostNode(Node):
     def upload(self, source: Path | IO[bytes], destination: str) -> None:
         Shell(self.host, self.arguments).upload(source, destination)
 
-    def operate(self, operation: str, variables: dict[str, str], **arguments: Any) -> None:
-        env = variables | (self.arguments.get("_env") or {})
-        run_operation(self.host, operation, {**self._as_root(), "_env": env}, arguments)
+    def operation_scripts(self) -> AbstractContextManager[Callable[..., str]]:
+        return operation_scripts(self.host, self._as_root())
 
     def log(self, message: str) -> None:
         self.host.log(message)
@@ -76,4 +78,4 @@ class HostNode(Node):
         """A node where gpuprov logs in as root need not have sudo."""
         if self.reading(_UID).text.strip() == "0":
             return self.arguments
-        return {**self.arguments, "_sudo": True, "_sudo_user": None}
+        return {**self.arguments, **_AS_ROOT}

@@ -100,6 +100,12 @@ class ProbeCache:
         """After a change of gpuprov's own, none of which touches the hardware."""
         self._readings = {key: value for key, value in self._readings.items() if key[1] in HARDWARE}
 
+    @classmethod
+    def forget_shared(cls, hosts: Iterable[Host]) -> None:
+        for cache in map(cls.of, hosts):
+            readings = cache._readings.items()
+            cache._readings = {k: v for k, v in readings if k[1].is_local or k[1] in HARDWARE}
+
     def _known(self, arguments: Arguments, sections: Iterable[Section]) -> dict[str, Reading]:
         # Another library's operation may have changed anything, a driver included.
         if (changes := foreign_changes(self.host)) != self._foreign_changes:

@@ -1,6 +1,7 @@
 """What the hosts of one pyinfra run share."""
 
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from weakref import WeakKeyDictionary
 
 from gevent.lock import RLock
@@ -14,7 +15,11 @@ from gpuprov.connectors.destination import Destination
 from gpuprov.connectors.fanout import AT_ONCE
 from gpuprov.connectors.probe_cache import ProbeCache
 from gpuprov.probe.frame import Readings, Section
-from gpuprov.pyinfra_internals import fail_as_unreachable, fail_without_asking, has_connected
+from gpuprov.pyinfra_internals import (
+    fail_as_unreachable,
+    has_connected,
+    on_foreign_change,
+)
 from gpuprov.site.current import recall
 from gpuprov.site.locate import HOST_DATA_KEY
 
@@ -56,23 +61,19 @@ class Run:
             if readings is not None:
                 ProbeCache.of(hosts[node]).remember({}, asked.pop(node), readings)
 
-        def is_unreachable(node: str) -> bool:
-            try:
+        def try_directly(node: str) -> None:
+            with suppress(OSError):
                 self.reach(hosts[node])
-            except OSError:
-                return True
-            return False
 
         with self._starting:
             if key in self._prefetched:
                 return
             self._prefetched.add(key)
-            asked = {n: s for n in sorted(self.deferred_hosts) if (s := tuple(sections_for(n)))}
+            asked = {node: tuple(sections_for(node)) for node in sorted(self.deferred_hosts)}
             self.cluster.probe_from_login(dict(asked), self.cluster.site.probe_timeout, record)
-            verdicts = zip(asked, in_parallel(is_unreachable, asked, AT_ONCE), strict=True)
-            dead = {node for node, is_dead in verdicts if is_dead}
-            self.connected -= dead
-            fail_as_unreachable(state, {hosts[node] for node in dead})
+            in_parallel(try_directly, asked, AT_ONCE)
+            dead = {hosts[node] for node in asked} & state.failed_hosts
+            state.fail_hosts(dead, len(state.activated_hosts | state.failed_hosts))
 
     def reach(self, host: Host) -> None:
         """Connect to a host that was deferred, or else fail it. Raises UnreachableError."""
@@ -83,7 +84,8 @@ class Run:
             self.cluster.connect(host.name)
         except OSError as error:
             logger.error("%sUnreachable: %s", host.print_prefix, error)
-            fail_without_asking(host)
+            fail_as_unreachable(host)
+            self.connected.discard(host.name)
             raise
 
 
@@ -95,6 +97,8 @@ def run_of(state: State, site_path: str) -> Run:
         user, port, key = (flags.get(f"ssh_{name}") for name in ("user", "port", "key"))
         account = Destination("", user, str(port) if port else None, key)
         runs[site_path] = Run(Cluster(recall(site_path), account))
+        # It may have changed what other nodes see on a shared filesystem, such as a module.
+        on_foreign_change(state, lambda: ProbeCache.forget_shared(state.inventory))
     return runs[site_path]
 
 

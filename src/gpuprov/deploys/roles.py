@@ -1,10 +1,11 @@
-"""Whole deploys, each a list of steps. The files in deploys/ spell out the same lists."""
+"""Whole deploys, each a list of steps. They may be called for some groups of hosts alone."""
 
 from pyinfra import host
 
 from gpuprov.deploys import steps
 from gpuprov.deploys.start import current_site, prefetch_steps
-from gpuprov.pyinfra_internals import deploy
+from gpuprov.operations.define import topology_of
+from gpuprov.pyinfra_internals import current_host, deploy
 
 
 @deploy("Cluster")
@@ -35,7 +36,9 @@ def login() -> None:
 @deploy("Compute")
 def compute() -> None:
     """The envs, and the checks of each node's GPUs and profiles."""
-    if not current_site().is_shared:  # No login node installs these for it.
+    site = current_site()
+    if not (site.is_shared and topology_of(current_host(), site).lead in site.login_nodes):
+        # No login node installs these for it.
         _install_under_root()
     steps.build_envs()
     steps.check_gpus()

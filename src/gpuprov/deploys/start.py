@@ -1,6 +1,6 @@
 """What happens before a host's first step: the checks of the run, and its one probe."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -36,7 +36,7 @@ def current_site() -> Site:
 def site_using(step: str) -> Site | None:
     """The current host's site, unless it has nothing for this step. All hosts get one answer."""
     site, host = current_site(), current_host()
-    if "gpuprov_prefetched" not in host.connector_data:
+    if step not in host.connector_data.get("gpuprov_prefetched", ()):
         prefetch_steps(*registry.STEPS)  # A deploy file does not say which steps will follow.
     used = run_of(host.state, str(site.path)).used_steps
     if step not in used:
@@ -49,13 +49,16 @@ def prefetch_steps(*steps: str) -> None:
     prefetch(steps, partial(registry.sections, topology, steps=steps))
 
 
-def prefetch(key: Hashable, sections_for: Callable[[str], Sequence[Section]]) -> None:
+def prefetch(steps: tuple[str, ...], sections_for: Callable[[str], Sequence[Section]]) -> None:
     """Read all that the coming operations need from this host, in one round trip."""
     host, site = current_host(), current_site()
     arguments = current_arguments(host)
-    host.connector_data["gpuprov_prefetched"] = True
-    if not login_of(arguments):  # The login node reaches the others only as the plain login.
-        run_of(host.state, str(site.path)).prefetch(host.state, key, sections_for)
+    host.connector_data.setdefault("gpuprov_prefetched", set()).update(steps)
+    run = run_of(host.state, str(site.path))
+    if login_of(arguments):  # The login node has only the plain login, so just finds dead nodes.
+        run.prefetch(host.state, (), lambda _node: ())
+    else:
+        run.prefetch(host.state, steps, sections_for)
     if has_connected(host):
         with suppress(RemoteError):  # The first operation to need an answer reports it.
             ProbeCache.of(host).read(arguments, sections_for(host.name))

@@ -12,7 +12,7 @@ from gpuprov.findings import Outcome, Passed, Report, printable, sentence
 from gpuprov.operations.converge import Commands, Step
 from gpuprov.operations.define import host_operation, lead_to_act_for, site_node, topology_of
 from gpuprov.probe.state import NodeState
-from gpuprov.pyinfra_internals import deploy
+from gpuprov.pyinfra_internals import deploy, fail_without_asking
 from gpuprov.report.folding import folded
 from gpuprov.resources.gpus.health import HEALTH
 from gpuprov.site import Site
@@ -24,7 +24,7 @@ from gpuprov.workflows.verify.verification import Verification
 def verify(every_node: bool = False, wait: int | None = None) -> None:
     """As `gpuprov verify`. An error fails its host; what is unchecked is a warning."""
     site = current_site()
-    prefetch("health", lambda node: HEALTH if node in site.class_of else ())
+    prefetch(("health",), lambda node: HEALTH if node in site.class_of else ())
     _verified(name="Verify GPUs and envs", site=site, every_node=every_node, wait=wait)
 
 
@@ -48,6 +48,16 @@ def _verified(site: Site, every_node: bool, wait: int | None) -> Commands:
         results = verification.compute(partial(_reach, node), wait)
         for passed in (result for result in results if isinstance(result, Passed)):
             node.log(f"{fold(passed.nodes)}: {passed.check} passed")
+        # Without jobs, a computation's result belongs to the host that ran it.
+        for name in {n for result in results for n in result.nodes} - {node.name}:
+            if not verification.uses_jobs and (peer := node.peer(name)):
+                theirs = [result for result in results if result.nodes == (name,)]
+                results = [result for result in results if result not in theirs]
+                try:
+                    _conclude(peer, theirs)
+                except GpuprovError as error:
+                    peer.log_error(str(error))
+                    fail_without_asking(peer.host)
         _conclude(node, outcomes + results)
 
     if leads and verification.trials:

@@ -14,11 +14,11 @@ from gpuprov.connectors.run import host_in_run, skip_reason
 from gpuprov.errors import GpuprovError, InputError
 from gpuprov.operations.converge import Commands, converge, failure
 from gpuprov.pyinfra_internals import (
-    calls_current_operation,
     current_arguments,
     current_host,
     has_connected,
     mark_own_operation,
+    runs_current_operation,
     stands_in_for,
 )
 from gpuprov.resources import Resource, registry
@@ -110,11 +110,12 @@ def apply_step(step: str, site: Site) -> Commands:
     topology = topology_of(node.host, site)
     resources = registry.wanted(topology, node.name, [step])
     yield from converge(node, resources)
-    if site.is_shared and node.name != topology.lead and (lead := lead_to_act_for(node, topology)):
-        yield from converge(
-            lead, [r for r in registry.wanted(topology, lead.name, [step]) if r.is_shared]
-        )
-    if not resources and Root in registry.STEPS[step] and not _has_installer(node, topology):
+    under_root = Root in registry.STEPS[step]
+    may_stand_in = node.name != topology.lead and (site.is_shared or not under_root)
+    if may_stand_in and (lead := lead_to_act_for(node, topology)):
+        its_own = registry.wanted(topology, lead.name, [step])
+        yield from converge(lead, [each for each in its_own if each.is_shared])
+    if under_root and not resources and not _has_installer(node, topology):
         who = "a login or compute node" if site.is_shared else "the compute nodes"
         raise GpuprovError(f"no host in this run can install in {site.root}. Include {who}.")
 
@@ -123,4 +124,4 @@ def _has_installer(node: HostNode, topology: Topology) -> bool:
     if topology.site.is_shared:
         return topology.lead is not None
     peers = filter(None, map(node.peer, topology.site.class_of))
-    return any(calls_current_operation(peer.host) for peer in peers)
+    return any(not node.is_executing or runs_current_operation(peer.host) for peer in peers)

@@ -1,6 +1,7 @@
 """Environments."""
 
 from collections.abc import Mapping
+from itertools import combinations
 from typing import Any
 
 from gpuprov.errors import InputError
@@ -12,7 +13,7 @@ from gpuprov.resources.envs.resource import Envs
 from gpuprov.resources.root.resource import Root
 from gpuprov.site import RootSettings, Software
 from gpuprov.site.consistency import software_inconsistencies
-from gpuprov.site.nodes import LOCAL, ArchName, Nodes
+from gpuprov.site.nodes import LOCAL, ArchName, Nodes, fold
 from gpuprov.site.values import Many, Name
 
 
@@ -80,4 +81,7 @@ def activation(
         envs.activation(root="/shared/gpuprov", envs=["train"], archs={"rome": "gpu[11-20]"})
     """
     given = checked(_Activation, root=root, envs=envs, archs=archs or {"default": LOCAL})
+    for (one, nodes), (other, others) in combinations(given.archs.items(), 2):
+        if twice := set(nodes) & set(others):
+            raise InputError(f"arguments: {fold(twice)} is in both {one} and {other}")
     return [Root(given), ActivationFiles(given, given.envs, given.archs)]

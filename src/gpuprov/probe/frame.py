@@ -30,6 +30,8 @@ class Section:
 
     name: str
     script: str
+    is_local: bool = False
+    """No change that is made on another node alters its answer."""
 
     @classmethod
     def from_file(cls, name: str, **variables: object) -> Self:

@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import IO, Any, Self, TypeVar
+from typing import IO, Self, TypeVar
 
 from gpuprov.errors import RemoteError
 from gpuprov.hardware.target import Target
@@ -18,6 +18,8 @@ class NodeView(ABC):
     """What a comparison needs. Nothing here changes the node."""
 
     name: str
+    is_executing = False
+    """Whether the deploy's earlier steps have been carried out, rather than only planned."""
     ssh_key: str | None = None
     """The key that the controller was told to log in with."""
 
@@ -68,8 +70,8 @@ class Node(NodeView):
         """Writes in place: upload beside the real name, then rename."""
 
     @abstractmethod
-    def operate(self, operation: str, variables: dict[str, str], **arguments: Any) -> None:
-        """Run one of pyinfra's own operations, such as `server.user`, as root."""
+    def operation_scripts(self) -> AbstractContextManager[Callable[..., str]]:
+        """Gives a function from one of pyinfra's own operations to its commands, for root."""
 
     @abstractmethod
     def log(self, message: str) -> None: ...

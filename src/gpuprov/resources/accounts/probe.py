@@ -26,9 +26,8 @@ def accounts_section(
 ) -> Section:
     lists = {"users": users, "groups": groups, "packages": packages}
     words = {name: " ".join(items) for name, items in lists.items()}
-    return Section(
-        "accounts", node.script(Path(__file__).with_name("probe.sh"), profile_d=profile_d, **words)
-    )
+    script = node.script(Path(__file__).with_name("probe.sh"), profile_d=profile_d, **words)
+    return Section("accounts", script, is_local=True)
 
 
 def parse_accounts(reading: Reading) -> AccountState:

@@ -1,20 +1,18 @@
 """The accounts, groups and system packages that a node should have, against those that it has."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from io import StringIO
 from pathlib import Path
-from typing import Any
 
-from gpuprov.errors import RemoteError
-from gpuprov.findings import Outcome
+from gpuprov.findings import Finding, Outcome
 from gpuprov.node import script
 from gpuprov.probe.frame import Section
-from gpuprov.resources import Node, NodeView, Remedy, Resource, Subject
+from gpuprov.resources import Change, Node, NodeView, Remedy, Resource, Subject, remedies
 from gpuprov.resources.accounts.probe import AccountState, accounts_section, parse_accounts
+from gpuprov.resources.privileges import privileged_change
 from gpuprov.site import Site
 from gpuprov.site.users import User
 from gpuprov.topology import Topology
@@ -66,34 +64,40 @@ class Accounts(Resource):
         if self.profile_d:
             yield _profile_d(about("profile.d"), self, found)
 
-    def fix(self, node: Node, remedy: Remedy) -> None:
-        operate = partial(node.operate, variables=self.site.network.variables)
+    def changes(self, node: Node, findings: Sequence[Finding]) -> Iterator[Change]:
+        """In one script, on stdin, which keeps a proxy's password out of ps and sudo's log."""
+        variables = self.site.network.variables.items()
+        exports = "\n".join(f"export {name}={shlex.quote(value)}" for name, value in variables)
+
+        def apply() -> None:
+            with node.operation_scripts() as script_of:
+                scripts = [self._scripted(remedy, script_of) for remedy in remedies(findings)]
+            privileged_change(node, scripts, exports, sudo=True).apply()
+
+        yield Change([remedy.action for remedy in remedies(findings)], apply)
+
+    def _scripted(self, remedy: Remedy, script_of: Callable[..., str]) -> Remedy:
         match remedy.command:
             case ["group", name, gid]:
-                operate("server.group", group=name, gid=gid)
+                commands = script_of("server.group", group=name, gid=gid)
             case ["user", name, uid]:
                 # The user's own group has the same number, so that all nodes agree.
-                if not node.run(f"getent group {name} || :"):
-                    operate("server.group", group=name, gid=uid)
+                group = script_of("server.group", group=name, gid=uid)
                 # No password matches *. The default, !, would make sshd refuse keys too.
-                account: dict[str, Any] = {
-                    "uid": int(uid),
-                    "group": name,
-                    "shell": "/bin/bash",
-                    "password": "*",
-                }
+                account = {"uid": int(uid), "group": name, "shell": "/bin/bash", "password": "*"}
                 home = f"{self.site.accounts.homes}/{name}"
-                operate("server.user", user=name, home=home, ensure_home=False, **account)
-            case ["member", name, group]:  # server.user would make a local twin of an LDAP user.
-                operate("server.shell", commands=f"gpasswd -a {name} {group}")
-            case ["apt", *packages]:
-                with suppress(RemoteError):  # One dead source must not stop the others' packages.
-                    operate("apt.update")
-                operate("apt.packages", packages=packages, extra_install_args=_APT_OPTIONS)
+                user = script_of("server.user", user=name, home=home, ensure_home=False, **account)
+                commands = f"getent group {name} >/dev/null || {group} && {user}"
+            case ["apt", *packages]:  # One dead source must not stop the others' packages.
+                install = script_of(
+                    "apt.packages", packages=packages, extra_install_args=_APT_OPTIONS
+                )
+                commands = f"{script_of('apt.update')}; {install}"
             case ["rpm", *packages]:
-                operate("server.packages", packages=packages)
-            case ["file", path, text]:
-                operate("files.put", src=StringIO(text), dest=path, mode="644")
+                commands = script_of("server.packages", packages=packages)
+            case _:
+                return remedy
+        return replace(remedy, command=("sh", "-c", commands))
 
 
 def _group(subject: Subject, wanted: Accounts, name: str, found: AccountState) -> Outcome:
@@ -139,8 +143,9 @@ def _members(
         if name in found.gids and name not in found.local_groups:
             yield subject.warning(*absent, "Add them in the directory that serves this group.")
         else:
+            # Not server.user, which would make a local twin of a user from a directory.
             action = f"add {member} to {name}"
-            yield subject.remedy_if(wanted.sudo, *absent, action, "member", member, name)
+            yield subject.remedy_if(wanted.sudo, *absent, action, "gpasswd", "-a", member, name)
 
 
 def _packages(subject: Subject, wanted: Accounts, found: AccountState) -> Outcome:
@@ -161,4 +166,6 @@ def _profile_d(subject: Subject, wanted: Accounts, found: AccountState) -> Outco
     if found.profile_d == ("644", hashlib.sha256(text.encode()).hexdigest()):
         return subject.passed()
     actual = f"{path} is {'different' if found.profile_d else 'missing'}"
-    return subject.remedy("as the site file has it", actual, f"write {path}", "file", path, text)
+    return subject.remedy(
+        "as the site file has it", actual, f"write {path}", "put_file", path, text
+    )

@@ -35,6 +35,15 @@ enter() {
     [ "$(pwd -P)" = "$1" ] || fail "$1 leads through a symbolic link, which gpuprov does not follow"
 }
 
+# put_file PATH TEXT
+put_file() {
+    draft=$(mktemp "${1%/*}/.gpuprov.XXXXXX")
+    trap 'rm -f "$draft"' EXIT
+    printf %s "$2" >"$draft"
+    chmod 644 "$draft"
+    mv -fT "$draft" "$1"
+}
+
 # attempt DESCRIPTION COMMAND...: one failure stops no other change. `finish` ends the script.
 attempt() {
     description=$1

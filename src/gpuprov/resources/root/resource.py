@@ -87,21 +87,23 @@ class RootIsVisible(Resource):
 
     @classmethod
     def wanted(cls, topology: Topology, node: str) -> Iterator["RootIsVisible"]:
-        if topology.site.is_shared and topology.has_users(node):
-            yield cls(topology.site.root, topology.lead)
+        site = topology.site
+        if topology.has_users(node) if site.is_shared else topology.installs(node):
+            yield cls(site.root, topology.lead if site.is_shared else node)
 
     @property
     def sections(self) -> list[Section]:
         # Listing the folders makes an NFS client forget that the file was not there a moment ago.
         root, parent = self.root, self.root.rpartition("/")[0]
-        return [Section("root", f"ls {parent}/ {root} >/dev/null 2>&1; exec cat {root}/.gpuprov")]
+        script = f"ls {parent}/ {root} >/dev/null 2>&1; exec cat {root}/.gpuprov"
+        return [Section("root", script, is_local=True)]  # An error is always read again.
 
     def compare(self, node: NodeView) -> Iterator[Outcome]:
         [section], subject = self.sections, Subject(node.name, "root")
         if (reading := node.reading(section)).status == "error":
             installer = node.peer(self.installer or "")
-            if not installer or installer.reading(section).status != "ok":
-                return  # There is no root yet, which the installing node reports.
+            if not (node.is_executing or (installer and installer.reading(section).status == "ok")):
+                return  # There is no root yet, which Root reports.
             reading = node.read([section], fresh=True)["root"]  # This run may have just made it.
         if reading.status == "ok":
             yield subject.passed()

@@ -38,6 +38,7 @@ class WantedFilesystem(Resource):
     to_be_made: frozenset[str] = frozenset()
     """The users and groups that the deploy makes first, named as in `quotas`."""
     is_strict: bool = False
+    is_shared: bool = False
 
     name = "storage"
 

@@ -35,7 +35,7 @@ NOT_MOUNTED = Mounted(None, problem="is not mounted")
 
 def mount_section(path: str) -> Section:
     scripts = ("sections/parts.sh", HERE / "find_mount.sh", HERE / "probe_mount.sh")
-    return Section(f"mount {path}", node.script(*scripts, mount=path))
+    return Section(f"mount {path}", node.script(*scripts, mount=path), is_local=True)
 
 
 def parse_mount(reading: Reading) -> Mounted:

@@ -30,13 +30,13 @@ class ManagedFilesystem(WantedFilesystem):
 class RootMount(WantedFilesystem):
     """The filesystem that holds the root. Nothing is installed under a bare mount point."""
 
-    is_prerequisite = is_shared = True
+    is_prerequisite = True
 
     @classmethod
     def wanted(cls, topology: Topology, node: str) -> Iterator[Resource]:
         for each in wanted_filesystems(topology, node) if topology.installs(node) else ():
             if is_within(topology.site.root, each.mount):
-                yield cls(each.mount, each.type)
+                yield cls(each.mount, each.type, is_shared=True)
 
 
 def wanted_filesystems(topology: Topology, node: str) -> list[WantedFilesystem]:
@@ -96,6 +96,7 @@ def _managed(
         warn_at=filesystem.quotas.warn_at,
         lustre=lustre,
         sets_quotas=lustre or not filesystem.is_shared or filesystem.server is not None,
+        is_shared=filesystem.is_shared and not filesystem.server,
         sudo=topology.may_sudo(node),
         to_be_made=frozenset(made),
     )

@@ -31,7 +31,7 @@ class Verification:
 
     def health(self, node: str) -> Iterator[Outcome]:
         yield from check_node(self.topology.site, node, self.states[node], self.slurm.get(node))
-        if self._uses_jobs and node not in self.slurm:
+        if self.uses_jobs and node not in self.slurm:
             reason = (
                 "Slurm has no node of this name" if self.slurm else "no login node told of Slurm"
             )
@@ -57,7 +57,7 @@ class Verification:
         """A trial goes to a faulty node only if its class has no other."""
         site, trials = self.topology.site, self.trials
         faulty = {node for node in self.states if errors_among(self.health(node))}
-        if not (self._uses_jobs and trials):
+        if not (self.uses_jobs and trials):
             results = in_parallel(partial(self._directly, reach, faulty), trials, AT_ONCE)
             return [outcome for outcomes in results for outcome in outcomes]
         submitter = self.topology.lead or trials[0].nodes[0]
@@ -69,7 +69,7 @@ class Verification:
         return run_as_jobs(site, trials, node, wait or site.connection.queue_wait, faulty)
 
     @property
-    def _uses_jobs(self) -> bool:
+    def uses_jobs(self) -> bool:
         return self.topology.site.scheduler is not None and LOCAL not in self.topology.site.class_of
 
     @cached_property
