@@ -5,15 +5,7 @@ from __future__ import annotations
 import ctypes
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 
-from .harness import (
-    BLOCKS,
-    COUNT,
-    NO_DEVICE,
-    STUB_DRIVER,
-    THREADS,
-    NothingToTryError,
-    check_tripled,
-)
+from .harness import BLOCKS, COUNT, NO_CUDA_GPU, THREADS, NothingToTryError, check_tripled
 
 # values[i] = values[i] * 3 + i, in PTX old enough for any driver to compile for any GPU.
 PTX = b"""
@@ -50,7 +42,7 @@ class Driver:
 
     def __call__(self, function: str, *arguments: object) -> None:
         status = getattr(self.library, function)(*arguments)
-        if function == "cuInit" and status in (STUB_DRIVER, NO_DEVICE):
+        if function == "cuInit" and status in NO_CUDA_GPU:
             raise NothingToTryError("the CUDA driver finds no GPU")
         if status:
             name = c_char_p()

@@ -7,6 +7,7 @@ import importlib.util
 import json
 import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 SIZE = 32
@@ -14,7 +15,7 @@ SIZE = 32
 MATRIX = [[float((3 * row + 5 * column) % 7) for column in range(SIZE)] for row in range(SIZE)]
 BLOCKS, THREADS = 256, 256
 COUNT = BLOCKS * THREADS
-STUB_DRIVER, NO_DEVICE = 34, 100
+NO_CUDA_GPU = (34, 100)  # what cuInit gives for a stub of the driver, and for no device
 EXIT_STATUS = {"passed": 0, "failed": 1, "unavailable": 3, "skipped": 3}
 
 
@@ -52,7 +53,7 @@ def require(module: str) -> Any:
 def no_gpu(detail: str) -> Exception:
     """Finding none is a failure where the system has one on offer."""
     try:
-        offered = ctypes.CDLL("libcuda.so.1").cuInit(0) not in (STUB_DRIVER, NO_DEVICE)
+        offered = ctypes.CDLL("libcuda.so.1").cuInit(0) not in NO_CUDA_GPU
     except OSError:
         offered = os.path.exists("/dev/kfd")
     return RuntimeError(detail) if offered else NothingToTryError(detail)
@@ -77,12 +78,10 @@ def torch_devices(torch: Any, gpus: list[str]) -> Iterator[str]:
 def device_numbers(gpus: list[str]) -> Iterator[int]:
     """For packages that cannot list GPUs. With no CUDA driver to ask, the first alone."""
     count = ctypes.c_int()
-    try:
+    with suppress(OSError):
         driver = ctypes.CDLL("libcuda.so.1")
         driver.cuInit(0)
         driver.cuDeviceGetCount(ctypes.byref(count))
-    except OSError:
-        pass
     for index in range(count.value or 1):
         gpus.append(f"device {index}")
         yield index

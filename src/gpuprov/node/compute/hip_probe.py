@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import ctypes
 import os
+from contextlib import suppress
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint32, c_void_p
 
-from .harness import BLOCKS, COUNT, NO_DEVICE, THREADS, NothingToTryError, check_tripled
+from .harness import BLOCKS, COUNT, THREADS, NothingToTryError, check_tripled
 
 TO_DEVICE, TO_HOST = 1, 2
+NO_DEVICE = 100
 KFD = "/dev/kfd"
 
 # Clang's own words, since releases differ in the headers that a run-time compilation gets.
@@ -46,10 +48,8 @@ class Hip:
 def load(name: str) -> ctypes.CDLL | None:
     for folder in ("", os.path.join(os.environ.get("ROCM_PATH", "/opt/rocm"), "lib")):
         for suffix in ("", ".7", ".6", ".5"):
-            try:
+            with suppress(OSError):
                 return ctypes.CDLL(os.path.join(folder, name + suffix))
-            except OSError:
-                continue
     return None
 
 

@@ -29,8 +29,8 @@ def read_result(probe: str, role: str, output: str, exit_status: int | None) -> 
             # A crash on the way out would fail a job too.
             if EXIT_STATUS[said["status"]] or exit_status == 0:
                 return ProbeResult(probe, said["status"], str(said["detail"]), required)
-    killed = exit_status and exit_status > 128
-    death = f"signal {exit_status - 128}" if exit_status and killed else f"status {exit_status}"
+    signal = (exit_status or 0) - 128
+    death = f"signal {signal}" if signal > 0 else f"status {exit_status}"
     detail = f"Python ended with {death}. {last_words(output)}".strip()
     return ProbeResult(probe, "failed", detail, required)
 
