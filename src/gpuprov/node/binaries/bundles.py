@@ -40,7 +40,7 @@ def read_code_object(elf: Elf) -> GpuCode:
     note = elf.section(".note")
     if not (named := _TARGET.search(note.peek(0, note.size)) if note else None):
         raise UnreadableError("it does not name its AMD target")
-    return GpuCode({frozenset([named[1].decode()]): 1})
+    return GpuCode.of([named[1].decode()])
 
 
 def _index(head: bytes) -> tuple[Unit, int]:

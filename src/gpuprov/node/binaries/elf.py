@@ -34,6 +34,8 @@ class VersionNeed(NamedTuple):
 
 class Elf:
     def __init__(self, file: Region) -> None:
+        if file.peek(0, len(MAGIC)) != MAGIC:
+            raise UnreadableError("it is no ELF file")
         self._file = file
         self.abi_version, self.machine, table, self.flags, count, names = file.unpack(
             "<8xB9xH20xQI8xHH", 0

@@ -50,7 +50,7 @@ def read_cubin(elf: Elf) -> GpuCode:
     note = elf.section(".note.nv.tkinfo")
     named = re.search(rb"-arch (sm_\d+[af]?)", note.peek(0, note.size)) if note else None
     number = (elf.flags >> 8 if elf.abi_version >= 8 else elf.flags) & 0xFF
-    return GpuCode({frozenset([named[1].decode() if named else f"sm_{number}"]): 1})
+    return GpuCode.of([named[1].decode() if named else f"sm_{number}"])
 
 
 def _read_unit(entries: Region, formats: _Formats) -> Unit:

@@ -46,11 +46,8 @@ def essential_fits(
     Vendor libraries are left out. So is a plug-in for other GPUs, if something else serves this
     one.
     """
-    fits = {
-        name: held.fit(gpu, driver_cuda)
-        for name, held in code.items()
-        if not is_vendor_library(name)
-    }
+    own = (name for name in code if not is_vendor_library(name))
+    fits = {name: code[name].fit(gpu, driver_cuda) for name in own}
     if all(fit < Fit.COMPILED_AT_LOAD for fit in fits.values()):
         return fits
     return {
@@ -76,9 +73,8 @@ def is_plug_in(name: str, code: GpuCode) -> bool:
 
 
 def _sentence(name: str, code: GpuCode, fits: Mapping[str, Fit], driver_cuda: str | None) -> str:
-    sentence = (
-        f"{name} has no code for {', '.join(fits)}: it was built for {', '.join(code.main_targets)}"
-    )
+    built_for = ", ".join(code.main_targets)
+    sentence = f"{name} has no code for {', '.join(fits)}: it was built for {built_for}"
     if Fit.PTX_TOO_NEW in fits.values():
         sentence += f", and its PTX needs a driver for CUDA {code.ptx_cuda}, not {driver_cuda}"
     return f"{sentence}."

@@ -1,8 +1,9 @@
 """What was found in one or more binaries, and its JSON form."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
 from .code import GpuCode, Unit, in_order, numbers
@@ -27,16 +28,13 @@ class Inspection:
     """Binaries that could not be read, each with the reason."""
 
     @classmethod
-    def merged(cls, parts: Iterable["Inspection"]) -> "Inspection":
+    def merged(cls, parts: Sequence["Inspection"]) -> "Inspection":
         """All of the code, and the highest of each need."""
-        found = list(parts)
-        needs: dict[str, Any] = {
-            need: newest(getattr(part, need) for part in found) for need in _NEEDS
-        }
+        needs: dict[str, Any] = {need: newest(map(attrgetter(need), parts)) for need in _NEEDS}
         return cls(
-            code={name: code for part in found for name, code in part.code.items()},
-            binaries=sum(part.binaries for part in found),
-            unread={name: why for part in found for name, why in part.unread.items()},
+            code={name: code for part in parts for name, code in part.code.items()},
+            binaries=sum(part.binaries for part in parts),
+            unread={name: why for part in parts for name, why in part.unread.items()},
             **needs,
         )
 

@@ -25,7 +25,7 @@ def inspect_path(path: str | Path) -> Inspection:
     if stat.S_ISDIR(path.stat().st_mode):
         return inspect_files((file, os.path.relpath(file, path)) for file in files_under([path]))
     if path.is_file() and path.suffix in (".whl", ".zip"):
-        return Inspection.merged(_inspect_wheel(path))
+        return Inspection.merged(list(_inspect_wheel(path)))
     return inspect_files([(str(path), path.name)])
 
 
