@@ -53,9 +53,7 @@ def write_modulefile(context: BuildContext) -> None:
     if "MODULEPATH" in active:
         begin = f"{{\n{context.plan.contents.profile}\ngpuprov_begin purge\n}}"
         standard = after(begin)["MODULEPATH"].split(":")
-        uses = [
-            folder for folder in reversed(active["MODULEPATH"].split(":")) if folder not in standard
-        ]
+        uses = [path for path in reversed(active["MODULEPATH"].split(":")) if path not in standard]
         replay = [f"gpuprov_module use {shlex.quote(folder)}" for folder in uses]
         replay += [f"gpuprov_load {shlex.quote(name)}" for name in loads]
         base = after(begin, *replay)

@@ -48,15 +48,13 @@ def run_build(folder: Path) -> bool:
 def _construct(context: BuildContext) -> Record:
     plan, contents = context.plan, context.plan.contents
     stamp = plan.module_stamp or _module_stamp(context)
-    modules = context.environment_after(
-        "loading the profile", f"{contents.profile}\ngpuprov_profile"
-    )
+    profile = f"{contents.profile}\ngpuprov_profile"
+    modules = context.environment_after("loading the profile", profile)
     _link_conda_packages(context)
     context.own.mkdir()
     (context.own / "lock.json").write_text(json.dumps(plan.lock))
     if contents.wheels:
-        wheels = map(plan.file, contents.wheels)
-        context.uv("installing the pip packages", "pip", "install", "--no-deps", *wheels)
+        context.install("the pip packages", *map(plan.file, contents.wheels))
     from_module = link_module_packages(context, modules)
     link_checkouts(context)
     activation.write_activate_script(context, modules)

@@ -13,8 +13,8 @@ from gpuprov.node.agent.plan import Plan
 
 Environment = dict[str, str]
 
-_INHERITED = ("HOME", "USER", "LOGNAME", "TMPDIR")
 _GIVEN_GPUS = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
+_INHERITED = ("HOME", "USER", "LOGNAME", "TMPDIR", *_GIVEN_GPUS)
 
 
 @dataclass
@@ -46,9 +46,7 @@ class BuildContext:
     @property
     def bare(self) -> Environment:
         """Nothing of the submitter's modules, conda or Python gets in, and no index is reached."""
-        inherited = {
-            name: os.environ[name] for name in _INHERITED + _GIVEN_GPUS if name in os.environ
-        }
+        inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         return inherited | {
             "PATH": "/usr/local/bin:/usr/bin:/bin",
             "LANG": "C.UTF-8",
@@ -71,6 +69,9 @@ class BuildContext:
             commands += [f"gpuprov_load {shlex.quote(module)}" for module in modules]
             commands.append("gpuprov_take_precedence")
         return self.environment_after("activating the env", " && ".join(commands))
+
+    def install(self, what: str, *arguments: str | Path) -> None:
+        self.uv(f"installing {what}", "pip", "install", "--no-deps", *arguments)
 
     def uv(self, what: str, *arguments: str | Path, env: Environment | None = None) -> None:
         options = ["--offline", "--no-index", "--no-config", f"--python={self.python}"]

@@ -106,9 +106,8 @@ class Generations:
                 self.paths.record(number).unlink(missing_ok=True)
             remove_tree(prefix)
         except PermissionError:
-            raise AgentError(
-                f"{prefix} is sealed, so only {prefix.owner()} can remove it"
-            ) from None
+            owner = prefix.owner()
+            raise AgentError(f"{prefix} is sealed, so only {owner} can remove it") from None
 
     def _changes(self) -> list[Record]:
         return list(records.read(self.paths.history).get("changes", []))

@@ -87,7 +87,8 @@ def _disk_full_note(root: Path) -> str:
     """A build that fills the disk cannot write down why it failed."""
     disk = os.statvfs(root)
     is_full = disk.f_bavail * disk.f_frsize < _FULL_BYTES or (disk.f_files and disk.f_favail < 100)
-    return f". {root} is full: free some space, for example with `gpuprov env gc`." * bool(is_full)
+    note = f". {root} is full: free some space, for example with `gpuprov env gc`."
+    return note if is_full else ""
 
 
 def _log_excerpt(log: Path) -> list[str]:

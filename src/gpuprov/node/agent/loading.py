@@ -66,10 +66,8 @@ class _LoadCheck:
 
     def is_named(self, package: Package) -> bool:
         """An extra, as in jax[cuda13], brings a package's GPU half under a longer name."""
-        return any(
-            name in self._named or re.sub(r"-(cuda|rocm|hip)-?\d+.*", "", name) in self._named
-            for name in package.names
-        )
+        stems = (re.sub(r"-(cuda|rocm|hip)-?\d+.*", "", name) for name in package.names)
+        return any(name in self._named for name in (*package.names, *stems))
 
     def failures(self, package: Package) -> list[Failure]:
         """Has at most one that is essential: the rest would repeat it."""

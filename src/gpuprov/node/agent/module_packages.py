@@ -36,9 +36,8 @@ def top_level(package: Distribution) -> list[Path]:
     names |= {*(package.read_text("top_level.txt") or "").split(), package.name.replace("-", "_")}
     names |= {f"{name}.py" for name in names}
     names = {n for n in names if not re.fullmatch(r"\.\.|__pycache__|bin|.*-info|.*\.pth|/", n)}
-    return [
-        path for name in sorted(names) if (path := Path(str(package.locate_file(name)))).exists()
-    ]
+    paths = (Path(str(package.locate_file(name))) for name in sorted(names))
+    return [path for path in paths if path.exists()]
 
 
 def link_module_packages(context: BuildContext, modules: Environment) -> Packages:
@@ -50,12 +49,12 @@ def link_module_packages(context: BuildContext, modules: Environment) -> Package
     if missing := [name for name in wanted if name not in offered]:
         loaded = modules.get("LOADEDMODULES", "").replace(":", ", ")
         raise AgentError(f"the modules ({loaded}) offer no Python package {', '.join(missing)}")
-    taken = dict(_with_dependencies(wanted, offered, set(installed([context.site_packages]))))
-    for package in taken.values():
+    taken = list(_with_needs(wanted, offered, set(installed([context.site_packages]))))
+    for package in taken:
         _check_abi(context, package)
     private = context.own / "module-packages"
     private.mkdir()
-    for package in taken.values():
+    for package in taken:
         for path in top_level(package):
             if not (private / path.name).exists():
                 (private / path.name).symlink_to(path)
@@ -76,20 +75,15 @@ def _search_path(context: BuildContext, modules: Environment) -> list[Path]:
     return folders + [f for prefix in prefixes for f in prefix.glob("lib*/python3*/site-packages")]
 
 
-def _with_dependencies(
-    names: list[str], offered: Packages, seen: set[str]
-) -> Iterator[tuple[str, Distribution]]:
+def _with_needs(names: list[str], offered: Packages, seen: set[str]) -> Iterator[Distribution]:
     for name in names:
         if name in offered and name not in seen:
             seen.add(name)
-            yield name, offered[name]
-            needs = [
-                text
-                for text in offered[name].requires or []
-                if "extra" not in text.partition(";")[2]
-            ]
+            yield offered[name]
+            requirements = offered[name].requires or []
+            needs = [text for text in requirements if "extra" not in text.partition(";")[2]]
             dependencies = [canonical(re.split(r"[^\w.-]", text)[0]) for text in needs]
-            yield from _with_dependencies(dependencies, offered, seen)
+            yield from _with_needs(dependencies, offered, seen)
 
 
 def _check_abi(context: BuildContext, package: Distribution) -> None:

@@ -57,20 +57,17 @@ def _check_module_versions(context: BuildContext, from_module: Packages) -> None
 def _main_module(package: Distribution) -> list[str]:
     """The one named like the package, or else its only one."""
     paths = [p for p in top_level(package) if p.suffix == ".py" or (p / "__init__.py").exists()]
-    names = [
-        p.stem for p in paths if p.stem.isidentifier() and not p.stem.startswith(("_", "test"))
-    ]
+    stems = (path.stem for path in paths if path.stem.isidentifier())
+    names = [stem for stem in stems if not stem.startswith(("_", "test"))]
     namesakes = [name for name in names if canonical(name) == canonical(package.name)]
     return namesakes or (names if len(names) == 1 else [])
 
 
 def _check_gpu_code(context: BuildContext, from_module: Packages, wheels: list[Path]) -> None:
-    print(f"== looking for code that runs on {', '.join(context.plan.gpus)}", flush=True)
-    gaps = [
-        sentence
-        for files in _gpu_users(context, from_module, wheels)
-        for sentence in missing_code(files, context.plan.gpus, context.plan.cuda)
-    ]
+    plan, gaps = context.plan, []
+    print(f"== looking for code that runs on {', '.join(plan.gpus)}", flush=True)
+    for files in _gpu_users(context, from_module, wheels):
+        gaps += missing_code(files, plan.gpus, plan.cuda)
     if gaps:
         raise AgentError("\n".join(gaps))
 
@@ -80,9 +77,7 @@ def _gpu_users(
 ) -> Iterator[list[Path]]:
     """The files of each package that must serve every GPU by itself."""
     yield list(context.prefix.glob("lib/libtorch_*.so"))
-    yield from (
-        [path] for name in _FRAMEWORK_FILES if (path := context.site_packages / name).exists()
-    )
+    yield from ([context.site_packages / name] for name in _FRAMEWORK_FILES)
     yield from map(top_level, from_module.values())
     for wheel in wheels:
         with zipfile.ZipFile(wheel) as archive:

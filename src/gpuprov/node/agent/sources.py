@@ -31,7 +31,7 @@ def install_sources(context: BuildContext, module_stamp: str | None) -> list[Pat
         else:
             _build(context, source, env, folder)
         wheels.append(next(folder.glob("*.whl")))
-        context.uv(f"installing {source.name}", "pip", "install", "--no-deps", wheels[-1])
+        context.install(source.name, wheels[-1])
     return wheels
 
 
@@ -80,9 +80,8 @@ def _build(context: BuildContext, source: SourceBuild, env: Environment, folder:
             (tree / path).write_text(_expand(text, env))
         if source.build_tools:
             tools = work / "tools"
-            wheels = [str(context.plan.file(wheel)) for wheel in source.build_tools]
-            arguments = ["--no-deps", f"--target={tools}", *wheels]
-            context.uv(f"installing the build tools of {source.name}", "pip", "install", *arguments)
+            wheels = map(context.plan.file, source.build_tools)
+            context.install(f"the build tools of {source.name}", f"--target={tools}", *wheels)
             path = ":".join(filter(None, [str(tools), env.get("PYTHONPATH")]))
             env = env | {"PYTHONPATH": path, "PATH": f"{tools}/bin:{env['PATH']}"}
         options = ["--wheel", "--no-build-isolation", "--force-pep517", f"--out-dir={work}/out"]
