@@ -64,7 +64,6 @@ class Slurm:
                 encoding="utf-8",
                 errors="replace",
                 timeout=seconds,
-                check=False,
             )
         except FileNotFoundError:
             raise SlurmError(f"{program} is not on the PATH. {self.advice_if_missing}") from None

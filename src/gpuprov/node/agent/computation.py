@@ -49,7 +49,6 @@ def _run(context: BuildContext, probe: str, role: str, env: Environment) -> Prob
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             timeout=_SECONDS_PER_PROBE,
-            check=False,
         )
     except subprocess.TimeoutExpired:
         detail = f"it gave no result within {_SECONDS_PER_PROBE} s"

@@ -80,10 +80,10 @@ class BuildContext:
 
     def run(self, what: str, command: Sequence[str | Path], env: Environment | None = None) -> None:
         print(f"== {what}", flush=True)
-        _check(what, subprocess.run(command, env=env or self.bare, cwd="/", check=False).returncode)
+        _check(what, subprocess.run(command, env=env or self.bare, cwd="/").returncode)
 
     def output(self, what: str, command: Sequence[str | Path], env: Mapping[str, str]) -> str:
-        done = subprocess.run(command, env=env, cwd="/", stdout=subprocess.PIPE, check=False)
+        done = subprocess.run(command, env=env, cwd="/", stdout=subprocess.PIPE)
         _check(what, done.returncode)
         return os.fsdecode(done.stdout)
 

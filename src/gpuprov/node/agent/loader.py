@@ -97,7 +97,7 @@ class Loader:
         env = self._env | {"LD_TRACE_LOADED_OBJECTS": "1", "LC_ALL": "C"}
         env |= {"LD_WARN": "1", "LD_BIND_NOW": "1"} if bind else {}
         env["LD_PRELOAD"] = " ".join([env.get("LD_PRELOAD", ""), *preload])
-        done = subprocess.run([self._loader, program], env=env, capture_output=True, check=False)
+        done = subprocess.run([self._loader, program], env=env, capture_output=True)
         output = os.fsdecode(done.stdout + done.stderr)
         missing = set(_MISSING.findall(output))
         of_driver = set(filter(is_driver_library, missing))

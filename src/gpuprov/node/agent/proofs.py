@@ -48,7 +48,7 @@ def _check_module_versions(context: BuildContext, from_module: Packages) -> None
     """The solver cannot know a module's versions, so what is required of them is checked here."""
     uv = f"{context.plan.tools}/bin/uv"
     command = [uv, "pip", "check", "--no-cache", f"--python={context.python}"]
-    report = subprocess.run(command, env=context.bare, capture_output=True, text=True, check=False)
+    report = subprocess.run(command, env=context.bare, capture_output=True, text=True)
     for match in re.finditer(r".* requires `([\w.-]+).*` is installed", report.stderr):
         if canonical(match[1]) in from_module:
             raise AgentError(f"{match[0]} from the module. Pin a version that suits the module.")

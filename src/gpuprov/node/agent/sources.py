@@ -64,7 +64,7 @@ def _toolchain(env: Environment) -> list[str]:
 
 
 def _shell_output(command: str, env: Environment) -> str:
-    done = subprocess.run(["sh", "-c", command], env=env, capture_output=True, check=False)
+    done = subprocess.run(["sh", "-c", command], env=env, capture_output=True)
     return done.stdout.decode(errors="replace")
 
 

@@ -39,12 +39,10 @@ def layer_link(settings: Settings, name: str, arch: str) -> Path:
 def layer_problem(settings: Settings, name: str, arch: str) -> str | None:
     """A layer is of no use to another version of Python."""
     prefix = generation(settings, name, arch)
+    if not (prefix and _uses_personal()):
+        return None
     for library in layer_link(settings, name, arch).glob("lib/python*"):
-        if (
-            prefix
-            and _uses_personal()
-            and not (prefix / "lib" / library.name / "site-packages").is_dir()
-        ):
+        if not (prefix / "lib" / library.name / "site-packages").is_dir():
             return (
                 f"your layer over {name}_{arch} is for {library.name}, which the env has left. "
                 f"Make it again with: setup_env.sh --add --env {name}"
@@ -54,7 +52,7 @@ def layer_problem(settings: Settings, name: str, arch: str) -> str | None:
 
 def local_arch(settings: Settings) -> str:
     command = [f"{settings.root}/libexec/node_arch"]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         raise CommandError(done.stderr.strip())
     return done.stdout.strip()

@@ -49,9 +49,8 @@ def amd_gpus(classes: Path) -> list[Gpu]:
             continue
         device, quiet = classes / f"drm/renderD{properties['drm_render_minor']}/device", False
         with suppress(OSError, ValueError):
-            used, total = (
-                int((device / f"mem_info_vram_{x}").read_text()) for x in ("used", "total")
-            )
+            used = int((device / "mem_info_vram_used").read_text())
+            total = int((device / "mem_info_vram_total").read_text())
             quiet = _is_quiet(used, total, (device / "gpu_busy_percent").read_text().strip())
         name = f"AMD gfx{version // 10000}{version // 100 % 100:x}{version % 100:x}"
         gpus.append(Gpu(len(gpus), name, quiet, "ROCR_VISIBLE_DEVICES"))
@@ -107,7 +106,7 @@ def _is_quiet(used: int, total: int, percent: str) -> bool:
 def _nvidia_smi(query: str) -> str:
     command = ["nvidia-smi", query, "--format=csv,noheader,nounits"]
     try:
-        done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+        done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     except FileNotFoundError:
         raise RefusalError("this machine has no GPU driver. Use --n_gpus 0.") from None
     except subprocess.TimeoutExpired:

@@ -103,11 +103,9 @@ class Job:
 
     def _is_program(self, name: str, archs: Collection[str]) -> bool:
         def is_on(arch: str) -> bool:
-            places = (
-                envs.generation(self.settings, self.env, arch),
-                envs.layer_link(self.settings, self.env, arch),
-            )
-            return any(place and (place / "bin" / name).exists() for place in places)
+            prefix = envs.generation(self.settings, self.env, arch)
+            layer = envs.layer_link(self.settings, self.env, arch)
+            return any(place and (place / "bin" / name).exists() for place in (prefix, layer))
 
         return bool(shutil.which(name)) or all(map(is_on, archs))
 

@@ -26,16 +26,13 @@ def change(settings: Settings, name: str, add: Sequence[str], remove: Sequence[s
     """On every architecture that has the env. An empty `remove` removes all."""
     prefixes = {arch: p for arch in settings.archs if (p := envs.generation(settings, name, arch))}
     if not prefixes:
-        built = {env for arch in settings.archs for env in envs.built_for(settings, arch)}
-        raise RefusalError(
-            f'there is no env "{name}". Built: {", ".join(sorted(built)) or "none"}.'
-        )
+        built = sorted({env for arch in settings.archs for env in envs.built_for(settings, arch)})
+        raise RefusalError(f'there is no env "{name}". Built: {", ".join(built) or "none"}.')
     links = {arch: envs.layer_link(settings, name, arch) for arch in prefixes}
     wanted = {_key(text): text for link in links.values() for text in _packages(link)}
     if absent := [text for text in remove or () if _key(text) not in wanted]:
-        raise RefusalError(
-            f"your layer has no {absent[0]}. It has: {', '.join(wanted) or 'nothing'}."
-        )
+        held = ", ".join(wanted) or "nothing"
+        raise RefusalError(f"your layer has no {absent[0]}. It has: {held}.")
     for key in list(wanted) if remove == [] else map(_key, remove or ()):
         wanted.pop(key, None)
     wanted |= {_key(text): os.path.abspath(text) if _is_path(text) else text for text in add}
@@ -112,7 +109,7 @@ def _install(settings: Settings, folder: Path, prefix: Path, packages: list[str]
     options += ["--no-warn-script-location", "--disable-pip-version-check", "--no-cache-dir"]
     command = [f"{prefix}/bin/python", "-m", "pip", "install", *options, "--", *packages]
     try:
-        return subprocess.run(command, env=env, cwd=folder, check=False).returncode == 0
+        return subprocess.run(command, env=env, cwd=folder).returncode == 0
     except OSError as error:
         print(f"{prefix}/bin/python does not run on this node: {error.strerror}", file=sys.stderr)
         return False

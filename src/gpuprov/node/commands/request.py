@@ -21,6 +21,16 @@ _FLAGS = {
     "interactive": "run in this terminal; with no SCRIPT, a shell",
     "help": "show this",
 }
+_USAGE = """\
+usage: submit_gpu_job SCRIPT [ARGUMENT...] [--option VALUE]... [-- ARGUMENT...]
+
+Runs SCRIPT as a job, in the env for the node that it lands on. These options may
+stand anywhere before `--`, spelt with _ or -. All else goes to the script.
+
+{options}
+
+  CLUSTER_GPU_ENV               the env (default {env})
+  GPU_ENV_SEND_MAIL             if set, mails you on failure and end"""
 _SPAN = r"\d{1,9}(-\d{1,9}(:[1-9]\d{0,8})?)?"
 
 
@@ -38,8 +48,7 @@ class Request:
 
     @property
     def array(self) -> str | None:
-        form = rf"{_SPAN}(,{_SPAN})*(%\d+)?"
-        return self._checked("array", form)
+        return self._checked("array", rf"{_SPAN}(,{_SPAN})*(%\d+)?")
 
     @property
     def tasks(self) -> set[str]:
@@ -95,19 +104,8 @@ def usage(settings: Settings) -> str:
     valued = resources.describe(settings.jobs) | _VALUED
     lines = {f"--{name} VALUE": text.format(**settings.jobs) for name, text in valued.items()}
     lines |= {f"--{name.replace('_', '-')}": text for name, text in _FLAGS.items()}
-    return "\n".join(
-        [
-            "usage: submit_gpu_job SCRIPT [ARGUMENT...] [--option VALUE]... [-- ARGUMENT...]",
-            "",
-            "Runs SCRIPT as a job, in the env for the node that it lands on. These options may",
-            "stand anywhere before `--`, spelt with _ or -. All else goes to the script.",
-            "",
-            *(f"  {option:30}{text}" for option, text in lines.items()),
-            "",
-            f"  {'CLUSTER_GPU_ENV':30}the env (default {settings.default_env or 'none'})",
-            f"  {'GPU_ENV_SEND_MAIL':30}if set, mails you on failure and end",
-        ]
-    )
+    options = "\n".join(f"  {option:30}{text}" for option, text in lines.items())
+    return _USAGE.format(options=options, env=settings.default_env or "none")
 
 
 def _is_on(text: str) -> bool:

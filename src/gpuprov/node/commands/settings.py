@@ -4,6 +4,7 @@ import grp
 import json
 import os
 import pwd
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -30,13 +31,11 @@ class Settings:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        try:
+        with suppress(ValueError, KeyError, TypeError):
             data = json.loads(path.read_bytes())
             if data.pop("format") == FORMAT:
                 scheduler = data["scheduler"] and Slurm(**data["scheduler"])
                 return cls(**data | {"scheduler": scheduler})
-        except (ValueError, KeyError, TypeError):
-            pass
         raise CommandError(f"{path} does not suit this command. Ask the admin to deploy again.")
 
     @property

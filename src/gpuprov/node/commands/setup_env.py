@@ -48,12 +48,11 @@ def _parser(settings: Settings) -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
-    packages = {"nargs": "*", "metavar": "PACKAGE"}
     for option, text in (
         ("--add", "add these to your layer; with none, make it again for today's env"),
         ("--remove", "take these out of it; with none, remove the layer"),
     ):
-        parser.add_argument(option, help=text, **packages)  # type: ignore[arg-type]
+        parser.add_argument(option, nargs="*", metavar="PACKAGE", help=text)
     parser.add_argument("--env", metavar="NAME", help="the env under it (default $CLUSTER_GPU_ENV)")
     return parser
 

@@ -47,9 +47,8 @@ def main(settings: Settings, arguments: Sequence[str]) -> int:
 
 
 def _parser(settings: Settings) -> argparse.ArgumentParser:
-    about = (
-        f"An sshd of your own inside a job. `ssh {settings.sshd['alias']}` and VS Code reach it."
-    )
+    alias = settings.sshd["alias"]
+    about = f"An sshd of your own inside a job. `ssh {alias}` and VS Code reach it."
     parser = argparse.ArgumentParser(prog=_NAME, description=about)
     commands = parser.add_subparsers(dest="command", required=True)
     start = commands.add_parser("start", help="submit the job, unless you have one")

@@ -52,13 +52,8 @@ def public_host_key() -> str:
 
 
 def _keygen(*arguments: str) -> str:
-    done = subprocess.run(
-        ["ssh-keygen", *arguments],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
+    command = ["ssh-keygen", *arguments]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if done.returncode:
         reason = done.stderr.strip().rpartition("\n")[2]
         raise CommandError(

@@ -57,7 +57,7 @@ def sshd_command(program: str, environment: Mapping[str, str]) -> list[str]:
 def hold(settings: Settings) -> NoReturn:
     """The job, where each connection brings its own sshd."""
     program = settings.sshd["program"]
-    if subprocess.run([*sshd_command(program, os.environ), "-t"], check=False).returncode:
+    if subprocess.run([*sshd_command(program, os.environ), "-t"]).returncode:
         raise CommandError(f"{program} cannot start on {os.uname().nodename}")
     print(f"Job {os.environ['SLURM_JOB_ID']} is ready on {os.uname().nodename}")
     os.execvp("sleep", ["sleep", "infinity"])
