@@ -44,7 +44,7 @@ def build(
 
     folder.logs.mkdir(parents=True, exist_ok=True)
     for name in _SCRIPTS:
-        write(folder.common / "bin" / name, source(f"lab/{name}.sh"), 0o755)
+        write(folder.common / "bin" / name, source(f"lab/{name}.sh"))
     for order in ("resume", "suspend"):
         link(folder.common / "bin" / order, "power")
     _lay_out_usr(folder, fetched, settings.sudo)

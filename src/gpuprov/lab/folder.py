@@ -20,9 +20,7 @@ class Folder:
         self.path = path = path.resolve()
         # OpenSSH and paramiko disagree on how to quote a path in ssh config.
         if not re.fullmatch(r"[\w./@+=-]+", str(path)):
-            raise InputError(
-                f"{path}: ssh config cannot name this folder. Pick another with --dir."
-            )
+            raise self._refusal("ssh config cannot name this folder")
         self.common = path / "common"
         self.logs = self.common / "log"
         self.shared = path / "shared"
@@ -45,22 +43,24 @@ class Folder:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             if any(self.path.iterdir()) and not marker.exists():
-                raise InputError(
-                    f"{self.path}: holds files, and is no lab. Pick another with --dir."
-                )
+                raise self._refusal("holds files, and is no lab")
             marker.touch()
             self.path.chmod(0o700)
         except OSError as error:
-            raise InputError(f"{self.path}: {error.strerror}. Pick another with --dir.") from None
+            raise self._refusal(error.strerror) from None
 
     def wipe(self) -> None:
         """Erase the disks, logs and locks. Downloads and keys stay."""
         for part in (self.path / "nodes", self.shared, self.logs, self.locks):
             remove(part)
 
+    def _refusal(self, reason: str | None) -> InputError:
+        return InputError(f"{self.path}: {reason}. Pick another with --dir.")
 
-def write(path: Path, text: str, mode: int = 0o644) -> None:
-    """Replace a file, never writing through a link to another."""
+
+def write(path: Path, text: str, mode: int | None = None) -> None:
+    """Replace a file, never writing through a link to another. A script is made executable."""
+    mode = mode or (0o755 if text.startswith("#!") else 0o644)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.unlink(missing_ok=True)
     with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:

@@ -31,9 +31,8 @@ def install_gpus(disk: Path, node: Node, faults: Faults) -> None:
         return
     amd = node.gpu.vendor == "amd"
     gpus = devices(node.name, node.gpu, faults)
-    files = (
-        _pci_files(gpus, amd) | _kernel_log(faults) | {f"{_STATE}/faults": f"{' '.join(faults)}\n"}
-    )
+    files = _pci_files(gpus, amd) | _kernel_log(faults)
+    files[f"{_STATE}/faults"] = f"{' '.join(faults)}\n"
     driver = faults.get("driver") or node.driver or (_AMD_DRIVER if amd else _NVIDIA_DRIVER)
     if amd and "lost-gpu" in faults:
         gpus = gpus[:-1]
@@ -45,7 +44,7 @@ def install_gpus(disk: Path, node: Node, faults: Faults) -> None:
         for name in ("/dev/kfd" if amd else "/dev/nvidiactl", *device_files(node.gpu, len(gpus))):
             link(disk / name[1:], os.path.relpath("/dev/null", os.path.dirname(name)))
     for name, text in files.items():
-        write(disk / name, text, 0o755 if text.startswith("#!") else 0o644)
+        write(disk / name, text)
 
 
 def _pci_files(gpus: list[Device], amd: bool) -> Files:

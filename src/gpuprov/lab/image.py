@@ -66,16 +66,14 @@ class Image:
         install_gpus(disk, node, {})
 
     def _etc_files(self, node: Node) -> dict[str, str]:
-        exports = [
-            f"export {name}={shlex.quote(value)}\n" for name, value in self.variables.items()
-        ]
+        variables = self.variables.items()
         tcl = self.settings.module_system == "tcl"
         return self.disks.accounts.etc_files() | {
             "hostname": f"{node.name}\n",
             "os-release": host.read_etc("os-release"),
             "profile": source("lab/profile.sh"),
             "zsh/zprofile": "emulate sh -c '. /etc/profile'\n",
-            "profile.d/network.sh": "".join(exports),
+            "profile.d/network.sh": "".join(f"export {k}={shlex.quote(v)}\n" for k, v in variables),
             "profile.d/modules.sh": script(
                 "lab/modules.sh",
                 module_tree=f"{MODULES}/{node.arch}/modules",
@@ -85,7 +83,7 @@ class Image:
                 "sshd_config",
                 node=node,
                 plan=self.disks.plan,
-                variables=[json.dumps(f"{key}={value}") for key, value in self.variables.items()],
+                variables=[json.dumps(f"{key}={value}") for key, value in variables],
             ),
         }
 
@@ -131,7 +129,7 @@ def _install_glibc(disk: Path, node: Node) -> None:
     getconf = disk / "usr/local/bin/getconf"
     getconf.unlink(missing_ok=True)
     if node.glibc:
-        write(getconf, "#!/bin/sh\n" + script("lab/getconf.sh", glibc=node.glibc), 0o755)
+        write(getconf, "#!/bin/sh\n" + script("lab/getconf.sh", glibc=node.glibc))
 
 
 def _install_toolkit(disk: Path, node: Node) -> None:

@@ -87,11 +87,8 @@ class Machines:
             os.close(self._lifeline)
             self._lifeline = None
 
-    def is_on(self, node: str) -> bool:
-        return self._order(node, "")
-
     def boot(self, nodes: Iterable[str]) -> None:
-        off = [node for node in nodes if not self.is_on(node)]
+        off = [node for node in nodes if not self._order(node, "")]
         for node in off:
             self._pid_file(node).unlink(missing_ok=True)
             (self._folder.disk(node) / ".boot/failed").unlink(missing_ok=True)
@@ -119,6 +116,7 @@ class Machines:
             time.sleep(0.02)
 
     def _order(self, node: str, order: str) -> bool:
+        """Returns whether the node is on."""
         return _send(self._folder.disk(node) / ".boot/orders", order)
 
     def _pid_file(self, node: str) -> Path:

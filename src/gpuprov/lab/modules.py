@@ -88,8 +88,7 @@ def _install_software(disks: Disks, module: Module, root: str, software: Softwar
         link(disks.path(prefix), root)
     disks.make(root)
     for name, text in module.files.items():
-        mode = 0o755 if text.startswith("#!") else 0o644
-        write(disks.path(root) / name, text.replace("${root}", root), mode)
+        write(disks.path(root) / name, text.replace("${root}", root))
 
 
 def _search_paths(disks: Disks, root: str) -> list[tuple[str, str]]:

@@ -35,9 +35,8 @@ def apply_overlay(folder: Folder, site: Site, settings: Settings, document: Docu
         return load_site(site.path, folder.overlay)
     except InputError as error:
         generated = re.escape(str(folder.overlay)) + r":\d+"
-        raise InputError(
-            re.sub(generated, lambda _: document.place(("site",)), str(error))
-        ) from None
+        message = re.sub(generated, lambda _: document.place(("site",)), str(error))
+        raise InputError(message) from None
 
 
 def copy_locks(folder: Folder, site: Site) -> None:

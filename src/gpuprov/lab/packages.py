@@ -32,8 +32,8 @@ def serve_packages(disks: Disks, site: Site, say: Callable[[str], None]) -> None
     for name in site.system.packages:
         control, archive = _CONTROL.format(name=name), served / f"{name}.deb"
         write(served / name / "DEBIAN/control", control)
-        build = ["dpkg-deb", "--root-owner-group", "--nocheck", "-b", served / name, archive]
-        subprocess.run(list(map(str, build)), check=True, capture_output=True)
+        build = ("dpkg-deb", "--root-owner-group", "--nocheck", "-b", served / name, archive)
+        subprocess.run(build, check=True, capture_output=True)
         data = archive.read_bytes()
         sums = f"Size: {len(data)}\nSHA256: {hashlib.sha256(data).hexdigest()}"
         index.append(f"{control}Filename: ./{archive.name}\n{sums}\n")

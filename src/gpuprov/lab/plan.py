@@ -19,6 +19,7 @@ CONTROLLER = "lab-controller"
 MODULES = "/easybuild"
 MAX_NODES = 1024
 
+_DEFAULT_CPU = "haswell" if os.uname().machine == "x86_64" else "neoverse_n1"
 _SYSTEM = ("/bin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/run", "/sbin", "/sys", "/usr")
 _NEVER_SHARED = ("/", "/opt", "/root", "/tmp", "/usr/local", "/var")
 
@@ -115,7 +116,7 @@ def _compute_nodes(site: Site, settings: Settings, document: Document) -> Iterat
             yield Node(
                 name=node,
                 arch=actual.arch or declared.arch or name,
-                cpu=actual.cpu or declared.cpu or _default_cpu(),
+                cpu=actual.cpu or declared.cpu or _DEFAULT_CPU,
                 glibc=actual.glibc or declared.glibc,
                 gpu=actual.gpu or declared.gpu,
                 driver=actual.driver or declared.driver,
@@ -123,10 +124,6 @@ def _compute_nodes(site: Site, settings: Settings, document: Document) -> Iterat
                 rocm=actual.rocm,
                 partition=partition,
             )
-
-
-def _default_cpu() -> str:
-    return "haswell" if os.uname().machine == "x86_64" else "neoverse_n1"
 
 
 def _shared_folders(site: Site, settings: Settings, document: Document) -> list[str]:

@@ -2,7 +2,6 @@
 
 import socket
 import zlib
-from contextlib import ExitStack
 
 from gpuprov.errors import GpuprovError
 from gpuprov.lab.plan import Plan
@@ -45,15 +44,14 @@ def is_listening(port: int) -> bool:
 
 
 def _reserve(first: int) -> socket.socket | None:
-    with ExitStack() as on_failure:
-        guard = on_failure.enter_context(socket.socket())
-        try:
-            guard.bind((LOOPBACK, first))
-            for port in range(first + 1, first + _BLOCK):
-                with socket.socket() as trial:
-                    trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-                    trial.bind((LOOPBACK, port))
-        except OSError:
-            return None
-        on_failure.pop_all()
-        return guard
+    guard = socket.socket()
+    try:
+        guard.bind((LOOPBACK, first))
+        for port in range(first + 1, first + _BLOCK):
+            with socket.socket() as trial:
+                trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+                trial.bind((LOOPBACK, port))
+    except OSError:
+        guard.close()
+        return None
+    return guard

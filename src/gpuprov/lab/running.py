@@ -63,10 +63,8 @@ class RunningLab:
 
     def fault(self, nodes: str, kind: str, value: object = None) -> None:
         """Plant a fault in a node or a range. It lasts until it is cleared or the lab stops."""
-        values = {
-            node: faults.checked_value(self.node(node), kind, value) for node in _names(nodes)
-        }
-        for node, text in values.items():
+        texts = {node: faults.checked_value(self.node(node), kind, value) for node in _names(nodes)}
+        for node, text in texts.items():
             if kind == "reboot":
                 self._reboot(node)
             else:

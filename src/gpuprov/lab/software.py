@@ -27,15 +27,15 @@ class Software:
     def place(self, packages: Sequence[str], prefix: str, at: Path) -> None:
         """Put packages at `at`, built to run from `prefix` on a node, unless they are there."""
         key = digest(sorted(packages), prefix)
-        if (at / f".lab-{key}").exists():
+        marker, cached = f".lab-{key}", self.cache / f"conda-1-{key}"
+        if (at / marker).exists():
             return
-        cached = self.cache / f"conda-1-{key}"
         with locked(self.cache / f"conda-1-{key}.lock"):
-            if not (cached / f".lab-{key}").exists():
+            if not (cached / marker).exists():
                 self.say(f"Fetching {', '.join(packages)} into {self.cache}")
                 remove(cached)
                 run_rattler(self._install(packages, prefix, cached))
-                (cached / f".lab-{key}").touch()
+                (cached / marker).touch()
         partial = at.with_name(f".{at.name}.partial")
         remove(partial)
         shutil.copytree(cached, partial, symlinks=True, copy_function=_copy_or_link)

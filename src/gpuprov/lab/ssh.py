@@ -43,4 +43,4 @@ def configure_ssh(folder: Folder, plan: Plan, accounts: Accounts, fetched: Path 
     # OpenSSH finds its config through the password file, whatever HOME says.
     for client in ("ssh", "scp", "sftp"):
         words = [*programs.command(client, fetched), "-F", str(folder.ssh_config)]
-        write(folder.bin / client, f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n', 0o755)
+        write(folder.bin / client, f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')

@@ -27,9 +27,8 @@ def with_lab_mounts(overlay: dict[str, Any], site: Site) -> dict[str, Any]:
         if isinstance(keys, dict):
             filesystems[path] = keys = keys | {"check_type": False}
             server = keys.get("server", {})
-            if server or (
-                server == {} and path in site.filesystems and site.filesystems[path].server
-            ):
+            declared = path in site.filesystems and site.filesystems[path].server
+            if server or (server == {} and declared):
                 keys["server"] = server | {"path": None, "mount": None}
     return overlay | {"filesystems": filesystems}
 
@@ -58,7 +57,7 @@ def install_volumes(disks: Disks, site: Site, say: Callable[[str], None]) -> Non
         ]
         write(disk / ".boot/images", "".join(images))
         if any(filesystem.type == "lustre" for filesystem in site.filesystems.values()):
-            write(disk / "usr/local/bin/lfs", source("lab/lfs.sh"), 0o755)
+            write(disk / "usr/local/bin/lfs", source("lab/lfs.sh"))
 
 
 def _mounts(disks: Disks, site: Site, node: str) -> Iterator[str]:
