@@ -83,7 +83,7 @@ def read_object(binary: elf.Elf, path: str, size: int) -> SharedObject:
         path=path,
         size=size,
         soname=next(iter(binary.dynamic(elf.SONAME)), None),
-        needed=binary.libraries(),
+        needed=binary.dynamic(elf.NEEDED),
         rpath=_folders(binary, elf.RPATH),
         runpath=_folders(binary, elf.RUNPATH),
         version_needs=version_needs,

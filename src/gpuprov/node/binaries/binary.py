@@ -39,7 +39,7 @@ def _inspect_elf(binary: elf.Elf, name: str) -> Inspection:
         glibcxx=highest("GLIBCXX_", versions),
         cxxabi=highest("CXXABI_", versions),
         cpu=binary.cpu_level(),
-        cuda_runtime=highest(r"libcudart(?:-\w+)?\.so\.", binary.libraries()),
+        cuda_runtime=highest(r"libcudart(?:-\w+)?\.so\.", binary.dynamic(elf.NEEDED)),
         binaries=1,
     )
 

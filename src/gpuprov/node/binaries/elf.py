@@ -57,9 +57,6 @@ class Elf:
             raise UnreadableError(f"its {name} section is kept in another file")
         return self._file.part(*header[4:6]) if header else None
 
-    def libraries(self) -> list[str]:
-        return self.dynamic(NEEDED)
-
     def dynamic(self, tag: int) -> list[str]:
         """The texts that the dynamic section holds under a tag."""
         entries = self.section(".dynamic")
