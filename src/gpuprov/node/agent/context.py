@@ -13,8 +13,8 @@ from gpuprov.node.agent.plan import Plan
 
 Environment = dict[str, str]
 
-_INHERITED = ("HOME", "USER", "LOGNAME", "TMPDIR")
 _GIVEN_GPUS = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
+_INHERITED = ("HOME", "USER", "LOGNAME", "TMPDIR", *_GIVEN_GPUS)
 
 
 @dataclass
@@ -46,9 +46,7 @@ class BuildContext:
     @property
     def bare(self) -> Environment:
         """Nothing of the submitter's modules, conda or Python gets in, and no index is reached."""
-        inherited = {
-            name: os.environ[name] for name in _INHERITED + _GIVEN_GPUS if name in os.environ
-        }
+        inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         return inherited | {
             "PATH": "/usr/local/bin:/usr/bin:/bin",
             "LANG": "C.UTF-8",
@@ -72,6 +70,9 @@ class BuildContext:
             commands.append("gpuprov_take_precedence")
         return self.environment_after("activating the env", " && ".join(commands))
 
+    def install(self, what: str, *arguments: str | Path) -> None:
+        self.uv(f"installing {what}", "pip", "install", "--no-deps", *arguments)
+
     def uv(self, what: str, *arguments: str | Path, env: Environment | None = None) -> None:
         options = ["--offline", "--no-index", "--no-config", f"--python={self.python}"]
         options += [f"--cache-dir={self.plan.unpacked}/uv", "--link-mode=hardlink"]
@@ -79,10 +80,10 @@ class BuildContext:
 
     def run(self, what: str, command: Sequence[str | Path], env: Environment | None = None) -> None:
         print(f"== {what}", flush=True)
-        _check(what, subprocess.run(command, env=env or self.bare, cwd="/", check=False).returncode)
+        _check(what, subprocess.run(command, env=env or self.bare, cwd="/").returncode)
 
     def output(self, what: str, command: Sequence[str | Path], env: Mapping[str, str]) -> str:
-        done = subprocess.run(command, env=env, cwd="/", stdout=subprocess.PIPE, check=False)
+        done = subprocess.run(command, env=env, cwd="/", stdout=subprocess.PIPE)
         _check(what, done.returncode)
         return os.fsdecode(done.stdout)
 

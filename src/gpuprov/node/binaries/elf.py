@@ -34,6 +34,8 @@ class VersionNeed(NamedTuple):
 
 class Elf:
     def __init__(self, file: Region) -> None:
+        if file.peek(0, len(MAGIC)) != MAGIC:
+            raise UnreadableError("it is no ELF file")
         self._file = file
         self.abi_version, self.machine, table, self.flags, count, names = file.unpack(
             "<8xB9xH20xQI8xHH", 0
@@ -54,9 +56,6 @@ class Elf:
         if header and header[1] == _NO_BITS:
             raise UnreadableError(f"its {name} section is kept in another file")
         return self._file.part(*header[4:6]) if header else None
-
-    def libraries(self) -> list[str]:
-        return self.dynamic(NEEDED)
 
     def dynamic(self, tag: int) -> list[str]:
         """The texts that the dynamic section holds under a tag."""
