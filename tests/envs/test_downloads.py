@@ -14,7 +14,7 @@ from types import SimpleNamespace
 import pytest
 
 from gpuprov.envs.downloads import Downloads
-from gpuprov.envs.pytorch_index import index_answers
+from gpuprov.envs.pip_files import index_answers
 from gpuprov.errors import GpuprovError
 from gpuprov.site.conda import Network
 

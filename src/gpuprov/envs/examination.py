@@ -6,8 +6,7 @@ from pathlib import Path
 from pydantic import Field
 
 from gpuprov.envs.digest import digest
-from gpuprov.envs.json_lines import write_json_lines
-from gpuprov.envs.lock import Lock
+from gpuprov.envs.lock import Lock, write_json_lines
 from gpuprov.errors import InputError
 from gpuprov.linking.evidence import Linkage, Record
 from gpuprov.site import Software

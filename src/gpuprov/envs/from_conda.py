@@ -5,12 +5,32 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from gpuprov.envs.lock import CondaPackage
-from gpuprov.envs.pypi_names import pypi_name
 
 _RANGE = re.compile(r"((>=|<=|>|<|!=)\d+(\.\d+)*(a0)?(,|$))*")
+_RENAMED = {
+    "matplotlib-base": "matplotlib",
+    "msgpack-python": "msgpack",
+    "py-opencv": "opencv-python",
+    "py-xgboost": "xgboost",
+    "pyqt": "pyqt5",
+    "pytables": "tables",
+    "python-fastjsonschema": "fastjsonschema",
+    "python-graphviz": "graphviz",
+    "python-tzdata": "tzdata",
+    "python-xxhash": "xxhash",
+    "pytorch": "torch",
+    "pytorch-cpu": "torch",
+    "pytorch-gpu": "torch",
+    "seaborn-base": "seaborn",
+}
+
+
+def pypi_name(conda_name: str) -> str:
+    return _RENAMED.get(conda_name, canonicalize_name(conda_name))
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,15 @@
 """The lock file: JSON with a package to a line. It names channels and files, never mirrors."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from gpuprov.envs.json_lines import write_json_lines
 from gpuprov.errors import InputError
 from gpuprov.hardware.target import Target
+from gpuprov.node.atomic import write_atomically
 from gpuprov.site import Software
 from gpuprov.site.validation import validated
 from gpuprov.site.values import Model, Sha256, shaped
@@ -112,6 +112,22 @@ def parse_lock(data: Any, place: str) -> Lock:
 
 def write_lock(path: Path, lock: Lock) -> None:
     write_json_lines(path, lock.to_json())
+
+
+def write_json_lines(path: Path, data: Mapping[str, Any]) -> None:
+    """Each key gets a line, and so does each row of a list."""
+
+    def entry(key: str, value: Any) -> str:
+        if isinstance(value, list) and value:
+            rows = ",\n".join(f"    {json.dumps(row)}" for row in value)
+            return f'  "{key}": [\n{rows}\n  ]'
+        return f'  "{key}": {json.dumps(value)}'
+
+    entries = ",\n".join(entry(key, value) for key, value in data.items())
+    try:
+        write_atomically(path, f"{{\n{entries}\n}}\n")
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
 
 
 def differences(old: Lock | None, new: Lock) -> Iterator[str]:

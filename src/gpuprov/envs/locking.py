@@ -4,13 +4,11 @@ from collections.abc import Collection
 
 from packaging.utils import canonicalize_name
 
-from gpuprov.envs.from_conda import FromConda
+from gpuprov.envs.from_conda import FromConda, pypi_name
 from gpuprov.envs.gpu_builds import refuse_cpu_wheels, solve_for_gpus
-from gpuprov.envs.limits import NO_LIMITS, Limits
 from gpuprov.envs.lock import Lock, lock_path, read_lock
 from gpuprov.envs.pip_layer import pin_pip_layer
-from gpuprov.envs.pypi_names import pypi_name
-from gpuprov.envs.request import EnvRequest
+from gpuprov.envs.request import NO_LIMITS, EnvRequest, Limits
 from gpuprov.envs.solve_conda import CondaSolver, UnsolvableError
 from gpuprov.envs.spec import conda_name
 from gpuprov.envs.targets import Observer, arch_target, still_suits, usable_cuda

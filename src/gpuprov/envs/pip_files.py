@@ -1,16 +1,21 @@
-"""Finding the wheels and sources that a lock names."""
+"""Finding wheels and sources: in the env's indexes, or in PyTorch's for builds that they lack."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from gpuprov.envs import source_trees
 from gpuprov.envs.downloads import Artifact, file_name, local_path
 from gpuprov.envs.lock import PinnedSource, PipPackage
-from gpuprov.envs.pytorch_index import try_indexes, variant_in
 from gpuprov.envs.request import EnvRequest
+from gpuprov.envs.solve_conda import UnsolvableError
 from gpuprov.envs.solve_pip import Entry, PipSolver
 from gpuprov.errors import GpuprovError
+
+Solution = TypeVar("Solution")
 
 
 class PipFiles:
@@ -75,3 +80,34 @@ class PipFiles:
             self.urls |= {file_name(file["url"]): file["url"] for file in files}
         if package.file not in self.urls:
             raise GpuprovError(f"no index offers {package.file}, which the lock names")
+
+
+def variant_in(texts: Iterable[str]) -> str | None:
+    """`cu126`, if one of these pins or versions is like `2.8.0+cu126`."""
+    matches = (re.search(r"\d\+(cu\d+|rocm[\d.]*\d|cpu)\s*(;|$)", text) for text in texts)
+    return next((match[1] for match in matches if match), None)
+
+
+def try_indexes(
+    request: EnvRequest, variants: Iterable[str | None], solve: Callable[..., Solution]
+) -> Solution:
+    """Call `solve` with the pip options for each variant, until one solves. None adds no index."""
+    index = request.site.network.pytorch_url
+    if any(option == "--no-index" or "/whl/" in option for option in request.spec.pip_options):
+        index = None  # The env file says where torch comes from.
+    choices = ((f"--extra-index-url={index}/{v}",) if index and v else () for v in variants)
+    *first, last = dict.fromkeys(choices)
+    for options in first:
+        with suppress(UnsolvableError):
+            return solve(*options)
+    return solve(*last)
+
+
+def index_answers(request: EnvRequest, variant: str) -> bool:
+    """Whether PyTorch's index is reachable. It answers 403 or 404 for a variant that it lacks."""
+    from gpuprov.envs import web
+
+    url = f"{request.site.network.pytorch_url}/{variant}/torch/"
+    with suppress(*web.ERRORS), request.downloads.online(), web.get(url, timeout=20) as response:
+        return response.ok or response.status_code in (403, 404)
+    return False

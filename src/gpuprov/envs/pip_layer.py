@@ -11,11 +11,9 @@ from packaging.utils import canonicalize_name
 from gpuprov.envs import source_trees
 from gpuprov.envs.downloads import file_name, local_path
 from gpuprov.envs.from_conda import FromConda
-from gpuprov.envs.limits import Limits
 from gpuprov.envs.lock import Lock, PinnedSource, PipPackage
-from gpuprov.envs.pip_files import PipFiles
-from gpuprov.envs.pytorch_index import try_indexes, variant_in
-from gpuprov.envs.request import EnvRequest
+from gpuprov.envs.pip_files import PipFiles, try_indexes, variant_in
+from gpuprov.envs.request import EnvRequest, Limits
 from gpuprov.envs.solve_conda import UnsolvableError
 from gpuprov.envs.solve_pip import Entry
 from gpuprov.errors import redact

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -96,3 +97,17 @@ class EnvRequest:
             if redact(candidate).startswith(url):
                 return candidate[: len(candidate) - len(redact(candidate)) + len(url)]
         return url
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Constraints that are added to the env file's, so that the solution will run."""
+
+    conda: Sequence[str] = ()
+    pip: Sequence[str] = ()
+    variant: str | None = None
+    """The PyTorch index to add, such as cu126. None takes it from the pins; "" adds none."""
+    only_binary: Sequence[str] = ()
+
+
+NO_LIMITS = Limits()

@@ -7,8 +7,7 @@ from functools import cached_property
 from itertools import filterfalse
 
 from gpuprov.hardware.libraries import LIBSTDCXX, is_cuda_library, is_system_library, stem
-from gpuprov.linking.clashes import clashes
-from gpuprov.linking.evidence import Linkage, Part, VendorLibrary
+from gpuprov.linking.evidence import Clash, Linkage, Part, VendorLibrary
 from gpuprov.linking.loader import Load, Preload, Process
 from gpuprov.linking.objects import SharedObject
 from gpuprov.linking.parts import describe, is_for_gpus, own_code, parts_to_store
@@ -18,6 +17,11 @@ from gpuprov.node.binaries.code import in_order
 from gpuprov.node.binaries.gaps import is_plug_in
 
 _USUAL_MAIN = r"_C|_C_stable\w*|_core|\w+_pybind11_state|_pywrap_tensorflow_internal"
+# Namespace packages share an __init__.py, and many wheels ship tests and scripts by mistake.
+_HARMLESS_CLASH = re.compile(
+    r".*/(__init__|conftest|setup)\.py|[^/]+/[^/]+\.py"
+    r"|[^/]+/(tests?|docs?|examples?|scripts|benchmarks?|build)/.*"
+)
 
 
 def link(prefix: Prefix) -> Linkage:
@@ -30,7 +34,7 @@ def link(prefix: Prefix) -> Linkage:
         if package.name in ("torch", "pytorch"):
             torch = linker.process
     lacking = sorted({p.package for p in parts if p.opens or any(map(is_cuda_library, p.outside))})
-    on_gpu, overlaps = {part.package for part in parts if part.gpu}, tuple(clashes(prefix))
+    on_gpu, overlaps = {part.package for part in parts if part.gpu}, tuple(_clashes(prefix))
     return Linkage(
         binaries=len(prefix.owner),
         parts=tuple(sorted(parts, key=lambda part: part.package)),
@@ -164,6 +168,21 @@ def _needed_by(prefix: Prefix, names: set[str]) -> dict[str, list[str]]:
         name: sorted(user for user, needs in named.items() if prefix.packages[name] in needs)
         for name in sorted(names - named.keys())
     }
+
+
+def _clashes(prefix: Prefix) -> Iterator[Clash]:
+    """Packages that overwrite each other's files."""
+    writers: dict[str, tuple[str, int]] = {}
+    shared = defaultdict(list)
+    for package in prefix.packages.values():
+        for path, checksum in package.manifest.checksums.items():
+            first, theirs = writers.setdefault(path, (package.name, checksum))
+            if theirs != checksum and not _HARMLESS_CLASH.fullmatch(path):
+                shared[first, package.name].append(path)
+    for pair, paths in shared.items():
+        example = min(paths, key=lambda path: (path.endswith(".py"), path))
+        is_binary = not example.endswith(".py")
+        yield Clash(packages=pair, count=len(paths), example=_short(example), binary=is_binary)
 
 
 def _vendors(prefix: Prefix) -> Iterator[VendorLibrary]:

@@ -1,26 +1,38 @@
-"""From a lock to what its binaries show."""
+"""From a lock to what its binaries show. The controller reads each package once."""
 
+import shutil
+import subprocess
+import sys
+import zlib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
 
 from gpuprov.envs.downloads import Artifact
 from gpuprov.envs.examination import Examination, lock_digest
+from gpuprov.envs.from_conda import pypi_name
 from gpuprov.envs.lock import Lock
 from gpuprov.envs.pip_files import PipFiles
-from gpuprov.envs.pypi_names import pypi_name
-from gpuprov.envs.reading import Reader
 from gpuprov.envs.request import EnvRequest
 from gpuprov.envs.source_trees import holds_gpu_sources
 from gpuprov.errors import GpuprovError
 from gpuprov.hardware.versions import series
+from gpuprov.linking import manifest
 from gpuprov.linking.link import link
+from gpuprov.linking.manifest import Manifest
 from gpuprov.linking.prefix import Installed, Prefix
 from gpuprov.progress import byte_progress
+
+_AT_ONCE = 4
+# A smaller package is read in less time than Python takes to start.
+_WORTH_A_PROCESS = 8 << 20
 
 
 class Examiner:
     def __init__(self, request: EnvRequest, log: Callable[[str], None]) -> None:
         self.log: Callable[[str], None] = lambda message: log(f"{request.label}: {message}")
-        self.reader = Reader(request.downloads)
+        self.downloads = request.downloads
+        self.downloaded: list[Artifact] = []
 
     def examine(self, request: EnvRequest, lock: Lock) -> Examination | None:
         """None if any package cannot be downloaded or read, since the others may link to it."""
@@ -28,7 +40,7 @@ class Examiner:
         conda = {package.name: request.channels.artifact(package) for package in lock.conda}
         wheels = {package.name: files.artifact(package) for package in lock.pip}
         try:
-            self._read([*conda.values(), *wheels.values()])
+            self._read_new([*conda.values(), *wheels.values()])
             sources = [s.name for s in lock.sources if holds_gpu_sources(files.tree(s))]
         except GpuprovError as error:
             self.log(f"its binaries were not read: {error}")
@@ -38,19 +50,62 @@ class Examiner:
         named = request.spec.names
         named += [name.removesuffix("-gpu") for name in named]
         packages = [
-            Installed(name, self.reader.manifest(artifact), name in wheels, name in named)
+            Installed(name, self._manifest(artifact), name in wheels, name in named)
             for name, artifact in (kept | wheels).items()
         ]
         linkage = link(Prefix(packages, series(lock.python)))
         return Examination(**dict(linkage), lock=lock_digest(lock), cuda_sources=sources)
 
     def keep_only(self, *locks: Lock) -> None:
-        """Releases that were tried and not chosen take gigabytes each."""
-        self.reader.discard_downloads({p.sha256 for lock in locks for p in lock.packages})
+        """Releases that were tried and not chosen take gigabytes each. Their manifests stay."""
+        kept = {package.sha256 for lock in locks for package in lock.packages}
+        for artifact in self.downloaded:
+            if artifact.key not in kept and (path := self.downloads.cached(artifact)):
+                shutil.rmtree(path.parent)
 
-    def _read(self, artifacts: list[Artifact]) -> None:
-        if unread := self.reader.unread(artifacts):
+    def _manifest(self, artifact: Artifact) -> Manifest:
+        try:
+            return Manifest.load(self._manifest_path(artifact))
+        except (OSError, EOFError, ValueError, zlib.error):  # the cache was damaged
+            self._read_all([artifact], lambda _: None)
+            return Manifest.load(self._manifest_path(artifact))
+
+    def _read_new(self, artifacts: list[Artifact]) -> None:
+        if unread := [each for each in artifacts if not self._manifest_path(each).exists()]:
             size = sum(artifact.size for artifact in unread)
             self.log(f"reading {len(unread)} packages ({size >> 20} MiB)")
             with byte_progress("Reading", size) as advance:
-                self.reader.read(unread, lambda artifact: advance(artifact.size))
+                self._read_all(unread, advance)
+
+    def _read_all(self, artifacts: list[Artifact], advance: Callable[[int], None]) -> None:
+        """The downloads stay in the cache, from where a deploy hands them to the cluster."""
+        origins = {each: each.origin() for each in artifacts if not self.downloads.cached(each)}
+        self.downloaded.extend(origins)
+        with self.downloads.online(), ThreadPoolExecutor(_AT_ONCE) as pool:
+            largest_first = sorted(artifacts, key=lambda artifact: -artifact.size)
+            futures = {pool.submit(self._read, a, origins.get(a)): a for a in largest_first}
+            try:
+                for future in as_completed(futures):
+                    future.result()
+                    advance(futures[future].size)
+            finally:
+                pool.shutdown(cancel_futures=True)
+
+    def _read(self, artifact: Artifact, origin: str | Path | None) -> None:
+        cached = self.downloads.folder("files") / artifact.relative_path
+        archive = self.downloads.fetch(artifact, origin) if origin else cached
+        destination = self._manifest_path(artifact)
+        try:
+            if archive.stat().st_size < _WORTH_A_PROCESS:
+                manifest.read_package(archive, destination.parent).save(destination)
+            else:
+                command = [sys.executable, "-P", "-m", manifest.__name__, archive, destination]
+                subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True)
+        except OSError as error:
+            raise GpuprovError(f"{archive} could not be read: {error}") from None
+        except subprocess.CalledProcessError as error:
+            cause = (error.stderr.splitlines() or [f"status {error.returncode}"])[-1]
+            raise GpuprovError(f"{archive} could not be read: {cause}") from None
+
+    def _manifest_path(self, artifact: Artifact) -> Path:
+        return self.downloads.folder(f"manifests/{manifest.VERSION}") / f"{artifact.key}.json.gz"

@@ -11,11 +11,10 @@ from gpuprov.compatibility.contents import read_contents
 from gpuprov.compatibility.matrix import Targets, check_classes
 from gpuprov.compatibility.verdicts import Hold, Result, worst
 from gpuprov.envs.examination import Examination
-from gpuprov.envs.limits import Limits
 from gpuprov.envs.lock import Lock
 from gpuprov.envs.locking import solve
-from gpuprov.envs.pytorch_index import index_answers
-from gpuprov.envs.request import EnvRequest
+from gpuprov.envs.pip_files import index_answers
+from gpuprov.envs.request import EnvRequest, Limits
 from gpuprov.envs.requirements import requirement_name
 from gpuprov.envs.solve_conda import UnsolvableError
 from gpuprov.errors import redact

@@ -7,9 +7,9 @@ from functools import cached_property
 from gpuprov.envs.channels import explicit_line
 from gpuprov.envs.digest import digest
 from gpuprov.envs.downloads import Artifact
+from gpuprov.envs.from_conda import pypi_name
 from gpuprov.envs.lock import Lock, PinnedSource
 from gpuprov.envs.pip_files import PipFiles
-from gpuprov.envs.pypi_names import pypi_name
 from gpuprov.envs.request import EnvRequest
 from gpuprov.hardware.cpu import compiler_flags, family, vendor_and_features
 from gpuprov.hardware.target import Target
