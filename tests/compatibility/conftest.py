@@ -1,9 +1,9 @@
 import pytest
 import yaml
 
-from gpuprov.compatibility import check_env
-from gpuprov.envs.evidence import write_evidence
-from gpuprov.envs.lock import CondaPackage, Lock, PipPackage, lock_path, write_lock
+from gpuprov.compatibility import check_site
+from gpuprov.envs.examination import write_inspections
+from gpuprov.envs.lock import CondaPackage, Lock, PipPackage, write_lock
 from gpuprov.envs.request import EnvRequest
 
 FILE = {"sha256": "0" * 64, "size": 1}
@@ -41,20 +41,20 @@ def judge(make_site):
         }
         file = {"channels": list(channels), "dependencies": [*conda, {"pip": list(pip)}]}
         site = make_site(yaml.dump(text), {"env.yaml": yaml.dump(file)})
+        request = EnvRequest(site, "env", "nodes", site.compute["nodes"].declared)
         if locked:
-            write_lock(lock_path(site, "env", "nodes"), _lock(site, locked))
+            write_lock(request.lock_path, _lock(request, locked))
         found = {
             name: {"version": version, **inspection.to_json()}
             for name, (version, inspection) in (inspected or {}).items()
         }
-        write_evidence(site, "env", "nodes", found)
-        return check_env(site, "env", "nodes", site.compute["nodes"].declared)
+        write_inspections(request, found)
+        return check_site(site, {})["env", "nodes"]
 
     return judge
 
 
-def _lock(site, lines):
-    target = site.compute["nodes"].declared
+def _lock(request, lines):
     conda = [
         CondaPackage(name=n, version=v, build=b, channel=c, subdir="linux-64", file=n, **FILE)
         for n, v, b, c in (line.split() for line in lines if " " in line)
@@ -64,5 +64,4 @@ def _lock(site, lines):
         for file in lines
         if " " not in file
     ]
-    inputs = EnvRequest(site, "env", "nodes", target).inputs
-    return Lock(inputs=inputs, target=target, conda=conda, pip=pip)
+    return Lock(inputs=request.inputs, target=request.target, conda=conda, pip=pip)

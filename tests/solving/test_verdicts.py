@@ -4,7 +4,7 @@ from pathlib import PurePath
 
 import yaml
 
-from gpuprov.compatibility import check_env
+from gpuprov.compatibility import check_site
 from gpuprov.hardware.target import Target
 from gpuprov.site import load_site
 from tests.elf import extension, library
@@ -185,7 +185,7 @@ def test_a_class_without_gpus_needs_no_library_that_is_opened_for_them(project):
     project.wheel("speech", "1", {"speech/_C.so": extension(gpu=ALL, text="libcublas.so.12")})
     assert project.judge("speech").startswith("fails.")
     site, cpus = load_site(project.folder / "site.yaml"), Target("zen2", "2.28", gpus=())
-    assert check_env(site, "e", "node", cpus).verdict == "works"
+    assert check_site(site, {"node": cpus})["e", "node"].verdict == "works"
 
 
 def test_condas_optional_cuda_is_quiet_and_its_libraries_for_ctypes_are_not(project):

@@ -71,7 +71,7 @@ def _check(site: Site, name: str, arch: str) -> int:
     if problem := staleness(site, name, arch) if lock else f"{path} is missing.":
         click.echo(f"{name}_{arch}: {problem} Run `gpuprov lock`.")
         return 1
-    is_read = lock and read_examination(site, name, arch, lock)
+    is_read = lock and read_examination(request_for(site, name, arch), lock)
     click.echo(f"{name}_{arch}: up to date{'' if is_read else ', but its binaries are unread'}")
     return 0
 
@@ -80,7 +80,7 @@ def _lock(
     site: Site, name: str, arch: str, observer: Observer, update: Sequence[str], read: bool
 ) -> int:
     request = request_for(site, name, arch, observer)
-    before = read_lock(lock_path(site, name, arch))
+    before = read_lock(request.lock_path)
     examiner = Examiner(request, partial(click.echo, err=True)) if read else None
     choice = choose(request, observer, examiner, update, _EVERYTHING in update)
     changes = list(differences(before, choice.lock)) if before else []

@@ -19,10 +19,9 @@ from gpuprov.compatibility.builds import (
 from gpuprov.compatibility.packages import PIP, locked_packages, pinned_packages, pip_pin
 from gpuprov.compatibility.toolchains import Toolchain
 from gpuprov.compatibility.verdicts import Hold
-from gpuprov.envs.evidence import read_evidence
-from gpuprov.envs.examination import Examination, read_examination
+from gpuprov.envs.examination import Examination, read_examination, read_inspections
 from gpuprov.envs.lock import Lock
-from gpuprov.envs.locking import current_lock
+from gpuprov.envs.locking import request_for, valid_lock
 from gpuprov.envs.request import EnvRequest
 from gpuprov.envs.requirements import requirement_name
 from gpuprov.errors import redact
@@ -100,17 +99,18 @@ class EnvContents:
 
 
 def stored_contents(request: EnvRequest) -> EnvContents:
-    """With the stored lock, unless it is stale."""
-    site, name, arch = request.site, request.name, request.arch
-    lock = current_lock(site, name, arch)
-    return read_contents(request, lock, read_examination(site, name, arch, lock) if lock else None)
+    """With the stored lock, unless it is stale for the declared hardware."""
+    if request.lock_path.exists():
+        declared = request_for(request.site, request.name, request.arch)
+        if lock := valid_lock(declared):
+            return read_contents(request, lock, read_examination(request, lock))
+    return read_contents(request, None, None)
 
 
 def read_contents(
     request: EnvRequest, lock: Lock | None, linkage: Examination | None
 ) -> EnvContents:
-    site, name, arch = request.site, request.name, request.arch
-    env, spec, sources = request.env, request.spec, request.sources
+    site, env, spec, sources = request.site, request.env, request.spec, request.sources
     platform = request.target.platform or (lock and lock.target.platform) or "linux-64"
     if lock:
         found = locked_packages(lock)
@@ -118,7 +118,7 @@ def read_contents(
         found = pinned_packages(spec, request.channels.names, platform)
         found += [package for source in sources.values() for package in pip_pin(source.wheel or "")]
     packages = {package.name: package for package in found}
-    steps = site.profiles[env.profile].steps_on(arch) if env.profile else ()
+    steps = site.profiles[env.profile].steps_on(request.arch) if env.profile else ()
     toolchain = Toolchain.of(steps).then((), spec.variables)
 
     builds = {b.package: b for b in installed_builds(packages, platform, site.hardware)}
@@ -130,7 +130,7 @@ def read_contents(
             builds[package] = _declared(package, env, toolchain)
 
     inspected = {}
-    for package, (version, inspection) in read_evidence(site, name, arch).items():
+    for package, (version, inspection) in read_inspections(request).items():
         if package in builds and _is_inspection_of(version, builds[package]):
             builds[package] = _with_inspection(builds[package], version, inspection)
             inspected[package] = inspection

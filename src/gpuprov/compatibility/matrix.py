@@ -24,12 +24,6 @@ Targets = Mapping[str, Target]
 _NOT_SEARCHED = "No other releases have been tried. Lock the env again to search for them."
 
 
-def check_env(site: Software, env_name: str, class_name: str, target: Target) -> Result:
-    """From the site's files alone. A fix also suits the other classes, as they are declared."""
-    contents = stored_contents(EnvRequest(site, env_name, site.arch_of(class_name), target))
-    return check_classes(contents, [class_name], {class_name: target})[class_name]
-
-
 def check_site(site: Software, targets: Targets) -> dict[tuple[str, str], Result]:
     """By env and class."""
 

@@ -1,17 +1,24 @@
-"""What was learnt from a lock's binaries, kept beside it as NAME_ARCH.binaries.json."""
+"""What was learnt from an env's binaries, kept beside its lock."""
 
 import json
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import Any, TypeVar
 
 from pydantic import Field
 
 from gpuprov.envs.digest import digest
 from gpuprov.envs.lock import Lock, write_json_lines
+from gpuprov.envs.request import EnvRequest
 from gpuprov.errors import InputError
 from gpuprov.linking.evidence import Linkage, Record
-from gpuprov.site import Software
+from gpuprov.node.atomic import write_atomically
+from gpuprov.node.binaries import Inspection
 
 SCHEMA = 1
+
+T = TypeVar("T")
 
 
 class Advice(Record):
@@ -38,6 +45,8 @@ class Seen(Record):
 
 
 class Examination(Linkage):
+    """NAME_ARCH.binaries.json."""
+
     schema_version: int = Field(SCHEMA, alias="schema")
     lock: str
     cuda_sources: tuple[str, ...] = ()
@@ -50,29 +59,46 @@ def lock_digest(lock: Lock) -> str:
     return digest({key: value for key, value in lock.to_json().items() if key != "target"})
 
 
-def examination_path(site: Software, env: str, arch: str) -> Path:
-    return site.locks / f"{env}_{arch}.binaries.json"
-
-
-def read_examination(site: Software, env: str, arch: str, lock: Lock) -> Examination | None:
+def read_examination(request: EnvRequest, lock: Lock) -> Examination | None:
     """None if the file is missing, or belongs to another version of the lock."""
-    path = examination_path(site, env, arch)
-    if not path.exists():
-        return None
-    try:
-        stored = json.loads(path.read_bytes())
-        if stored["schema"] == SCHEMA:
-            is_current = stored["lock"] == lock_digest(lock)
-            return Examination.model_validate(stored) if is_current else None
-    except (ValueError, KeyError, TypeError):
-        pass
-    raise InputError(
-        f"{path}: not a record of binaries of schema {SCHEMA}. "
-        "Delete it and lock again, or upgrade gpuprov."
-    )
+
+    def parse(stored: Any) -> Examination | None:
+        return Examination.model_validate(stored) if stored["lock"] == lock_digest(lock) else None
+
+    path = request.lock_path.with_suffix(".binaries.json")
+    return _read(path, parse, "a record of binaries", "lock again")
 
 
-def write_examination(site: Software, env: str, arch: str, examination: Examination) -> None:
+def write_examination(request: EnvRequest, examination: Examination) -> None:
     data = examination.model_dump(mode="json", exclude_defaults=True)
     heading = {"schema": SCHEMA, "lock": examination.lock}
-    write_json_lines(examination_path(site, env, arch), heading | data)
+    write_json_lines(request.lock_path.with_suffix(".binaries.json"), heading | data)
+
+
+def read_inspections(request: EnvRequest) -> dict[str, tuple[str, Inspection]]:
+    """What the last build found in the packages that come from modules, and their versions."""
+
+    def parse(stored: Any) -> dict[str, tuple[str, Inspection]]:
+        entries = stored["packages"].items()
+        return {name: (each["version"], Inspection.from_json(each)) for name, each in entries}
+
+    path = request.lock_path.with_suffix(".inspected.json")
+    return _read(path, parse, "an inspection", "deploy") or {}
+
+
+def write_inspections(request: EnvRequest, packages: Mapping[str, Any]) -> None:
+    """By package: its `version`, and the JSON of its inspection."""
+    text = json.dumps({"schema": SCHEMA, "packages": packages}, indent=2, sort_keys=True)
+    write_atomically(request.lock_path.with_suffix(".inspected.json"), text + "\n")
+
+
+def _read(path: Path, parse: Callable[[Any], T], what: str, cure: str) -> T | None:
+    if not path.exists():
+        return None
+    with suppress(ValueError, KeyError, TypeError, AttributeError):
+        stored = json.loads(path.read_bytes())
+        if stored["schema"] == SCHEMA:
+            return parse(stored)
+    raise InputError(
+        f"{path}: not {what} of schema {SCHEMA}. Delete it and {cure}, or upgrade gpuprov."
+    )

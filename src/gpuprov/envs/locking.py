@@ -18,7 +18,9 @@ from gpuprov.site import Software
 def request_for(
     site: Software, name: str, arch: str, observer: Observer | None = None
 ) -> EnvRequest:
-    return _request(site, name, arch, read_lock(lock_path(site, name, arch)), observer)
+    lock = read_lock(lock_path(site, name, arch))
+    target = arch_target(site, arch, observer, lock.target if lock else None)
+    return EnvRequest(site, name, arch, target)
 
 
 def stale_cause(lock: Lock, request: EnvRequest) -> str | None:
@@ -29,14 +31,8 @@ def stale_cause(lock: Lock, request: EnvRequest) -> str | None:
 
 def valid_lock(request: EnvRequest) -> Lock | None:
     """The stored lock, unless it is stale."""
-    lock = read_lock(lock_path(request.site, request.name, request.arch))
+    lock = read_lock(request.lock_path)
     return None if not lock or stale_cause(lock, request) else lock
-
-
-def current_lock(site: Software, name: str, arch: str) -> Lock | None:
-    """As `valid_lock`, from the declared hardware alone."""
-    lock = read_lock(lock_path(site, name, arch))
-    return None if not lock or stale_cause(lock, _request(site, name, arch, lock)) else lock
 
 
 def staleness(site: Software, name: str, arch: str) -> str | None:
@@ -44,15 +40,8 @@ def staleness(site: Software, name: str, arch: str) -> str | None:
     lock = read_lock(path := lock_path(site, name, arch))
     if not lock or name not in site.envs or arch not in site.archs:
         return None
-    cause = stale_cause(lock, _request(site, name, arch, lock))
+    cause = stale_cause(lock, request_for(site, name, arch))
     return cause and f"{path} is stale: {cause}."
-
-
-def _request(
-    site: Software, name: str, arch: str, lock: Lock | None, observer: Observer | None = None
-) -> EnvRequest:
-    target = arch_target(site, arch, observer, lock.target if lock else None)
-    return EnvRequest(site, name, arch, target)
 
 
 def solve(
@@ -62,30 +51,21 @@ def solve(
     limits: Limits = NO_LIMITS,
 ) -> Lock:
     """What `earlier` pins stays as it is where it can, unless it is to be updated."""
-    try:
-        return _solve(request, earlier, update, limits)
-    except UnsolvableError as error:
-        raise UnsolvableError(
-            f"{request.label} cannot be solved for {_who(request)}:", str(error)
-        ) from None
-
-
-def _solve(
-    request: EnvRequest, earlier: Lock | None, update: Collection[str], limits: Limits
-) -> Lock:
     solver = CondaSolver(request.downloads, request.channels, request.target)
-    specs = list(request.spec.conda)
-    if "python" not in map(conda_name, specs):
-        specs.append("python")
-    if "pip" not in map(conda_name, specs):
-        specs.append("pip")  # as conda does, so that `pip` is never another Python's
+    named = set(map(conda_name, request.spec.conda))
+    # pip is added as conda does, so that `pip` is never another Python's.
+    specs = [*request.spec.conda, *(name for name in ("python", "pip") if name not in named)]
     keep = [package for package in (earlier.conda if earlier else ()) if package.name not in update]
-    conda = solve_for_gpus(solver, specs, limits.conda, keep)
-    _refuse_second_copies(request, solver)
-    python = next(package.version for package in conda if package.name == "python")
-    from_conda = FromConda.of(conda, solver.depends, request.spec.names)
-    wheels, sources = pin_pip_layer(request, python, from_conda, earlier, update, limits)
-    refuse_cpu_wheels(request.target, request.spec.pip, wheels)
+    try:
+        conda = solve_for_gpus(solver, specs, limits.conda, keep)
+        _refuse_second_copies(request, solver)
+        python = next(package.version for package in conda if package.name == "python")
+        from_conda = FromConda.of(conda, solver.depends, request.spec.names)
+        wheels, sources = pin_pip_layer(request, python, from_conda, earlier, update, limits)
+        refuse_cpu_wheels(request.target, request.spec.pip, wheels)
+    except UnsolvableError as error:
+        heading = f"{request.label} cannot be solved for {_who(request)}:"
+        raise UnsolvableError(heading, str(error)) from None
     return Lock(
         inputs=request.inputs, target=request.target, conda=conda, pip=wheels, sources=sources
     )

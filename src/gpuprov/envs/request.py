@@ -10,6 +10,7 @@ from pathlib import Path
 from gpuprov.envs.channels import Channels
 from gpuprov.envs.digest import digest, file_sha256
 from gpuprov.envs.downloads import Downloads
+from gpuprov.envs.lock import lock_path
 from gpuprov.envs.spec import EnvSpec, read_env_file
 from gpuprov.errors import redact
 from gpuprov.hardware.target import Target
@@ -33,6 +34,10 @@ class EnvRequest:
     @property
     def label(self) -> str:
         return f"{self.name}_{self.arch}"
+
+    @property
+    def lock_path(self) -> Path:
+        return lock_path(self.site, self.name, self.arch)
 
     @cached_property
     def env(self) -> Env:
@@ -75,13 +80,8 @@ class EnvRequest:
         pip = [
             re.sub(r"(?:^|(?<==))/.*", lambda m: self.relative(Path(m[0])), line) for line in pip
         ]
-        parts = (
-            self.channels.names,
-            sorted(spec.conda),
-            pip,
-            sorted(self.env.from_module),
-            origins,
-        )
+        from_module = sorted(self.env.from_module)
+        parts = (self.channels.names, sorted(spec.conda), pip, from_module, origins)
         return digest([[redact(text) for text in part] for part in parts])
 
     def relative(self, path: Path) -> str:

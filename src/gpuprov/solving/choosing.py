@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from gpuprov.compatibility import Result
 from gpuprov.envs.examination import Examination, read_examination, write_examination
-from gpuprov.envs.lock import Lock, lock_path, read_lock, write_lock
+from gpuprov.envs.lock import Lock, read_lock, write_lock
 from gpuprov.envs.locking import solve, stale_cause
 from gpuprov.envs.request import EnvRequest
 from gpuprov.envs.solve_conda import UnsolvableError
@@ -36,18 +36,18 @@ def choose(
 
     Without `may_move`, a lock that is not stale is kept even if it cannot run.
     """
-    site, name, arch = request.site, request.name, request.arch
-    stored = read_lock(lock_path(site, name, arch))
+    stored = read_lock(request.lock_path)
     earlier = None if update_all else stored
     valid = None if update or not earlier or stale_cause(earlier, request) else earlier
     lock = valid or solve(request, earlier, update)
-    examination = read_examination(site, name, arch, lock)
+    examination = read_examination(request, lock)
     if "compatibility" in request.waived:
         if examiner and not examination:
             examination = examiner.examine(request, lock)
         return Choice(_store(request, stored, lock, examination), {}, [])
 
-    targets = {each: class_target(spec, observer) for each, spec in site.archs[arch].items()}
+    classes = request.site.archs[request.arch]
+    targets = {name: class_target(spec, observer) for name, spec in classes.items()}
     search = Search(request, targets, examiner, earlier, update)
     if valid and not may_move:
         found = search.examined(search.judge(lock, examination))
@@ -86,10 +86,9 @@ def _store(
     request: EnvRequest, stored: Lock | None, lock: Lock, examination: Examination | None
 ) -> Lock:
     """The lock lists today's GPUs, for when their nodes cannot be asked."""
-    site, name, arch = request.site, request.name, request.arch
     lock = lock.model_copy(update={"target": replace(lock.target, gpus=request.target.gpus)})
-    if examination and examination != read_examination(site, name, arch, lock):
-        write_examination(site, name, arch, examination)
+    if examination and examination != read_examination(request, lock):
+        write_examination(request, examination)
     if lock != stored:
-        write_lock(lock_path(site, name, arch), lock)
+        write_lock(request.lock_path, lock)
     return lock

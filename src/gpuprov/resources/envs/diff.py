@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from gpuprov.envs.lock import differences, lock_path, parse_lock, read_lock
+from gpuprov.envs.lock import differences, parse_lock, read_lock
 from gpuprov.envs.locking import solve, valid_lock
 from gpuprov.envs.request import EnvRequest
 from gpuprov.errors import GpuprovError
@@ -18,7 +18,7 @@ def package_changes(node: Node, request: EnvRequest) -> Iterator[str]:
         text = "".join(node.run(f"cat {path} 2>/dev/null || :"))
         published = parse_lock(json.loads(text), path) if text else None
         lock = valid_lock(request)
-        wanted = lock or solve(request, read_lock(lock_path(site, request.name, request.arch)))
+        wanted = lock or solve(request, read_lock(request.lock_path))
     except (GpuprovError, ValueError) as error:
         yield from f"{label}: its packages cannot be compared: {error}".splitlines()
         return

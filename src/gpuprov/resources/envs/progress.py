@@ -4,7 +4,7 @@ import atexit
 import sys
 import time
 
-from gpuprov.envs.evidence import write_evidence
+from gpuprov.envs.examination import write_inspections
 from gpuprov.envs.request import EnvRequest
 from gpuprov.errors import GpuprovError
 from gpuprov.node.agent import launch
@@ -58,7 +58,7 @@ class Progress:
             if check != "compatibility":
                 self.agent.shell.warn(f"{self.request.label}: {check} is unchecked: {reason}")
         if generation.inspected:
-            write_evidence(self.request.site, self.plan.env, self.plan.arch, generation.inspected)
+            write_inspections(self.request, generation.inspected)
 
     def _wait_for(self, number: int) -> Failed | Generation:
         scheduler = self.request.site.scheduler

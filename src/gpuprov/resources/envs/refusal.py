@@ -32,7 +32,7 @@ def judge(node: NodeView, request: EnvRequest, record: bool = False) -> list[Jud
         if contents.linkage and contents.linkage != before:
             judgements = list(judge_on_nodes(contents, node.observe))
             if record:
-                write_examination(request.site, request.name, request.arch, contents.linkage)
+                write_examination(request, contents.linkage)
     for each in judgements:
         if each.result.verdict == "degraded" and not failures(judgements):
             node.warn(f"{request.label}: {each}")
