@@ -70,7 +70,7 @@ def named_runtime(text: str) -> Runtime | None:
 def installed_cuda(packages: Packages) -> str | None:
     """The release of the CUDA runtime library among the packages."""
     runtime = cuda_runtime(packages)
-    return series(runtime.version or "") if runtime else None
+    return series(runtime.version) if runtime else None
 
 
 def cuda_runtime(packages: Packages) -> Package | None:
@@ -99,7 +99,7 @@ def _tensorflow_runtime(
         return CPU
     if package.origin != PIP:
         return _conda_runtime(package, packages)
-    on_cpu = series(package.version or "") == "2.0" and "tensorflow-gpu" not in packages
+    on_cpu = series(package.version) == "2.0" and "tensorflow-gpu" not in packages
     return CPU if on_cpu else default
 
 

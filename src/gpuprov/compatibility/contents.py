@@ -43,7 +43,8 @@ class EnvContents:
     packages: Packages
     lock: Lock | None
     linkage: Examination | None
-    builds: tuple[Build, ...]
+    builds: Mapping[str, Build]
+    """By framework."""
     inspected: Mapping[str, Inspection]
     toolchain: Toolchain
     sources: Mapping[str, Source]
@@ -71,10 +72,10 @@ class EnvContents:
     @cached_property
     def framework_packages(self) -> set[str]:
         """Those whose GPU code is judged as a framework's."""
-        return {name for build in self.builds for name in GPU_PACKAGES.get(build.package, ())}
+        return {name for framework in self.builds for name in GPU_PACKAGES.get(framework, ())}
 
     def cuda_of(self, framework: str) -> str | None:
-        return next((cuda_version(b.runtime) for b in self.builds if b.package == framework), None)
+        return cuda_version(self.builds[framework].runtime) if framework in self.builds else None
 
     def is_optional(self, name: str) -> bool:
         return name in table("packages")["optional"] and name not in self.named
@@ -146,8 +147,7 @@ def read_contents(
         for package, source in sources.items()
         if not source.wheel
     }
-    built = tuple(builds.values())
-    return EnvContents(request, packages, lock, linkage, built, inspected, toolchain, compiled)
+    return EnvContents(request, packages, lock, linkage, builds, inspected, toolchain, compiled)
 
 
 def _is_compiled(name: str, packages: Packages, lock: Lock | None) -> bool:

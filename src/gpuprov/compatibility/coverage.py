@@ -33,8 +33,8 @@ def gaps(contents: EnvContents, machine: Machine) -> Iterator[Result]:
     elif machine.gpus:
         yield from _possible_conflicts(contents, machine)
     if contents.linkage or not (contents.lock or names):
-        frameworks = {build.package for build in contents.builds}
-        if unseen := [n for n in contents.uninspected if n.removesuffix("lib") not in frameworks]:
+        unseen = [n for n in contents.uninspected if n.removesuffix("lib") not in contents.builds]
+        if unseen:
             reason = f"No build has inspected {listed(unseen)} from the profile's modules yet."
             yield Result("unknown", reason, "The next deploy does.")
 
@@ -65,19 +65,19 @@ def _unexamined(contents: EnvContents) -> list[str]:
 
 def _possible_conflicts(contents: EnvContents, machine: Machine) -> Iterator[Result]:
     """The tables know each framework alone, with the libraries that it brings."""
-    on_gpu = [build for build in contents.builds if build.runtime != CPU]
+    on_gpu = [build for build in contents.builds.values() if build.runtime != CPU]
     if len(on_gpu) > 1:
         yield Result("unknown", f"{listed(map(str, on_gpu))} must share CUDA's libraries.", _LOCK)
-    for build in on_gpu:
-        if build.origin == PIP and build.package == "torch" and _modules_may_shadow_torch(contents):
-            reason = f"The libraries of the profile's modules may hide those of {build}."
-            yield Result("unknown", reason, _LOCK)
+    torch = contents.builds.get("torch")
+    if torch and torch.origin == PIP and _modules_may_shadow_torch(contents):
+        reason = f"The libraries of the profile's modules may hide those of {torch}."
+        yield Result("unknown", reason, _LOCK)
 
 
 def _modules_may_shadow_torch(contents: EnvContents) -> bool:
     module, own = contents.toolchain.loaded("cuda"), contents.cuda_of("torch")
     if not own:
         return False
-    is_older = module and older(series(module), own)
+    is_older = older(series(module), own)
     shares_nvjitlink = same_major(module, own) and not older(own, "12")
     return bool(contents.toolchain.loaded("cudnn") or (is_older and shares_nvjitlink))

@@ -31,7 +31,7 @@ def judge_env(contents: EnvContents, machine: Machine) -> Result:
     if _may_use_gpus(contents) and (wrong := list(_override_problems(machine))):
         return coverage.with_coverage(worst([*results, *wrong]), contents)
     if machine.gpus:
-        results += (_build_result(b, contents, machine) for b in contents.builds)
+        results += (_build_result(b, contents, machine) for b in contents.builds.values())
         results += _other_results(contents, machine)
     elif machine.target.gpus is None and _may_use_gpus(contents):
         fix = "Declare the class's gpu: its model, or the arch of a card that the tables lack."
@@ -54,7 +54,7 @@ def _override_problems(machine: Machine) -> Iterator[Result]:
 
 
 def _build_result(build: Build, contents: EnvContents, machine: Machine) -> Result:
-    others_use_gpus = any(other.runtime and other.runtime != CPU for other in contents.builds)
+    others_use_gpus = any(b.runtime and b.runtime != CPU for b in contents.builds.values())
     if build.runtime == CPU and others_use_gpus:
         return Result("degraded", f"{build} is a CPU build, beside a framework that uses the GPUs.")
     result = worst(judge_build(build, machine))
@@ -71,9 +71,8 @@ def _build_result(build: Build, contents: EnvContents, machine: Machine) -> Resu
 
 
 def _other_results(contents: EnvContents, machine: Machine) -> Iterator[Result]:
-    frameworks = {build.package for build in contents.builds}
     for name, inspection in contents.inspected.items():
-        if inspection.code and name not in frameworks:
+        if inspection.code and name not in contents.builds:
             for result in judge_code(name, inspection.code, machine):
                 fix = "" if result.verdict == "works" else f"Use another build of {name}."
                 yield replace(result, fix=result.fix or fix)
@@ -90,7 +89,9 @@ def _other_results(contents: EnvContents, machine: Machine) -> Iterator[Result]:
                 yield result.blaming(*holds if not contents.builds else ())
     elif cupy := next((name for name in contents.packages if name.startswith("cupy-cuda")), None):
         reason = f"{cupy} is a CUDA build, but the GPUs are AMD's."
-        yield Result("degraded" if frameworks else "fails", reason, "Use a ROCm build of CuPy.")
+        yield Result(
+            "degraded" if contents.builds else "fails", reason, "Use a ROCm build of CuPy."
+        )
 
 
 def _cuda_users(contents: EnvContents) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,5 @@
 """Finding a published build that suits every class."""
 
-import os
 from collections.abc import Iterator, Sequence
 
 from gpuprov.compatibility.builds import GPU_PACKAGES, MODULE, Build
@@ -38,11 +37,11 @@ def own_file(contents: EnvContents, pins: str, class_name: str | None = None) ->
         arch = class_name.replace("_", "-")
         arch += "-own" if arch in request.site.archs else ""
     file = request.env.file
-    own = request.relative(file.with_stem(f"{file.stem}-{arch}"))
+    own = file.with_stem(f"{file.stem}-{arch}")
     split = f"`arch: {arch}` under compute.{class_name}, and " if class_name else ""
     return (
-        f"Put {split}`arch: {{{arch}: {{file: {own}}}}}` under envs.{request.name}, "
-        f"where {os.path.basename(own)} is a copy of {file.name} with {pins}."
+        f"Put {split}`arch: {{{arch}: {{file: {request.relative(own)}}}}}` under envs.{request.name}, "
+        f"where {own.name} is a copy of {file.name} with {pins}."
     )
 
 
@@ -56,18 +55,18 @@ def older_builds(build: Build, contents: EnvContents, machine: Machine) -> list[
     candidates = [
         other
         for other in _suitable(build, contents, _of_same_arch(machine, contents))
-        if other.origin == build.origin and version_key(series(other.version or "")) <= current
+        if other.origin == build.origin and version_key(series(other.version)) <= current
     ]
     holds = []
     for other in sorted(candidates, key=lambda other: _distance(build, other, machine)):
-        major, minor = version_key(other.version or "")[:2]
+        major, minor = version_key(other.version)[:2]
         if other.origin != PIP:
             holds.append(Hold(name, f"{major}.{minor}.* {_variant(other)}"))
         else:
             variant = "" if _is_default(other, machine) else _variant(other)
             holds.append(Hold(name, f"<{major}.{minor + 1}", variant))
     rows = machine.tables.published(name, machine.platform)
-    is_listed = any(row.series == series(build.version or "") for row in rows)
+    is_listed = any(row.series == series(build.version) for row in rows)
     is_ours = build.runtime and build.runtime.vendor == machine.target.gpu_vendor
     beyond_tables = [contents.older_than(name)] if is_ours and holds and not is_listed else []
     return [*beyond_tables, *holds] or [Hold(name)]
@@ -136,8 +135,8 @@ def _distance(build: Build, other: Build, machine: Machine | None = None) -> tup
     Given a machine, its platform's default build comes before the others of a release.
     """
     mine = version_key(series(build.version or "999"))
-    theirs = version_key(series(other.version or ""))
-    runtime = version_key(other.runtime.version or "") if other.runtime else ()
+    theirs = version_key(series(other.version))
+    runtime = version_key(other.runtime.version) if other.runtime else ()
     away = theirs if theirs >= mine else tuple(-number for number in theirs)
     is_special = bool(machine and not _is_default(other, machine))
     newest_first = [-number for number in runtime]
@@ -147,8 +146,8 @@ def _distance(build: Build, other: Build, machine: Machine | None = None) -> tup
 def _suits(candidate: Build, machine: Machine) -> bool:
     # PyTorch's wheels moved to glibc 2.28 in the course of 2.6, one variant at a time.
     is_wheel = (candidate.package, candidate.origin) == ("torch", PIP)
-    may_need_2_28 = is_wheel and not older(candidate.version or "", "2.6")
-    too_new = may_need_2_28 and older(machine.target.glibc or "2.28", "2.28")
+    may_need_2_28 = is_wheel and not older(candidate.version, "2.6")
+    too_new = may_need_2_28 and older(machine.target.glibc, "2.28")
     return not too_new and worst(judge_build(candidate, machine)).verdict == "works"
 
 

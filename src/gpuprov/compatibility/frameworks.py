@@ -6,10 +6,7 @@ from gpuprov.compatibility.builds import MODULE, Build
 from gpuprov.compatibility.nvidia import Machine, driver_problems, dropped_gpus
 from gpuprov.compatibility.packages import PIP
 from gpuprov.compatibility.verdicts import Result
-from gpuprov.hardware.toolkits import (
-    Runtime,
-    cuda_version,
-)
+from gpuprov.hardware.toolkits import Runtime, cuda_version
 from gpuprov.hardware.versions import older, series
 from gpuprov.node.binaries.code import Fit, GpuCode
 from gpuprov.node.binaries.gaps import essential_fits
@@ -75,9 +72,9 @@ def _gpu_results(build: Build, runtime: Runtime, machine: Machine) -> Iterator[R
 def _published_code(build: Build, runtime: Runtime, machine: Machine) -> dict[str, GpuCode]:
     """A module that is declared by a wheel's version is taken to be that wheel."""
     origin = PIP if build.origin == MODULE else build.origin
-    wanted = (origin, series(build.version or ""), runtime.kind, series(runtime.version or ""))
+    wanted = (origin, series(build.version), runtime.kind, series(runtime.version))
     for row in machine.tables.published(build.package, machine.platform):
-        if (row.origin, row.series, row.runtime.kind, series(row.runtime.version or "")) == wanted:
+        if (row.origin, row.series, row.runtime.kind, series(row.runtime.version)) == wanted:
             return {build.package: GpuCode.of(row.targets, cuda_version(runtime))}
     return {}
 
@@ -89,7 +86,7 @@ def _is_made_for(build: Build, runtime: Runtime, machine: Machine) -> bool:
     if runtime.kind == "rocm":
         supported = machine.tables.rocm_gpus(runtime.version)
         return build.package == "tensorflow" and all(gpu in supported for gpu in machine.gpus)
-    own = machine.tables.jax_gpus().get(series(build.version or ""))
+    own = machine.tables.jax_gpus().get(series(build.version))
     toolkit = machine.tables.find_toolkit(runtime.version)
     if build.package != "jax" or not (build.is_read or (own and toolkit)):
         return False
@@ -107,7 +104,7 @@ def _nvrtc_results(build: Build, runtime: Runtime, machine: Machine) -> Iterator
         return
     for gpu in filter(toolkit.gpus.predates, machine.gpus):
         cause = f"{build} has a run-time compiler (NVRTC) that predates {gpu}"
-        if older(build.version or "", "1.13"):
+        if older(build.version, "1.13"):
             yield Result("fails", f"{cause}, so TorchScript and some operators fail.")
         elif not older(toolkit.version, "11.8"):
             yield Result("degraded", f"{cause}, so the operators that use it may fail.")

@@ -46,7 +46,7 @@ def compression_results(
     who: str, part: Part, contents: EnvContents, machine: Machine
 ) -> Iterator[Result]:
     driver = machine.target.driver
-    is_old = driver and machine.target.cuda and older(driver, _FIRST_DRIVER_WITH_ZSTD)
+    is_old = machine.target.cuda and older(driver, _FIRST_DRIVER_WITH_ZSTD)
     if is_old and not machine.compat and any(held.zstd for held in part.code.values()):
         reason = f"{who} is compressed with zstd, which driver {driver} cannot unpack."
         fix = f"Upgrade the driver to {_FIRST_DRIVER_WITH_ZSTD} or newer."

@@ -20,7 +20,7 @@ _GPU_KEYS = {"gpu_from", "gpu_below", "gpus_from", "driver_below", "toolkit", "o
 
 
 def judge_limits(contents: EnvContents, machine: Machine) -> Iterator[Result]:
-    frameworks = {b.package: Package(b.package, b.version, b.origin) for b in contents.builds}
+    frameworks = {name: Package(name, b.version, b.origin) for name, b in contents.builds.items()}
     for name, package in {**contents.packages, **frameworks}.items():
         for row in (row for row in table("limits")["limits"] if row["package"] == name):
             if _matches_env(row, package, contents) and _matches_machine(row, contents, machine):
@@ -78,7 +78,7 @@ def _matches_machine(row: Row, contents: EnvContents, machine: Machine) -> bool:
     return (
         any(lowest <= gpu < beyond for gpu in gpus)
         and machine.gpu_count >= row.get("gpus_from", 0)
-        and ("driver_below" not in row or bool(driver and older(driver, row["driver_below"])))
+        and ("driver_below" not in row or older(driver, row["driver_below"]))
         and ("toolkit" not in row or satisfies(Package("cuda", toolkit, ""), row["toolkit"]))
         and not ("own_cuda_only" in row and offered)
         and not ("driver_below" in row and machine.compat)

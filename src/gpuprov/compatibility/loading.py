@@ -91,7 +91,7 @@ def shadow_results(
         # cuDNN's sub-libraries work only with the libcudnn of their own release.
         release = ".".join(own.version.split(".")[:3])
         mixes = libraries.stem(name) == "libcudnn" and not same_release(provider.version, release)
-        if exposed.needs and older(provider.version, exposed.needs):
+        if older(provider.version, exposed.needs):
             reason = f"{hides}, and lacks the symbols of release {exposed.needs} that {who} needs."
             yield Result("fails", reason, fix)
         elif mixes or older(series(provider.version), series(own.version)):
@@ -136,7 +136,7 @@ def _absent(who: str, part: Part, names: list[str], contents: EnvContents) -> Re
 def _libstdcxx_problem(needed: int, machine: Machine) -> str | None:
     provider, glibc = machine.libraries.anywhere(libraries.LIBSTDCXX), machine.target.glibc
     if provider:
-        has = version_key(provider.version or "")[2:]
+        has = version_key(provider.version)[2:]
         return f"but {provider.by} has 3.4.{has[0]}" if has and has[0] < needed else None
     if glibc and (usual := libraries.usual_libstdcxx(glibc)) < needed:
         return f"but systems with glibc {glibc} have 3.4.{usual}"

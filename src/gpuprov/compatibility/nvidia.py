@@ -43,7 +43,7 @@ def driver_problems(user: str, cuda: str | None, machine: Machine) -> Iterator[R
         yield Result("unknown", "The driver is not known.", "Declare the class's driver.")
         return
     for gpu in machine.gpus:
-        if (last := machine.tables.last_branch(gpu)) and older(last, driver):
+        if older(last := machine.tables.last_branch(gpu), driver):
             reason = f"Driver {driver} has dropped {gpu}."
             yield Result("fails", reason, f"Keep these nodes on branch {last} or older.")
     if not cuda:
@@ -72,8 +72,7 @@ def dropped_gpus(user: str, cuda: str | None, machine: Machine, fix: str = "") -
 
 
 def _upgrade(floor: str, machine: Machine) -> str:
-    branches = filter(None, map(machine.tables.last_branch, machine.gpus))
-    retired = any(older(last, floor) for last in branches)
+    retired = any(older(machine.tables.last_branch(gpu), floor) for gpu in machine.gpus)
     return "" if retired else f"Upgrade the driver to {floor} or newer."
 
 

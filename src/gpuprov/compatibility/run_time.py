@@ -28,8 +28,8 @@ def compiler_results(contents: EnvContents, machine: Machine) -> Iterator[Result
 
 def opened_libraries(contents: EnvContents) -> Iterator[str]:
     """The sonames that these rules ask a node for."""
-    for build in contents.builds:
-        yield from filter(None, _framework_libraries(build, contents))
+    for build in contents.builds.values():
+        yield from _framework_libraries(build, contents)
     for package in contents.packages.values():
         if _nvrtc_output(package, contents) and (cuda := _cuda_in_name(package)):
             yield libraries.toolkit_soname("libnvrtc", cuda)
@@ -46,7 +46,7 @@ def framework_results(build: Build, contents: EnvContents, machine: Machine) -> 
     extra = "and-cuda" if build.package == "tensorflow" else f"cuda{major}"
     asked = not contents.lock and any(extra in p.build.split() for p in contents.packages.values())
     edit = f"Use {build.package}[{extra}]."
-    for soname in filter(None, _framework_libraries(build, contents)):
+    for soname in _framework_libraries(build, contents):
         held = _in_env(soname, contents)
         package = next((each for each in held if is_of_release(soname, each.version)), None)
         if provider := package or machine.libraries.anywhere(soname):
@@ -71,8 +71,8 @@ def _old_cudnn(build: Build, cudnn: Package | Provider, contents: EnvContents) -
     """XLA refuses a cuDNN whose minor release is older than the one that it was built with."""
     floors = contents.binaries.oldest_cudnn
     floor = newest(v for name, v in floors.items() if name.startswith(build.package))
-    if floor and (release := cudnn.version) and older(release, floor):
-        reason = f"{build} was built for cuDNN {floor}, and refuses release {release}."
+    if older(cudnn.version, floor):
+        reason = f"{build} was built for cuDNN {floor}, and refuses release {cudnn.version}."
         if isinstance(cudnn, Package):
             holds = Hold(cudnn.name, f">={floor}"), contents.older_than(build.package)
             yield Result("fails", reason).blaming(*holds)
@@ -80,15 +80,16 @@ def _old_cudnn(build: Build, cudnn: Package | Provider, contents: EnvContents) -
             yield Result("fails", reason, f"Load a module of cuDNN {floor} or newer.")
 
 
-def _framework_libraries(build: Build, contents: EnvContents) -> list[str | None]:
+def _framework_libraries(build: Build, contents: EnvContents) -> Iterator[str]:
     releases, runtime = table("packages")["cudnn"].get(build.package), build.runtime
     if not releases or build.origin != PIP or not runtime or runtime.kind != "cuda":
-        return []
-    local = (contents.packages.get("jaxlib") or Package("", "", PIP)).version or ""
-    named = re.search(r"cudnn(\d)", local) if build.package == "jax" else None
-    cudnn = named[1] if named else since(releases, build.version or "")
-    cudart = libraries.toolkit_soname("libcudart", runtime.version) if runtime.version else None
-    return [cudart, cudnn and f"libcudnn.so.{cudnn}"]
+        return
+    if runtime.version:
+        yield libraries.toolkit_soname("libcudart", runtime.version)
+    jaxlib = contents.packages.get("jaxlib") if build.package == "jax" else None
+    named = jaxlib and re.search(r"cudnn(\d)", jaxlib.version or "")
+    if cudnn := named[1] if named else since(releases, build.version or ""):
+        yield f"libcudnn.so.{cudnn}"
 
 
 def _in_env(soname: str, contents: EnvContents) -> list[Package]:
@@ -159,13 +160,11 @@ def _nvcc_results(user: Package, contents: EnvContents, machine: Machine) -> Ite
     nvcc = packaged("cuda", contents.packages) or machine.libraries.release_of("cuda")
     own = contents.cuda_of("torch")
     fix = f"Load a CUDA {own} module in the env's profile." if own else "Load a CUDA module."
+    compiles = f"{user} compiles as it runs"
     if not nvcc:
-        reason = f"{user} compiles as it runs, but no known package or module provides nvcc."
-        yield Result("unknown", reason, fix)
+        yield Result("unknown", f"{compiles}, but no known package or module provides nvcc.", fix)
     elif own and series(nvcc) != own and row["waived_by"] not in contents.toolchain.variables:
-        limit = since(row["mixes_up_to"], user.version or "999") or ""
+        limit = since(row["mixes_up_to"], user.version or "999")
         if not same_major(nvcc, own) or older(limit, nvcc) or older(limit, own):
-            reason = (
-                f"{user} compiles as it runs, and refuses nvcc {nvcc} beside torch's CUDA {own}."
-            )
+            reason = f"{compiles}, and refuses nvcc {nvcc} beside torch's CUDA {own}."
             yield Result("fails", reason, fix)

@@ -43,14 +43,10 @@ def _cuda_results(
     name: str, cuda: str, toolchain: Toolchain, contents: EnvContents, machine: Machine
 ) -> Iterator[Result]:
     yield from driver_problems(f"{name}, built with CUDA {cuda},", cuda, machine)
-    for build in contents.builds:
-        if (
-            build.package == "torch"
-            and (own := contents.cuda_of("torch"))
-            and not same_major(own, cuda)
-        ):
-            reason = f"{name} would be built with CUDA {cuda}, which {build} refuses."
-            yield Result("fails", reason, f"Build it with CUDA {own}.")
+    if (own := contents.cuda_of("torch")) and not same_major(own, cuda):
+        torch = contents.builds["torch"]
+        reason = f"{name} would be built with CUDA {cuda}, which {torch} refuses."
+        yield Result("fails", reason, f"Build it with CUDA {own}.")
     if not (toolkit := machine.tables.find_toolkit(cuda)):
         yield Result("unknown", f"The tables lack CUDA {cuda}.", "Add it under tables.toolkits.")
         return

@@ -37,7 +37,7 @@ def cpu_problem(who: str, needed: str | None, target: Target) -> str | None:
 def _glibc_of(package: Package) -> str | None:
     """What a wheel's name asks for. Without a name, only PyTorch's is known."""
     if package.origin == PIP and package.name == "torch" and not package.file:
-        return "2.28" if version_key(package.version or "") >= (2, 7) else None
+        return "2.28" if version_key(package.version) >= (2, 7) else None
     tags = [f"2.{minor}" for minor in re.findall(r"manylinux_2_(\d+)", package.file)]
     tags += [_OLD_MANYLINUX[old] for old in re.findall(r"manylinux(1|2010|2014)_", package.file)]
     return min(tags, key=version_key, default=None)
@@ -59,7 +59,7 @@ def _cpu_needs(contents: EnvContents) -> Iterator[tuple[str, str | None]]:
 
 def _mkl_results(contents: EnvContents) -> Iterator[Result]:
     mkl = contents.packages.get("mkl")
-    for build in contents.builds:
+    for build in contents.builds.values():
         if build.origin == "pytorch" and mkl and mkl.version and not older(mkl.version, "2024.1"):
             reason = f"{build} cannot be imported beside MKL {mkl.version} (iJIT_NotifyEvent)."
             result = Result("fails", reason, edit="Add mkl<2024.1 to the env file.")

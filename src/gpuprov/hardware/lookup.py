@@ -118,7 +118,7 @@ class HardwareTables:
 
     def default_runtime(self, package: str, version: str | None, platform: str) -> Runtime | None:
         """What a plain `pip install` of a release gives. None if the tables lack it."""
-        release = series(version or "")
+        release = series(version)
         declared = self._rows("frameworks", "default_cuda").get(f"{package} {release}")
         if declared and platform == "linux-64":
             return Runtime("cuda", declared)

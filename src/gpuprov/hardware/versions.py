@@ -7,19 +7,19 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-def version_key(version: str) -> tuple[int, ...]:
+def version_key(version: str | None) -> tuple[int, ...]:
     """`535.104.05` becomes (535, 104, 5). Whatever follows the leading numbers is dropped."""
-    match = re.match(r"[0-9]+(?:\.[0-9]+)*", version)
+    match = re.match(r"[0-9]+(?:\.[0-9]+)*", version or "")
     return tuple(map(int, match[0].split("."))) if match else ()
 
 
-def series(version: str) -> str:
+def series(version: str | None) -> str:
     """`2.8.0+cu128` becomes `2.8`."""
     return ".".join(map(str, version_key(version)[:2]))
 
 
-def older(version: str, other: str) -> bool:
-    """Compared as far as both go: driver `525` is not older than `525.60.13`."""
+def older(version: str | None, other: str | None) -> bool:
+    """Compared as far as both go: driver `525` is not older than `525.60.13`. Nor is None."""
     mine, theirs = version_key(version), version_key(other)
     return mine[: len(theirs)] < theirs[: len(mine)]
 
@@ -30,7 +30,7 @@ def same_release(version: str, other: str) -> bool:
 
 
 def same_major(version: str | None, other: str | None) -> bool:
-    return version_key(version or "")[:1] == version_key(other or "")[:1]
+    return version_key(version)[:1] == version_key(other)[:1]
 
 
 def closest(rows: Mapping[str, T], version: str) -> T | None:

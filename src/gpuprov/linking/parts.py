@@ -83,7 +83,7 @@ def parts_to_store(parts: Sequence[Part]) -> list[Part]:
     }
     plain = [p for p in parts if (p.main or not p.variant_of) and not p.outside]
     needs: Sequence[Callable[[Part], Any]] = (
-        lambda part: version_key(part.glibc or ""),
+        lambda part: version_key(part.glibc),
         lambda part: part.libstdcxx,
         lambda part: part.cpu or "",
         lambda part: part.numpy_1_only,
