@@ -2,6 +2,6 @@
 
 from gpuprov.compatibility.matrix import check_site
 from gpuprov.compatibility.refusal import judge_on_nodes
-from gpuprov.compatibility.verdicts import Result, Verdict
+from gpuprov.compatibility.verdicts import Result
 
-__all__ = ["Result", "Verdict", "check_site", "judge_on_nodes"]
+__all__ = ["Result", "check_site", "judge_on_nodes"]

@@ -165,10 +165,8 @@ def _with_binaries(build: Build, linkage: Examination) -> Build:
         is_cpu = names and not parts and linkage.unread.keys().isdisjoint(names)
         return replace(build, is_read=True, runtime=CPU if is_cpu else build.runtime)
     seen = _runtime_of(Inspection(code).all_code, parts[0].cuda)
-    named = build.runtime
-    agrees = (
-        named and named.kind == seen.kind and (named.version or "").startswith(seen.version or "")
-    )
+    named = build.runtime or seen
+    agrees = named.kind == seen.kind and (named.version or "").startswith(seen.version or "")
     return replace(build, is_read=True, code=code, runtime=named if agrees else seen)
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import filterfalse
 
 from gpuprov.compatibility.builds import CPU, FRAMEWORK_PACKAGES
 from gpuprov.compatibility.contents import EnvContents
@@ -57,10 +58,8 @@ def with_coverage(result: Result, contents: EnvContents) -> Result:
 def _unexamined(contents: EnvContents) -> list[str]:
     if contents.linkage:
         return list(contents.linkage.unread)
-    names = [
-        n for n in contents.packages if not _KNOWN.fullmatch(n) and n not in FRAMEWORK_PACKAGES
-    ]
-    return [*names, *contents.unnamed_requirements]
+    others = (name for name in contents.packages if name not in FRAMEWORK_PACKAGES)
+    return [*filterfalse(_KNOWN.fullmatch, others), *contents.unnamed_requirements]
 
 
 def _possible_conflicts(contents: EnvContents, machine: Machine) -> Iterator[Result]:

@@ -38,11 +38,9 @@ def own_file(contents: EnvContents, pins: str, class_name: str | None = None) ->
         arch += "-own" if arch in request.site.archs else ""
     file = request.env.file
     own = file.with_stem(f"{file.stem}-{arch}")
+    setting = f"`arch: {{{arch}: {{file: {request.relative(own)}}}}}` under envs.{request.name}"
     split = f"`arch: {arch}` under compute.{class_name}, and " if class_name else ""
-    return (
-        f"Put {split}`arch: {{{arch}: {{file: {request.relative(own)}}}}}` under envs.{request.name}, "
-        f"where {own.name} is a copy of {file.name} with {pins}."
-    )
+    return f"Put {split}{setting}, where {own.name} is a copy of {file.name} with {pins}."
 
 
 def older_builds(build: Build, contents: EnvContents, machine: Machine) -> list[Hold]:

@@ -91,7 +91,7 @@ def _is_made_for(build: Build, runtime: Runtime, machine: Machine) -> bool:
     if build.package != "jax" or not (build.is_read or (own and toolkit)):
         return False
     ranges = [each for each in (own, toolkit and toolkit.gpus) if each]
-    return not any(r.has_dropped(gpu) or r.predates(gpu) for r in ranges for gpu in machine.gpus)
+    return all(each.covers(gpu) for each in ranges for gpu in machine.gpus)
 
 
 def _nvrtc_results(build: Build, runtime: Runtime, machine: Machine) -> Iterator[Result]:

@@ -1,6 +1,5 @@
 """Whether the GPU code in a part of a package, or in NVIDIA's libraries, serves a class."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -11,7 +10,7 @@ from gpuprov.compatibility.verdicts import Hold, Result
 from gpuprov.hardware.libraries import stem
 from gpuprov.hardware.versions import older
 from gpuprov.linking.evidence import Part
-from gpuprov.node.binaries.code import Fit, GpuCode
+from gpuprov.node.binaries.code import Fit, GpuCode, numbers
 
 # Source: RAPIDS' notes on rapids_cuda_enable_fatbin_compression.
 _FIRST_DRIVER_WITH_ZSTD = "550.54.14"
@@ -69,9 +68,5 @@ def vendor_results(contents: EnvContents, machine: Machine) -> Iterator[Result]:
 
 def _predates(code: GpuCode, gpu: str) -> bool:
     """Whether the GPU is newer than all that the code was built for, so no older release helps."""
-
-    def number(target: str) -> int:
-        return int(match[0]) if (match := re.search(r"\d+", target)) else 0
-
     has_ptx = any(target.startswith("compute_") for target in code.main_targets)
-    return not has_ptx and number(gpu) > max(map(number, code.main_targets), default=0)
+    return not has_ptx and all(numbers(gpu)[:1] > numbers(t)[:1] for t in code.main_targets)

@@ -21,6 +21,7 @@ from gpuprov.site import Software
 Targets = Mapping[str, Target]
 """By class. One that is left out is taken as it is declared."""
 
+_GEFORCE = re.compile(r"(NVIDIA )?(GeForce|GTX|TITAN|RTX \d0[5-9]0)")
 _NOT_SEARCHED = "No other releases have been tried. Lock the env again to search for them."
 
 
@@ -86,9 +87,6 @@ def _machine(contents: EnvContents, name: str, targets: Targets) -> Machine:
     spec, tables = contents.request.site.compute[name], contents.request.site.hardware
     model = (spec.gpu.model or spec.gpu.type or "") if spec.gpu else ""
     card = tables.find_card(model)
-    geforce = re.match(
-        r"(NVIDIA )?(GeForce|GTX|TITAN|RTX \d0[5-9]0)", card.model if card else model
-    )
     seen = contents.linkage.seen.get(name) if contents.linkage else None
     if seen and seen.profile != profile_digest(contents):
         seen = None
@@ -98,7 +96,7 @@ def _machine(contents: EnvContents, name: str, targets: Targets) -> Machine:
         target=_with_gfx_override(target, contents),
         physical_gpus=target.gpus or (),
         tables=tables,
-        geforce=bool(geforce),
+        geforce=bool(_GEFORCE.match(card.model if card else model)),
         name=name,
         gpu_count=(spec.gpu and spec.gpu.count) or 1,
         libraries=NodeLibraries(contents.toolchain, spec.libraries, seen, own_path),

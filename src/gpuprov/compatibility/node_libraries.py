@@ -54,10 +54,9 @@ class NodeLibraries:
 
     def has_env_folder(self, folder: str = "") -> bool:
         """Whether LD_LIBRARY_PATH has this folder of the env. By default, any of its folders."""
-        entries = [
-            entry.rstrip("/") for entry in self.own_path.split(":") if "${CONDA_PREFIX}" in entry
-        ]
-        return any(entry == f"${{CONDA_PREFIX}}/{folder}" or not folder for entry in entries)
+        entries = [entry.rstrip("/") for entry in self.own_path.split(":")]
+        wanted = f"${{CONDA_PREFIX}}/{folder}"
+        return wanted in entries if folder else "${CONDA_PREFIX}" in self.own_path
 
     def release_of(self, tool: str) -> str | None:
         """Of `cuda` or `cudnn`, from a module or else as declared."""

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from urllib.parse import unquote
 
 from packaging.markers import Marker
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from gpuprov.envs.lock import Lock
+from gpuprov.envs.requirements import parse_requirement
 from gpuprov.envs.spec import EnvSpec, conda_name, match_spec
 from gpuprov.errors import redact
 from gpuprov.hardware.cpu import CONDA_PLATFORMS
@@ -72,12 +72,8 @@ def pip_pin(
     if wheel := re.search(r"([\w.]+)-([^-/]+)-[^/]+\.whl", unquote(text)):
         yield _pip_package(wheel[1], wheel[2], file=wheel[0])
         return
-    try:
-        requirement = Requirement(text)
-    except InvalidRequirement:
-        return
-    applies = _applies(requirement.marker, node or {})
-    if applies is False:
+    requirement = parse_requirement(text)
+    if not requirement or (applies := _applies(requirement.marker, node or {})) is False:
         return
     pins = [
         specifier.version.removesuffix(".*")

@@ -9,7 +9,6 @@ from gpuprov.compatibility.frameworks import judge_code
 from gpuprov.compatibility.nvidia import Machine, driver_problems
 from gpuprov.compatibility.toolchains import Toolchain, packaged
 from gpuprov.compatibility.verdicts import Result
-from gpuprov.hardware.toolkits import Toolkit
 from gpuprov.hardware.versions import same_major, series, version_key
 from gpuprov.node.binaries.code import GpuCode
 from gpuprov.site.envs import Source
@@ -67,7 +66,7 @@ def _cuda_results(
         wanted = {target for target in targets if target.startswith("sm_")}
     else:
         wanted = set(machine.gpus)
-    if beyond := sorted(gpu for gpu in wanted if not _compiles_for(toolkit, gpu)):
+    if beyond := sorted(gpu for gpu in wanted if not toolkit.gpus.covers(gpu.rstrip("af"))):
         reason = f"The nvcc of CUDA {cuda} cannot build {name} for {', '.join(beyond)}."
         yield Result("fails", reason, _toolkit_for(wanted, machine))
     elif not targets:
@@ -95,15 +94,10 @@ def _listed_targets(arch_list: str) -> list[str]:
     return targets
 
 
-def _compiles_for(toolkit: Toolkit, target: str) -> bool:
-    gpu = target.rstrip("af")
-    return not toolkit.gpus.has_dropped(gpu) and not toolkit.gpus.predates(gpu)
-
-
 def _toolkit_for(wanted: set[str], machine: Machine) -> str:
     gpus, toolkits = wanted.union(*(peer.gpus for peer in machine.peers)), machine.tables.toolkits
-    nvidia = [gpu for gpu in gpus if gpu.startswith("sm_")]
-    fitting = [t.version for t in toolkits if all(_compiles_for(t, gpu) for gpu in nvidia)]
+    nvidia = [gpu.rstrip("af") for gpu in gpus if gpu.startswith("sm_")]
+    fitting = [t.version for t in toolkits if all(map(t.gpus.covers, nvidia))]
     if not fitting:
         return "No CUDA release suits all classes: give each arch its own."
     return f"Use a CUDA from {fitting[0]} to {fitting[-1]}."

@@ -91,10 +91,10 @@ class Downloads:
         _verify(origin, str(origin), artifact.sha256)
         return origin
 
-    def download(self, url: str, name: str, sha256: str | None = None) -> Path:
+    def download(self, url: str, name: str) -> Path:
         """Returns the file's path in the cache, in a folder named for its sha256."""
         with self.online():
-            return self._store(url, name, sha256)
+            return self._store(url, name, None)
 
     def _store(self, url: str, name: str, sha256: str | None) -> Path:
         files = self.folder("files")

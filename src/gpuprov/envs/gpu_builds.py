@@ -16,12 +16,12 @@ def solve_for_gpus(
     solver: CondaSolver, specs: Sequence[str], limits: Sequence[str], keep: Sequence[CondaPackage]
 ) -> tuple[CondaPackage, ...]:
     packages = solver.solve(specs, limits, keep)
-    if solver.target.gpu_vendor == "nvidia":
+    vendor = solver.target.gpu_vendor
+    if vendor == "nvidia":
         for name in _with_cuda_builds(solver, specs, packages, keep):
             with suppress(UnsolvableError):  # then it runs on the CPUs, as it is meant to
                 packages = solver.solve(specs, [*limits, f"{name} * *cuda*"], keep)
                 limits = [*limits, f"{name} * *cuda*"]
-    vendor = solver.target.gpu_vendor
     unwanted = [p for p in packages if p.name in _FRAMEWORKS and "cpu" in p.build]
     if not (vendor and unwanted) or any(_asks_for_cpu(spec) for spec in specs):
         return packages

@@ -1,11 +1,9 @@
 """Pinning the wheels and sources of an env."""
 
 from collections.abc import Collection, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from gpuprov.envs import source_trees
@@ -14,6 +12,7 @@ from gpuprov.envs.from_conda import FromConda
 from gpuprov.envs.lock import Lock, PinnedSource, PipPackage
 from gpuprov.envs.pip_files import PipFiles, try_indexes, variant_in
 from gpuprov.envs.request import EnvRequest, Limits
+from gpuprov.envs.requirements import parse_requirement
 from gpuprov.envs.solve_conda import UnsolvableError
 from gpuprov.envs.solve_pip import Entry
 from gpuprov.errors import redact
@@ -54,16 +53,16 @@ class PipLayer:
         self.files = files
         self.limits = limits
         self.solver = self.files.solver
+        self.built_elsewhere = [*self.request.env.from_module, *self.request.sources]
         self.update = set(map(canonicalize_name, update))
         self.earlier_wheels = self._kept(earlier.pip if earlier else ())
         self.earlier_sources = {s.name: s for s in self._kept(earlier.sources if earlier else ())}
 
     def pin(self, conda: FromConda) -> Pins:
-        entries, from_conda = self._newest_entries(conda), conda.versions
-        pins = [self._pin_entry(entry) for entry in entries]
+        pins = [self._pin_entry(entry) for entry in self._newest_entries(conda)]
         pins += [self._pin_source(*named) for named in self.request.sources.items()]
         wheels = [pin for pin in pins if isinstance(pin, PipPackage)]
-        installed = from_conda | {wheel.name: wheel.version for wheel in wheels}
+        installed = conda.versions | {wheel.name: wheel.version for wheel in wheels}
         sources = [
             self._with_build_tools(p, installed) for p in pins if isinstance(p, PinnedSource)
         ]
@@ -71,19 +70,16 @@ class PipLayer:
 
     def _newest_entries(self, conda: FromConda) -> list[Entry]:
         """pip may replace conda's own dependencies, such as setuptools, to allow newer wheels."""
+        fixed = {name: v for name, v in conda.versions.items() if name not in conda.incidental}
+        ranges = [f"{name}{versions}" for name, versions in conda.incidental.items() if versions]
+        preferred = [f"{name}=={conda.versions[name]}" for name in conda.incidental]
         try:
-            return self._entries_replacing(conda)
+            entries = self._entries(fixed, ranges, preferred)
         except UnsolvableError as error:
             # The index may lack what conda has.
             if not any(name in str(error) for name in conda.incidental):
                 raise
             return self._entries(conda.versions)
-
-    def _entries_replacing(self, conda: FromConda) -> list[Entry]:
-        fixed = {name: v for name, v in conda.versions.items() if name not in conda.incidental}
-        ranges = [f"{name}{versions}" for name, versions in conda.incidental.items() if versions]
-        preferred = [f"{name}=={conda.versions[name]}" for name in conda.incidental]
-        entries = self._entries(fixed, ranges, preferred)
         return [e for e in entries if e.get("version", "") != conda.versions.get(e["name"])]
 
     def _entries(
@@ -95,15 +91,11 @@ class PipLayer:
         return self.solver.solve(
             [self._at_earlier_commit(requirement) for requirement in spec.pip],
             provided=_not_overridden(provided, spec.pip),
-            excluded=self._built_elsewhere,
+            excluded=self.built_elsewhere,
             constraints=[*spec.pip_constraints, *self.limits.pip, *ranges],
             keep=[*kept, *preferred],
             flags=[f"--only-binary={name}" for name in self.limits.only_binary],
         )
-
-    @cached_property
-    def _built_elsewhere(self) -> list[str]:
-        return [*self.request.env.from_module, *self.request.sources]
 
     def _kept(self, pins: Sequence[Pin]) -> list[Pin]:
         return [pin for pin in pins if canonicalize_name(pin.name) not in self.update]
@@ -186,7 +178,7 @@ class PipLayer:
         entries = self.solver.solve(
             requires,
             provided=_not_overridden(installed, requires),
-            excluded=self._built_elsewhere,
+            excluded=self.built_elsewhere,
             keep=[f"{p.name}=={p.version}" for p in (earlier.build_requires if earlier else ())],
             flags=["--only-binary=:all:"],
         )
@@ -196,11 +188,7 @@ class PipLayer:
 def _not_overridden(installed: dict[str, str], requirements: Sequence[str]) -> dict[str, str]:
     """As with pip, a requirement that an installed package does not meet replaces it."""
     remaining = dict(installed)
-    for text in requirements:
-        try:
-            requirement = Requirement(text)
-        except InvalidRequirement:
-            continue
+    for requirement in filter(None, map(parse_requirement, requirements)):
         name = canonicalize_name(requirement.name)
         meets = name in installed and requirement.specifier.contains(installed[name], True)
         if requirement.url or requirement.extras or not meets:

@@ -41,17 +41,15 @@ class PipList:
             entries.append(_requirement(line, folder, place))
             return
         name, value = _LONG_NAMES.get(option[1], option[1]), option[2].strip("\"'")
+        location = value if "://" in value else str(folder / value)
         if name in ("--requirement", "--constraint"):
             path = folder / value.removeprefix("file:")
             self._include(path, place, constraint or name == "--constraint")
         elif name == "--editable":
             # A generation never changes, so it gets a copy. `links` are for live edits.
-            is_url = "://" in value
-            self.requirements.append(
-                _requirement(value if is_url else str(folder / value), folder, place)
-            )
+            self.requirements.append(_requirement(location, folder, place))
         elif name == "--find-links":
-            self.options.append(f"{name}={value if '://' in value else folder / value}")
+            self.options.append(f"{name}={location}")
         elif name in _PASSED_ON:
             self.options.append(f"{name}={value}" if value else name)
         elif name not in _WITHOUT_EFFECT:
@@ -73,12 +71,16 @@ class PipList:
         self._reading.pop()
 
 
-def requirement_name(requirement: str) -> str | None:
+def parse_requirement(text: str) -> Requirement | None:
     """None for a bare URL or path."""
     try:
-        return Requirement(requirement).name
+        return Requirement(text)
     except InvalidRequirement:
         return None
+
+
+def requirement_name(text: str) -> str | None:
+    return requirement.name if (requirement := parse_requirement(text)) else None
 
 
 def _requirement(text: str, folder: Path, place: str) -> str:

@@ -1,11 +1,8 @@
 """Solving conda packages for the target's hardware, whatever the controller's is."""
 
-import asyncio
-import time
-from collections.abc import Coroutine, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
 
 import rattler
 from rattler import exceptions
@@ -13,13 +10,12 @@ from rattler import exceptions
 from gpuprov.envs.channels import Channels
 from gpuprov.envs.downloads import Downloads
 from gpuprov.envs.lock import CondaPackage
+from gpuprov.envs.rattler_call import run_rattler
 from gpuprov.envs.spec import conda_name, match_spec
 from gpuprov.envs.targets import usable_cuda
 from gpuprov.errors import GpuprovError, redact
 from gpuprov.hardware.target import Target
 from gpuprov.hardware.toolkits import capability
-
-Result = TypeVar("Result")
 
 _KERNEL = "4.18"
 
@@ -144,27 +140,3 @@ def _bare(url: str) -> str:
 def _gateway(cache_folder: Path, _proxy: str | None) -> rattler.Gateway:
     """One for all solves, so that repodata is read once. It keeps the proxy it was made with."""
     return rattler.Gateway(cache_dir=cache_folder, client=rattler.Client.default_client())
-
-
-class _Loop(asyncio.SelectorEventLoop):
-    """A Rust thread delivers each result. If Python exits during that call, the process crashes."""
-
-    _deliveries = 0  # Not a lock, which gevent would replace with one that needs its hub.
-
-    def call_soon_threadsafe(self, *args: Any, **options: Any) -> Any:  # type: ignore[override]
-        self._deliveries += 1
-        try:
-            return super().call_soon_threadsafe(*args, **options)
-        finally:
-            self._deliveries -= 1
-
-    def close(self) -> None:
-        while self._deliveries:
-            time.sleep(0.001)
-        super().close()
-
-
-def run_rattler(call: Coroutine[Any, Any, Result]) -> Result:
-    """Call one of its coroutines from code that is not asynchronous."""
-    with asyncio.Runner(loop_factory=_Loop) as runner:
-        return runner.run(call)

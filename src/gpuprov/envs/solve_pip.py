@@ -65,14 +65,8 @@ class PipSolver:
             }
             for file, lines in files.items():
                 (work / file).write_text("".join(f"{line}\n" for line in lines))
-            inputs = [
-                "requirements.in",
-                "-c",
-                "constraints.in",
-                "--excludes",
-                "excludes.in",
-                *flags,
-            ]
+            inputs = ["requirements.in", "--constraints=constraints.in", "--excludes=excludes.in"]
+            inputs += flags
             if keep:
                 # uv prefers the pins in an existing output file, so a first pass settles versions.
                 self._compile(work, [*inputs, "-o", "pins.txt"])
@@ -92,9 +86,9 @@ class PipSolver:
             for tag in parse_wheel_filename(file_name(wheel["url"]))[3]
             if tag in rank
         ]
-        file = (
-            entry["wheels"][min(ranked)[1]] if ranked else entry.get("sdist", entry.get("archive"))
-        )
+        if ranked:
+            return dict(entry["wheels"][min(ranked)[1]])
+        file = entry.get("sdist", entry.get("archive"))
         if not file:
             raise UnsolvableError(f"{entry['name']} has no wheel for this hardware, and no source")
         return dict(file)

@@ -1,5 +1,6 @@
 """An ordinary environment.yml, read for one platform."""
 
+import ast
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,12 +11,21 @@ from rattler import MatchSpec
 from rattler.exceptions import InvalidMatchSpecError
 
 from gpuprov.envs.requirements import PipList, requirement_name
-from gpuprov.envs.selectors import selects, without_unselected
 from gpuprov.errors import InputError, did_you_mean
 from gpuprov.site.conda import without_nodefaults
 from gpuprov.site.validation import validated
 from gpuprov.site.values import Line, Many, Model, Variable
 from gpuprov.site.yamlfile import Document, parse_yaml, read_text
+
+# Platform selectors, as in `# [linux]` and `sel(linux):`.
+_SELECTED_LINE = re.compile(r"\s*-[^#]+#\s*\[([\w\s()]+)\]\s*")
+_TRUE_ON = {
+    "linux-64": {"linux64", "x86", "x86_64"},
+    "linux-aarch64": {"aarch64"},
+    "linux-ppc64le": {"ppc64le"},
+}
+_SYSTEMS = {"linux", "unix", "osx", "osx64", "arm64", "win", "win32", "win64"}
+_SELECTORS = _SYSTEMS.union(*_TRUE_ON.values())
 
 
 @dataclass(frozen=True)
@@ -51,7 +61,7 @@ def conda_name(text: str) -> str:
 
 def read_env_file(path: Path, platform: str = "linux-64") -> EnvSpec:
     """Raises InputError, with every problem found, if the file is wrong."""
-    document = parse_yaml(path, without_unselected(read_text(path), platform))
+    document = parse_yaml(path, _without_unselected(read_text(path), platform))
     file = validated(_File, _known_keys(document), document.place)
     conda: list[str] = []
     pip = PipList()
@@ -98,9 +108,8 @@ def _conda_specs(entry: Any, platform: str, place: str) -> list[str]:
         if isinstance(entry, dict) and len(entry) == 1:
             [(key, value)] = entry.items()
             if selector := re.fullmatch(r"sel\((.*)\)", key):
-                return (
-                    _conda_specs(value, platform, place) if selects(selector[1], platform) else []
-                )
+                is_selected = _selects(selector[1], platform)
+                return _conda_specs(value, platform, place) if is_selected else []
         if not isinstance(entry, str):
             raise ValueError('expected a package, or "pip:" with a list of text under it')
         match_spec(entry.strip())
@@ -109,3 +118,37 @@ def _conda_specs(entry: Any, platform: str, place: str) -> list[str]:
     except ValueError as error:
         raise InputError(f"{place}: {error}") from None
     return [entry.strip()]
+
+
+def _selects(expression: str, platform: str) -> bool:
+    """Raises ValueError where the expression is no selector."""
+    true_names = {"linux", "unix", *_TRUE_ON[platform]}
+
+    def value(node: ast.expr) -> bool:
+        match node:
+            case ast.Name(id=name) if name in _SELECTORS:
+                return name in true_names
+            case ast.UnaryOp(op=ast.Not()):
+                return not value(node.operand)
+            case ast.BoolOp():
+                values = [value(operand) for operand in node.values]
+                return all(values) if isinstance(node.op, ast.And) else any(values)
+        raise ValueError(f"unknown selector {expression!r}")
+
+    try:
+        return value(ast.parse(expression.strip(), mode="eval").body)
+    except (SyntaxError, RecursionError, MemoryError):
+        raise ValueError(f"unknown selector {expression!r}") from None
+
+
+def _without_unselected(text: str, platform: str) -> str:
+    """Blanks the list items that are for other platforms, so that line numbers hold."""
+
+    def keep(line: str) -> bool:
+        match = _SELECTED_LINE.fullmatch(line)
+        try:
+            return not match or _selects(match[1], platform)
+        except ValueError:
+            return True  # an ordinary comment in brackets
+
+    return "\n".join(line if keep(line) else "" for line in text.split("\n"))

@@ -73,10 +73,8 @@ def library_in(package: str) -> str | None:
 def libstdcxx_needed(versions: Iterable[str]) -> int:
     """N of the oldest libstdc++.so.6.0.N that has these symbol versions."""
     abis = table("libraries")["libstdcxx_of_cxxabi"]
-    numbers = [
-        int(match[1]) if (match := re.fullmatch(r"GLIBCXX_3\.4\.(\d+)", name)) else 0
-        for name in versions
-    ]
+    matches = (re.fullmatch(r"GLIBCXX_3\.4\.(\d+)", name) for name in versions)
+    numbers = [int(match[1]) for match in matches if match]
     return max([0, *numbers, *(abis.get(name.removeprefix("CXXABI_"), 0) for name in versions)])
 
 

@@ -39,6 +39,9 @@ class GpuRange:
     def predates(self, gpu: str) -> bool:
         return capability(gpu) > capability(self.newest) or gpu in self.lacks
 
+    def covers(self, gpu: str) -> bool:
+        return not self.has_dropped(gpu) and not self.predates(gpu)
+
 
 @dataclass(frozen=True)
 class Toolkit:

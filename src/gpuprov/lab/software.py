@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpuprov.envs.solve_conda import run_rattler
+from gpuprov.envs.rattler_call import run_rattler
 from gpuprov.errors import GpuprovError
 from gpuprov.lab.folder import locked, remove
 

@@ -1,6 +1,5 @@
 """What the verdicts need of an env's binaries. None of it depends on the hardware."""
 
-from collections import Counter
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict
@@ -20,7 +19,7 @@ class Code(Record):
 
     @classmethod
     def of(cls, code: GpuCode) -> Self:
-        units = Counter({" ".join(in_order(unit)): count for unit, count in code.units.items()})
+        units = {" ".join(in_order(unit)): count for unit, count in code.units.items()}
         ordered = sorted(units.items(), key=lambda unit: (-unit[1], unit[0]))
         return cls(units=dict(ordered), ptx_cuda=code.ptx_cuda, zstd=code.zstd)
 

@@ -57,26 +57,25 @@ class _PackageLinker:
         self.prefix = prefix
         self.package = package
         self.torch = torch
-        is_add_on = package.always_requires("torch") or any(
-            map(links_torch, package.manifest.objects)
-        )
+        objects = package.manifest.objects
+        is_add_on = package.always_requires("torch") or any(map(links_torch, objects))
         self.process = torch.fork() if torch and is_add_on else Process.of_python(prefix)
 
     def parts(self, roots: Sequence[SharedObject]) -> list[Part]:
         initial, opened = self.process, {root: self._open(root) for root in roots}
-        loads = {r: load for r, (_, load) in opened.items() if not self._is_optional(r, load)}
+        loads = {root: load for root, load in opened.items() if not self._is_optional(root, load)}
         families = Counter(map(family_name, loads))
         main = self._main_families(loads, families)
         parts = []
         for root in sorted(loads, key=lambda root: (family_name(root) not in main, root.path)):
             family = family_name(root)
-            process, load = opened[root] if self.process is initial else self._open(root)
-            part = describe(process, load, self.package, self._hosts, self._preloaded)
+            load = loads[root] if self.process is initial else self._open(root)
+            part = describe(load, self._hosts, self._preloaded)
             variant_of = _short(family) if families[family] > 1 else None
             parts.append(part.model_copy(update={"main": family in main, "variant_of": variant_of}))
             # What a main part has loaded is there for the others, and is reported once.
             if family in main and not variant_of and root.is_extension:
-                self.process = process
+                self.process = load.process
         return parts_to_store(parts)
 
     def _is_optional(self, root: SharedObject, load: Load) -> bool:
@@ -84,12 +83,10 @@ class _PackageLinker:
         is_conda_library = not self.package.is_wheel and not root.is_extension
         return is_conda_library and any(map(is_cuda_library, load.outside))
 
-    def _open(self, root: SharedObject) -> tuple[Process, Load]:
+    def _open(self, root: SharedObject) -> Load:
         if ".so" not in root.name:
-            process = Process(self.prefix)
-            return process, process.open(root, lambda _: None)
-        process = self.process.fork()
-        return process, process.open(root, self._preloaded)
+            return Process(self.prefix).open(root, lambda _: None)
+        return self.process.fork().open(root, self._preloaded)
 
     def _main_families(self, loads: dict[SharedObject, Load], families: Counter[str]) -> set[str]:
         """The binaries that a package needs: its largest GPU user, and its core extension."""
@@ -133,9 +130,8 @@ class _PackageLinker:
                 return Preload(path)
             if "cuda-pathfinder" in self.package.requires:  # it searches all of the env
                 return Preload(path)
-            if owner in self._dependencies or (
-                self.torch and library in self.torch.loaded.values()
-            ):
+            is_torchs = self.torch and library in self.torch.loaded.values()
+            if owner in self._dependencies or is_torchs:
                 return Preload(path, indirect=True)
         return None
 
@@ -190,13 +186,8 @@ def _vendors(prefix: Prefix) -> Iterator[VendorLibrary]:
     for binary, package in prefix.owner.items():
         if binary.soname and is_cuda_library(binary.soname):
             held[package.name, stem(binary.soname)].append(binary)
-    for (package_name, _), binaries in sorted(held.items()):
-        targets = {target for each in binaries if each.code for target in each.code.counts}
+    for (name, _), binaries in sorted(held.items()):
+        targets = in_order(target for each in binaries if each.code for target in each.code.counts)
         sonames = sorted({each.soname or "" for each in binaries})
         folder = prefix.place(binaries[0].path).rpartition("/")[0]
-        yield VendorLibrary(
-            package=package_name,
-            folder=folder,
-            sonames=sonames,
-            targets=" ".join(in_order(targets)),
-        )
+        yield VendorLibrary(package=name, folder=folder, sonames=sonames, targets=" ".join(targets))

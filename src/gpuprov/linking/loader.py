@@ -30,7 +30,8 @@ Preloader = Callable[[str], Preload | None]
 class Load:
     """What opening one binary adds to a process."""
 
-    objects: list[SharedObject] = field(default_factory=list)
+    process: "Process"
+    objects: list[SharedObject]
     outside: set[str] = field(default_factory=set)
     """The libraries that the env lacks, and that the node must provide."""
     exposed: set[str] = field(default_factory=set)
@@ -61,7 +62,7 @@ class Process:
 
     def open(self, root: SharedObject, preloader: Preloader) -> Load:
         """Breadth first, as the order decides whose run path finds a library."""
-        load = Load([root])
+        load = Load(self, [root])
         self.loaded.setdefault(root.soname or root.path, root)
         queue = [(root, self.prefix.place(root.path), list(self.rpath))]
         for binary, path, inherited in queue:

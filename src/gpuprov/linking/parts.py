@@ -8,9 +8,8 @@ from typing import Any
 from gpuprov.hardware import libraries
 from gpuprov.hardware.versions import version_key
 from gpuprov.linking.evidence import Code, Exposed, Part, Undefined
-from gpuprov.linking.loader import Load, Preloader, Process
+from gpuprov.linking.loader import Load, Preloader
 from gpuprov.linking.objects import SharedObject
-from gpuprov.linking.prefix import Installed
 from gpuprov.linking.roots import uses_gpu
 from gpuprov.node.binaries.binary import highest
 from gpuprov.node.binaries.code import GpuCode
@@ -27,27 +26,19 @@ _CUDNN_FRONT = re.compile(r"libcudnn(?:-\w+)?\.so\.([89]|\d\d)[.\d]*")
 _CUDNN_OPS = ("ops", "ops_infer")
 
 
-def describe(
-    process: Process,
-    load: Load,
-    package: Installed,
-    hosts: Sequence[SharedObject],
-    preloader: Preloader,
-) -> Part:
+def describe(load: Load, hosts: Sequence[SharedObject], preloader: Preloader) -> Part:
     root, code = load.objects[0], own_code(load)
     glibc = highest("GLIBC_", _versions(load, None))
-    from_node = libraries.LIBSTDCXX in load.outside
-    libstdcxx = libraries.libstdcxx_needed(
-        _versions(load, libraries.LIBSTDCXX) if from_node else []
-    )
+    from_node = _versions(load, libraries.LIBSTDCXX) if libraries.LIBSTDCXX in load.outside else []
+    libstdcxx = libraries.libstdcxx_needed(from_node)
     needed = [name for each in (*load.own, *code) for name in each.needed]
     opened = {
         names: next(filter(None, map(preloader, names)), None)
-        for names in _not_found_by_dlopen(process, load)
+        for names in _not_found_by_dlopen(load)
     }
     ptx_cuda = newest(held.ptx_cuda for held in code.values())
     return Part(
-        package=package.name,
+        package=load.process.prefix.owner[root].name,
         file=root.path.removeprefix("site-packages/"),
         gpu=is_for_gpus(load),
         glibc=glibc if glibc and version_key(glibc) > _OLDEST_GLIBC else None,
@@ -58,8 +49,8 @@ def describe(
         outside=sorted(name for name in load.outside if not _is_system_or_driver(name)),
         opens=sorted(names for names, preload in opened.items() if not preload),
         preloaded=any(each and each.indirect for each in (*load.preloads, *opened.values())),
-        undefined=list(_undefined(process, load, hosts)),
-        exposed=dict(_exposed(process, load)),
+        undefined=list(_undefined(load, hosts)),
+        exposed=dict(_exposed(load)),
         code={each.name: Code.of(held) for each, held in code.items()},
     )
 
@@ -103,10 +94,10 @@ def _versions(load: Load, library: str | None) -> list[str]:
     return [version for name, versions in needs if library in (name, None) for version in versions]
 
 
-def _not_found_by_dlopen(process: Process, load: Load) -> Iterator[tuple[str, ...]]:
+def _not_found_by_dlopen(load: Load) -> Iterator[tuple[str, ...]]:
     """CUDA libraries that GPU code names among its strings, each with its possible names."""
     wanted: defaultdict[tuple[SharedObject, str], set[str]] = defaultdict(set)
-    linked = set(map(libraries.stem, process.loaded))
+    linked = set(map(libraries.stem, load.process.loaded))
     for binary in own_code(load):
         for name in binary.mentions:
             if (library := libraries.stem(name)) in _REQUIRED - linked:
@@ -115,30 +106,30 @@ def _not_found_by_dlopen(process: Process, load: Load) -> Iterator[tuple[str, ..
         if front := _CUDNN_FRONT.fullmatch(binary.name):
             wanted[binary, "libcudnn"] |= {f"libcudnn_{part}.so.{front[1]}" for part in _CUDNN_OPS}
     for (binary, _), names in wanted.items():
-        if not any(process.finds(n, load.search_paths[binary]) for n in names):
+        if not any(load.process.finds(n, load.search_paths[binary]) for n in names):
             yield tuple(sorted(names))
 
 
-def _undefined(process: Process, load: Load, hosts: Sequence[SharedObject]) -> Iterator[Undefined]:
+def _undefined(load: Load, hosts: Sequence[SharedObject]) -> Iterator[Undefined]:
     for binary in load.objects:
         lacking = defaultdict(list)
-        for symbol, library in process.undefined(binary, hosts):
+        for symbol, library in load.process.undefined(binary, hosts):
             lacking[library].append(symbol)
         for library, symbols in lacking.items():
             yield Undefined(
                 user=binary.name,
                 library=library.soname or library.name,
-                package=process.prefix.owner[library].name,
+                package=load.process.prefix.owner[library].name,
                 count=len(symbols),
                 example=min(symbols, key=len),
             )
 
 
-def _exposed(process: Process, load: Load) -> Iterator[tuple[str, Exposed]]:
+def _exposed(load: Load) -> Iterator[tuple[str, Exposed]]:
     fronts = {e.soname for e in load.objects if e.runpath and _CUDNN_FRONT.fullmatch(e.name)}
     for name in sorted(filter(libraries.is_cuda_library, load.exposed | set(filter(None, fronts)))):
-        if library := process.loaded.get(name):
+        if library := load.process.loaded.get(name):
             symbols = (symbol for each in load.objects for symbol in each.imports.get(name, ()))
             releases = (re.search(r"_(\d\d)_(\d)$", symbol) for symbol in symbols)
             needs = newest(".".join(match.groups()) for match in releases if match)
-            yield name, Exposed(package=process.prefix.owner[library].name, needs=needs)
+            yield name, Exposed(package=load.process.prefix.owner[library].name, needs=needs)
