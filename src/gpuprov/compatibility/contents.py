@@ -19,10 +19,9 @@ from gpuprov.compatibility.builds import (
 from gpuprov.compatibility.packages import PIP, locked_packages, pinned_packages, pip_pin
 from gpuprov.compatibility.toolchains import Toolchain
 from gpuprov.compatibility.verdicts import Hold
-from gpuprov.envs.evidence import read_evidence
-from gpuprov.envs.examination import Examination, read_examination
+from gpuprov.envs.examination import Examination, read_examination, read_inspections
 from gpuprov.envs.lock import Lock
-from gpuprov.envs.locking import current_lock
+from gpuprov.envs.locking import request_for, valid_lock
 from gpuprov.envs.request import EnvRequest
 from gpuprov.envs.requirements import requirement_name
 from gpuprov.errors import redact
@@ -44,7 +43,8 @@ class EnvContents:
     packages: Packages
     lock: Lock | None
     linkage: Examination | None
-    builds: tuple[Build, ...]
+    builds: Mapping[str, Build]
+    """By framework."""
     inspected: Mapping[str, Inspection]
     toolchain: Toolchain
     sources: Mapping[str, Source]
@@ -72,10 +72,10 @@ class EnvContents:
     @cached_property
     def framework_packages(self) -> set[str]:
         """Those whose GPU code is judged as a framework's."""
-        return {name for build in self.builds for name in GPU_PACKAGES.get(build.package, ())}
+        return {name for framework in self.builds for name in GPU_PACKAGES.get(framework, ())}
 
     def cuda_of(self, framework: str) -> str | None:
-        return next((cuda_version(b.runtime) for b in self.builds if b.package == framework), None)
+        return cuda_version(self.builds[framework].runtime) if framework in self.builds else None
 
     def is_optional(self, name: str) -> bool:
         return name in table("packages")["optional"] and name not in self.named
@@ -100,17 +100,18 @@ class EnvContents:
 
 
 def stored_contents(request: EnvRequest) -> EnvContents:
-    """With the stored lock, unless it is stale."""
-    site, name, arch = request.site, request.name, request.arch
-    lock = current_lock(site, name, arch)
-    return read_contents(request, lock, read_examination(site, name, arch, lock) if lock else None)
+    """With the stored lock, unless it is stale for the declared hardware."""
+    if request.lock_path.exists():
+        declared = request_for(request.site, request.name, request.arch)
+        if lock := valid_lock(declared):
+            return read_contents(request, lock, read_examination(request, lock))
+    return read_contents(request, None, None)
 
 
 def read_contents(
     request: EnvRequest, lock: Lock | None, linkage: Examination | None
 ) -> EnvContents:
-    site, name, arch = request.site, request.name, request.arch
-    env, spec, sources = request.env, request.spec, request.sources
+    site, env, spec, sources = request.site, request.env, request.spec, request.sources
     platform = request.target.platform or (lock and lock.target.platform) or "linux-64"
     if lock:
         found = locked_packages(lock)
@@ -118,7 +119,7 @@ def read_contents(
         found = pinned_packages(spec, request.channels.names, platform)
         found += [package for source in sources.values() for package in pip_pin(source.wheel or "")]
     packages = {package.name: package for package in found}
-    steps = site.profiles[env.profile].steps_on(arch) if env.profile else ()
+    steps = site.profiles[env.profile].steps_on(request.arch) if env.profile else ()
     toolchain = Toolchain.of(steps).then((), spec.variables)
 
     builds = {b.package: b for b in installed_builds(packages, platform, site.hardware)}
@@ -130,7 +131,7 @@ def read_contents(
             builds[package] = _declared(package, env, toolchain)
 
     inspected = {}
-    for package, (version, inspection) in read_evidence(site, name, arch).items():
+    for package, (version, inspection) in read_inspections(request).items():
         if package in builds and _is_inspection_of(version, builds[package]):
             builds[package] = _with_inspection(builds[package], version, inspection)
             inspected[package] = inspection
@@ -146,8 +147,7 @@ def read_contents(
         for package, source in sources.items()
         if not source.wheel
     }
-    built = tuple(builds.values())
-    return EnvContents(request, packages, lock, linkage, built, inspected, toolchain, compiled)
+    return EnvContents(request, packages, lock, linkage, builds, inspected, toolchain, compiled)
 
 
 def _is_compiled(name: str, packages: Packages, lock: Lock | None) -> bool:
@@ -165,10 +165,8 @@ def _with_binaries(build: Build, linkage: Examination) -> Build:
         is_cpu = names and not parts and linkage.unread.keys().isdisjoint(names)
         return replace(build, is_read=True, runtime=CPU if is_cpu else build.runtime)
     seen = _runtime_of(Inspection(code).all_code, parts[0].cuda)
-    named = build.runtime
-    agrees = (
-        named and named.kind == seen.kind and (named.version or "").startswith(seen.version or "")
-    )
+    named = build.runtime or seen
+    agrees = named.kind == seen.kind and (named.version or "").startswith(seen.version or "")
     return replace(build, is_read=True, code=code, runtime=named if agrees else seen)
 
 

@@ -7,8 +7,7 @@ from functools import cached_property
 from itertools import filterfalse
 
 from gpuprov.hardware.libraries import LIBSTDCXX, is_cuda_library, is_system_library, stem
-from gpuprov.linking.clashes import clashes
-from gpuprov.linking.evidence import Linkage, Part, VendorLibrary
+from gpuprov.linking.evidence import Clash, Linkage, Part, VendorLibrary
 from gpuprov.linking.loader import Load, Preload, Process
 from gpuprov.linking.objects import SharedObject
 from gpuprov.linking.parts import describe, is_for_gpus, own_code, parts_to_store
@@ -18,6 +17,11 @@ from gpuprov.node.binaries.code import in_order
 from gpuprov.node.binaries.gaps import is_plug_in
 
 _USUAL_MAIN = r"_C|_C_stable\w*|_core|\w+_pybind11_state|_pywrap_tensorflow_internal"
+# Namespace packages share an __init__.py, and many wheels ship tests and scripts by mistake.
+_HARMLESS_CLASH = re.compile(
+    r".*/(__init__|conftest|setup)\.py|[^/]+/[^/]+\.py"
+    r"|[^/]+/(tests?|docs?|examples?|scripts|benchmarks?|build)/.*"
+)
 
 
 def link(prefix: Prefix) -> Linkage:
@@ -30,7 +34,7 @@ def link(prefix: Prefix) -> Linkage:
         if package.name in ("torch", "pytorch"):
             torch = linker.process
     lacking = sorted({p.package for p in parts if p.opens or any(map(is_cuda_library, p.outside))})
-    on_gpu, overlaps = {part.package for part in parts if part.gpu}, tuple(clashes(prefix))
+    on_gpu, overlaps = {part.package for part in parts if part.gpu}, tuple(_clashes(prefix))
     return Linkage(
         binaries=len(prefix.owner),
         parts=tuple(sorted(parts, key=lambda part: part.package)),
@@ -53,26 +57,25 @@ class _PackageLinker:
         self.prefix = prefix
         self.package = package
         self.torch = torch
-        is_add_on = package.always_requires("torch") or any(
-            map(links_torch, package.manifest.objects)
-        )
+        objects = package.manifest.objects
+        is_add_on = package.always_requires("torch") or any(map(links_torch, objects))
         self.process = torch.fork() if torch and is_add_on else Process.of_python(prefix)
 
     def parts(self, roots: Sequence[SharedObject]) -> list[Part]:
         initial, opened = self.process, {root: self._open(root) for root in roots}
-        loads = {r: load for r, (_, load) in opened.items() if not self._is_optional(r, load)}
+        loads = {root: load for root, load in opened.items() if not self._is_optional(root, load)}
         families = Counter(map(family_name, loads))
         main = self._main_families(loads, families)
         parts = []
         for root in sorted(loads, key=lambda root: (family_name(root) not in main, root.path)):
             family = family_name(root)
-            process, load = opened[root] if self.process is initial else self._open(root)
-            part = describe(process, load, self.package, self._hosts, self._preloaded)
+            load = loads[root] if self.process is initial else self._open(root)
+            part = describe(load, self._hosts, self._preloaded)
             variant_of = _short(family) if families[family] > 1 else None
             parts.append(part.model_copy(update={"main": family in main, "variant_of": variant_of}))
             # What a main part has loaded is there for the others, and is reported once.
             if family in main and not variant_of and root.is_extension:
-                self.process = process
+                self.process = load.process
         return parts_to_store(parts)
 
     def _is_optional(self, root: SharedObject, load: Load) -> bool:
@@ -80,12 +83,10 @@ class _PackageLinker:
         is_conda_library = not self.package.is_wheel and not root.is_extension
         return is_conda_library and any(map(is_cuda_library, load.outside))
 
-    def _open(self, root: SharedObject) -> tuple[Process, Load]:
+    def _open(self, root: SharedObject) -> Load:
         if ".so" not in root.name:
-            process = Process(self.prefix)
-            return process, process.open(root, lambda _: None)
-        process = self.process.fork()
-        return process, process.open(root, self._preloaded)
+            return Process(self.prefix).open(root, lambda _: None)
+        return self.process.fork().open(root, self._preloaded)
 
     def _main_families(self, loads: dict[SharedObject, Load], families: Counter[str]) -> set[str]:
         """The binaries that a package needs: its largest GPU user, and its core extension."""
@@ -129,9 +130,8 @@ class _PackageLinker:
                 return Preload(path)
             if "cuda-pathfinder" in self.package.requires:  # it searches all of the env
                 return Preload(path)
-            if owner in self._dependencies or (
-                self.torch and library in self.torch.loaded.values()
-            ):
+            is_torchs = self.torch and library in self.torch.loaded.values()
+            if owner in self._dependencies or is_torchs:
                 return Preload(path, indirect=True)
         return None
 
@@ -166,18 +166,28 @@ def _needed_by(prefix: Prefix, names: set[str]) -> dict[str, list[str]]:
     }
 
 
+def _clashes(prefix: Prefix) -> Iterator[Clash]:
+    """Packages that overwrite each other's files."""
+    writers: dict[str, tuple[str, int]] = {}
+    shared = defaultdict(list)
+    for package in prefix.packages.values():
+        for path, checksum in package.manifest.checksums.items():
+            first, theirs = writers.setdefault(path, (package.name, checksum))
+            if theirs != checksum and not _HARMLESS_CLASH.fullmatch(path):
+                shared[first, package.name].append(path)
+    for pair, paths in shared.items():
+        example = min(paths, key=lambda path: (path.endswith(".py"), path))
+        is_binary = not example.endswith(".py")
+        yield Clash(packages=pair, count=len(paths), example=_short(example), binary=is_binary)
+
+
 def _vendors(prefix: Prefix) -> Iterator[VendorLibrary]:
     held: defaultdict[tuple[str, str], list[SharedObject]] = defaultdict(list)
     for binary, package in prefix.owner.items():
         if binary.soname and is_cuda_library(binary.soname):
             held[package.name, stem(binary.soname)].append(binary)
-    for (package_name, _), binaries in sorted(held.items()):
-        targets = {target for each in binaries if each.code for target in each.code.counts}
+    for (name, _), binaries in sorted(held.items()):
+        targets = in_order(target for each in binaries if each.code for target in each.code.counts)
         sonames = sorted({each.soname or "" for each in binaries})
         folder = prefix.place(binaries[0].path).rpartition("/")[0]
-        yield VendorLibrary(
-            package=package_name,
-            folder=folder,
-            sonames=sonames,
-            targets=" ".join(in_order(targets)),
-        )
+        yield VendorLibrary(package=name, folder=folder, sonames=sonames, targets=" ".join(targets))
