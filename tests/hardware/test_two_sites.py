@@ -70,10 +70,10 @@ def test_facts_and_operations_see_the_rows_of_their_host_s_site(
     (tmp_path / "deploy.py").write_text(
         "from pyinfra import host\n"
         "from gpuprov.facts.cuda import Cuda\n"
-        "from gpuprov.facts.observe import observe_hardware\n"
+        "from gpuprov.connectors.host_node import HostNode\n"
         "from gpuprov.site import load_site\n"
         "load_site('first.yaml')\n"
-        "print(host.get_fact(Cuda)['gpus'][0]['arch'], observe_hardware(host).gpus[0].arch)\n"
+        "print(host.get_fact(Cuda)['gpus'][0]['arch'], HostNode(host).hardware().gpus[0].arch)\n"
     )
     result = subprocess.run(
         [sys.executable, "-m", "pyinfra", "-y", inventory, "deploy.py"],

@@ -159,8 +159,8 @@ def test_a_module_that_an_own_operation_removes_on_one_node_is_missed_on_another
 @pytest.mark.parametrize(
     ("code", "limit"),
     [
-        ("steps.user_commands(_run_once=True)", "all"),
-        ("steps.user_commands(_if=lambda: 'compute' in host.groups)", "all"),
+        ("steps.user_commands(_run_once=True)", "*"),
+        ("steps.user_commands(_if=lambda: 'compute' in host.groups)", "*"),
         (BY_GROUP, "compute"),
     ],
 )
