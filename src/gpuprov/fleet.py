@@ -22,6 +22,8 @@ from gpuprov.errors import RemoteError
 from gpuprov.inventory import host_data, select
 from gpuprov.probe.frame import Reading, Readings, Section, probe_script, read_answers
 from gpuprov.probe.slurm import SlurmNode
+from gpuprov.probe.state import NodeState
+from gpuprov.progress import progress
 from gpuprov.pyinfra_internals import (
     LocalConnector,
     add_connected_host,
@@ -37,9 +39,6 @@ class Unreached:
     reason: str
     skipped: bool = False
     """Slurm has it down, powered off or busy, so it is unchecked rather than at fault."""
-
-
-Answer = dict[str, Reading] | Unreached
 
 
 class Fleet:
@@ -74,15 +73,15 @@ class Fleet:
     def probe(
         self,
         sections_for: Callable[[str], Sequence[Section]],
-        progress: Callable[[str], object] | None = None,
         nodes: Sequence[str] | None = None,
+        title: str = "",
         timeout: int | None = None,
-    ) -> dict[str, Answer]:
-        """One round trip to each node. `progress` is given each node's name as it is done."""
+    ) -> tuple[dict[str, NodeState], dict[str, Unreached]]:
+        """The nodes that answered one round trip, and the rest. `title` is a progress bar's."""
         seconds = timeout or self.site.probe_timeout
         nodes = self.nodes if nodes is None else nodes
         asked = {node: tuple(sections_for(node)) for node in nodes}
-        answers: dict[str, Answer] = {}
+        answers: dict[str, NodeState | Unreached] = {}
         known: dict[Reading, Reading] = {}
 
         def record(node: str, answer: Readings | Unreached | None) -> None:
@@ -91,15 +90,17 @@ class Fleet:
             elif answer is None or isinstance(answer, Unreached):
                 answers[node] = answer or Unreached(f"no answer within {seconds + SHELL_SECONDS} s")
             else:  # Most nodes answer alike, and then share one copy.
-                answers[node] = {name: known.setdefault(r, r) for name, r in answer.items()}
-            if progress:
-                progress(node)
+                readings = {name: known.setdefault(r, r) for name, r in answer.items()}
+                answers[node] = NodeState(readings, self.site.hardware)
+            advance(node)
 
-        indirect = {node: asked[node] for node in self._cluster.reached_from_login(nodes)}
-        self._cluster.probe_from_login(indirect, seconds, record)
-        rest = [node for node in nodes if node not in answers]
-        in_parallel(lambda node: record(node, self._ask(node, asked[node], seconds)), rest, AT_ONCE)
-        return {node: answers[node] for node in nodes}
+        with progress(title, len(nodes)) as advance:
+            indirect = {node: asked[node] for node in self._cluster.reached_from_login(nodes)}
+            self._cluster.probe_from_login(indirect, seconds, record)
+            rest = [node for node in nodes if node not in answers]
+            in_parallel(lambda n: record(n, self._ask(n, asked[n], seconds)), rest, AT_ONCE)
+        states = {n: answer for n in nodes if isinstance(answer := answers[n], NodeState)}
+        return states, {n: why for n in nodes if isinstance(why := answers[n], Unreached)}
 
     def close(self) -> None:
         for host in self._state.inventory:

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 
 @contextmanager
 def progress(what: str, total: int) -> Iterator[Callable[[str], None]]:
-    """Gives a function to call with each node that is done."""
+    """Gives a function to call with each node that is done. With no `what`, there is no bar."""
     with _bar(what, total, in_bytes=False) as advance:
         yield lambda _node: advance(1)
 
@@ -18,7 +18,7 @@ def byte_progress(what: str, total: int) -> AbstractContextManager[Callable[[int
 
 @contextmanager
 def _bar(what: str, total: int, in_bytes: bool) -> Iterator[Callable[[int], None]]:
-    if not sys.stderr.isatty():
+    if not (what and sys.stderr.isatty()):
         yield lambda _amount: None
         return
     from rich import progress as bars  # Only now, so that cron does not pay for the import.

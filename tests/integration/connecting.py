@@ -23,11 +23,9 @@ from gpuprov.probe.frame import Section
 from gpuprov.site import load_site
 
 def probe(script):
-    answers = fleet.probe(lambda node: [Section("it", script)])
-    return {{
-        node: vars(answer) if isinstance(answer, fleets.Unreached) else answer["it"].text.strip()
-        for node, answer in answers.items()
-    }}
+    states, unreached = fleet.probe(lambda node: [Section("it", script)])
+    answers = {{node: state.readings["it"].text.strip() for node, state in states.items()}}
+    return answers | {{node: vars(why) for node, why in unreached.items()}}
 
 with fleets.connect(load_site(sys.argv[1]), sys.argv[2:]) as fleet:
 {body}

@@ -28,14 +28,15 @@ from gpuprov import fleet
 from gpuprov.findings import Report
 from gpuprov.resources.gpus.hardware import check_hardware
 from gpuprov.resources.gpus.health import HEALTH, check_health
-from gpuprov.probe.state import NodeState
 from gpuprov.report import json
 from gpuprov.site import load_site
 
 site, report = load_site(Path(sys.argv[1])), Report()
 with fleet.connect(site, ["compute"]) as nodes:
-    for node, readings in nodes.probe(lambda _: HEALTH).items():
-        state, name = NodeState(readings), site.class_of[node]
+    states, unreached = nodes.probe(lambda _: HEALTH)
+    assert not unreached
+    for node, state in states.items():
+        name = site.class_of[node]
         report.add(*check_hardware(node, name, site.compute[name], state))
         report.add(*check_health(node, state, nodes.slurm_nodes()[node]))
 print(json.render(report))

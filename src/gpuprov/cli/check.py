@@ -86,26 +86,21 @@ def _ask_nodes(site: Site, classes: Collection[str]) -> dict[str, Target]:
     with warnings.catch_warnings(action="ignore"):
         patch_standard_library()
     from gpuprov.fleet import connect
-    from gpuprov.probe.state import HARDWARE, NodeState
+    from gpuprov.probe.state import HARDWARE
+    from gpuprov.resources.recorded import RecordedNode
 
     try:
         with connect(site, classes) as fleet:
-            answers = fleet.probe(lambda _node: HARDWARE)
+            states, unreached = fleet.probe(lambda _: HARDWARE)
     except GpuprovError as error:
         click.echo(error, err=True)
         return {}
-    seen = {
-        n: NodeState(a, site.hardware).target for n, a in answers.items() if isinstance(a, dict)
-    }
     for name in classes:
-        first = site.compute[name].nodes[0]
-        answer = answers[first]
-        if not isinstance(answer, dict) and seen.keys().isdisjoint(site.compute[name].nodes):
-            click.echo(f"No node of class {name} answered. {first}: {answer.reason}", err=True)
-    return {
-        name: class_target(site.compute[name], lambda nodes: [seen[n] for n in nodes if n in seen])
-        for name in classes
-    }
+        if states.keys().isdisjoint(nodes := site.compute[name].nodes):
+            cause = f"{nodes[0]}: {unreached[nodes[0]].reason}"
+            click.echo(f"No node of class {name} answered. {cause}", err=True)
+    observer = RecordedNode("", states).observe
+    return {name: class_target(site.compute[name], observer) for name in classes}
 
 
 def _print_matrix(results: Results, today: Results) -> None:

@@ -1,6 +1,7 @@
 """`gpuprov drift`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -31,9 +32,7 @@ def command(
     save: Path | None,
     since: Path | None,
     origin: Path | None,
-    as_json: bool,
-    html: Path | None,
-    prometheus: Path | None,
+    **reports: Any,
 ) -> None:
     """Show how nodes differ from the site file, from their peers and from the past.
 
@@ -55,6 +54,5 @@ def command(
         write(save, snapshot.dumps())
     drift = Drift(site, snapshot)
     report = drift.report(nodes, earlier)
-    targets = drift.targets if html else None
-    status = emit(site, report, as_json, html, prometheus, targets=targets, taken=snapshot.taken)
-    click.get_current_context().exit(status)
+    targets = drift.targets if reports["html"] else None
+    raise SystemExit(emit(site, report, **reports, targets=targets, taken=snapshot.taken))

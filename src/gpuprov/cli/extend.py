@@ -17,10 +17,8 @@ from gpuprov.discovery.sites import with_groups, with_unsorted
 from gpuprov.discovery.slurm_conf import gres_conf, slurm_conf
 from gpuprov.errors import GpuprovError, InputError, RemoteError, redact
 from gpuprov.findings import printable
-from gpuprov.fleet import Fleet, Unreached, connect
+from gpuprov.fleet import Fleet, connect
 from gpuprov.node.atomic import replacing
-from gpuprov.probe.state import NodeState
-from gpuprov.progress import progress
 from gpuprov.resources.profiles.probe import LoadedProfile, parse_profile
 from gpuprov.resources.profiles.script import section_for
 from gpuprov.resources.recorded import RecordedNode
@@ -34,19 +32,9 @@ _COLOURS = {"+": "green", "-": "red", "cannot work": "red", "unknown": "magenta"
 
 
 def read_nodes(fleet: Fleet, nodes: Sequence[str]) -> dict[str, Found]:
-    with progress("Reading nodes", len(nodes)) as advance:
-        answers = fleet.probe(lambda _: SECTIONS, advance, nodes)
-    return {
-        node: found(
-            node,
-            answer.reason
-            if isinstance(answer, Unreached)
-            else NodeState(answer, fleet.site.hardware),
-            fleet.slurm_nodes().get(node),
-            fleet.site.hardware,
-        )
-        for node, answer in answers.items()
-    }
+    states, unreached = fleet.probe(lambda _: SECTIONS, nodes, "Reading nodes")
+    slurm, tables = fleet.slurm_nodes(), fleet.site.hardware
+    return {n: found(n, states.get(n) or unreached[n].reason, slurm.get(n), tables) for n in nodes}
 
 
 def extend(site: Site, nodes: Sequence[str], dry: bool) -> int:

@@ -2,15 +2,16 @@
 
 import click
 
-from gpuprov import fleet
 from gpuprov.cli.arguments import site_argument
 from gpuprov.findings import printable
+from gpuprov.fleet import connect
 from gpuprov.probe.frame import Section
-from gpuprov.probe.state import HARDWARE, NodeState
+from gpuprov.probe.state import HARDWARE
 from gpuprov.report.guide import Seen, render
 from gpuprov.resources.profiles.probe import parse_profile
 from gpuprov.resources.profiles.script import profiles_on, section_for
 from gpuprov.site import Site
+from gpuprov.topology import Topology
 
 _TRIES_PER_CLASS = 3
 
@@ -37,21 +38,18 @@ def _ask_nodes(site: Site) -> Seen:
         arch = site.arch_of(site.class_of[node])
         return {(name, arch): section_for(site, name, arch) for name in profiles_on(site, arch)}
 
-    seen = Seen()
-    with fleet.connect(site) as nodes:
-        awake = {
-            name: [node for node in spec.nodes if not nodes.skip_reason(node)]
-            for name, spec in site.compute.items()
-        }
-        for turn in range(_TRIES_PER_CLASS):
-            left = (names[turn:] for name, names in awake.items() if name not in seen.hardware)
-            asked = [names[0] for names in left if names]
-            answers = nodes.probe(lambda node: [*HARDWARE, *profiles(node).values()], nodes=asked)
-            for node, answer in answers.items():
-                if not isinstance(answer, fleet.Unreached):
-                    seen.hardware[site.class_of[node]] = NodeState(answer, site.hardware)
-                    for key, section in profiles(node).items():
-                        seen.profiles.setdefault(key, parse_profile(answer[section.name]))
+    seen, tried = Seen(), set[str]()
+    with connect(site) as fleet:
+        topology = Topology(site, lambda node: node not in tried and not fleet.skip_reason(node))
+        for _ in range(_TRIES_PER_CLASS):
+            left = (spec.nodes for name, spec in site.compute.items() if name not in seen.hardware)
+            asked = list(filter(None, map(topology.first, left)))
+            states, unreached = fleet.probe(lambda n: [*HARDWARE, *profiles(n).values()], asked)
+            tried.update(unreached)
+            for node, state in states.items():
+                seen.hardware[site.class_of[node]] = state
+                for key, section in profiles(node).items():
+                    seen.profiles.setdefault(key, parse_profile(state.reading(section)))
     return seen
 
 

@@ -13,8 +13,8 @@ from gpuprov.envs.locking import request_for, staleness
 from gpuprov.envs.targets import Observer
 from gpuprov.errors import GpuprovError, InputError, did_you_mean
 from gpuprov.fleet import connect
-from gpuprov.hardware.target import Target
-from gpuprov.probe.state import HARDWARE, NodeState
+from gpuprov.probe.state import HARDWARE
+from gpuprov.resources.recorded import RecordedNode
 from gpuprov.site import Site
 from gpuprov.solving import Examiner, choose
 
@@ -108,11 +108,9 @@ def _check_package_names(site: Site, envs: list[tuple[str, str]], packages: set[
 
 def _node_observer(site: Site) -> Observer:
     @cache
-    def hardware() -> dict[str, Target]:
+    def recorded() -> RecordedNode:
         with connect(site, ["compute"]) as fleet:
-            answers = fleet.probe(lambda _node: HARDWARE)
-        return {
-            n: NodeState(a, site.hardware).target for n, a in answers.items() if isinstance(a, dict)
-        }
+            states, _ = fleet.probe(lambda _: HARDWARE)
+        return RecordedNode("", states)
 
-    return lambda nodes: [hardware()[node] for node in nodes if node in hardware()]
+    return lambda nodes: recorded().observe(nodes)

@@ -1,8 +1,8 @@
 """Nodes, and the hardware that is declared for them."""
 
 import re
-from collections.abc import Iterable
-from typing import Annotated, Any, Self
+from collections.abc import Hashable, Iterable
+from typing import Annotated, Any, Self, TypeVar
 
 from ClusterShell.NodeSet import NodeSet, NodeSetException
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, PrivateAttr
@@ -16,6 +16,8 @@ from gpuprov.site.values import Line, Many, Model, Name, Version, Word, shaped
 
 LOCAL = "@local"
 MAX_NODES = 100_000
+
+_Value = TypeVar("_Value", bound=Hashable)
 
 
 def expand(ranges: Any) -> tuple[str, ...]:
@@ -42,6 +44,14 @@ def fold(nodes: Iterable[str]) -> str:
     names = set(nodes)
     folded = str(NodeSet.fromlist(names - {LOCAL}))
     return ",".join(filter(None, [LOCAL if LOCAL in names else "", folded]))
+
+
+def by_value(pairs: Iterable[tuple[str, _Value]]) -> dict[_Value, list[str]]:
+    """From the names of nodes or classes, each with a value, to the names that share each value."""
+    names: dict[_Value, list[str]] = {}
+    for name, value in pairs:
+        names.setdefault(value, []).append(name)
+    return names
 
 
 def _size_bound(text: str) -> int:

@@ -4,12 +4,11 @@ import time
 from collections.abc import Callable, Container, Sequence
 from functools import cache
 
-from gpuprov import fleet
+from gpuprov.fleet import Fleet
 from gpuprov.probe.frame import Reading, Section
 from gpuprov.probe.mounts import MOUNTS
 from gpuprov.probe.slurm import nodes_section, parse_nodes
 from gpuprov.probe.state import SYSTEM
-from gpuprov.progress import progress
 from gpuprov.resources import registry
 from gpuprov.resources.envs.probe import hashes_section
 from gpuprov.site import Site
@@ -36,7 +35,7 @@ def questions(
     return sections_for
 
 
-def take_snapshot(nodes: fleet.Fleet, deep: bool) -> Snapshot:
+def take_snapshot(nodes: Fleet, deep: bool) -> Snapshot:
     site = nodes.site
     snapshot = Snapshot(site.name, time.time(), deep=deep, limited=nodes.nodes != site.nodes)
     answers, slurm = snapshot.answers, nodes.slurm_nodes()
@@ -48,17 +47,16 @@ def take_snapshot(nodes: fleet.Fleet, deep: bool) -> Snapshot:
         sections_for: Callable[[str], Sequence[Section]],
         timeout: int | None = None,
     ) -> None:
-        with progress(what, len(which)) as advance:
-            said = nodes.probe(sections_for, advance, which, timeout)
-        for node, answer in said.items():
-            if not isinstance(answer, fleet.Unreached):
-                readings = {name: normalized(name, reading) for name, reading in answer.items()}
-                answers[node] = {**answers.get(node, {}), **readings}
-            elif node in answers:
-                lost = Reading("error", None, answer.reason)
+        states, unreached = nodes.probe(sections_for, which, what, timeout)
+        for node, state in states.items():
+            readings = {name: normalized(name, each) for name, each in state.readings.items()}
+            answers[node] = {**answers.get(node, {}), **readings}
+        for node, why in unreached.items():
+            if node in answers:
+                lost = Reading("error", None, why.reason)
                 answers[node] = {**answers[node], **{s.name: lost for s in sections_for(node)}}
             else:
-                snapshot.unreached[node] = answer.reason
+                snapshot.unreached[node] = why.reason
 
     awake = {node for node in nodes.nodes if not nodes.skip_reason(node)}
     ask("Reading nodes", nodes.nodes, questions(site, awake, deep, ask_slurm=not slurm))

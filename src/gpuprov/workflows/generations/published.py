@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpuprov.errors import GpuprovError, InputError, RemoteError, did_you_mean
-from gpuprov.fleet import Fleet, Unreached
+from gpuprov.fleet import Fleet
 from gpuprov.node.agent.generations import Generation, Generations, list_generations
 from gpuprov.node.agent.slurm import queue_age
 from gpuprov.node.layout import EnvPaths
@@ -65,10 +65,11 @@ def survey_usage(fleet: Fleet, envs: Sequence[Published]) -> Usage:
         usage.oldest_job = (queue.submitted, queue.oldest_job) if queue.oldest_job else None
         if queue.hides_jobs:
             usage.blind_spots.append(BlindSpot("Slurm hides other users' jobs"))
-    unanswered = []
-    for node, answer in fleet.probe(lambda _: [Section.from_file("usage", root=site.root)]).items():
-        if not isinstance(answer, Unreached) and answer["usage"].status == "ok":
-            usage.add_processes(node, answer["usage"].text, has_queue=bool(site.scheduler))
+    section, unanswered = Section.from_file("usage", root=site.root), []
+    states, _ = fleet.probe(lambda _: [section])
+    for node in fleet.nodes:
+        if node in states and (reading := states[node].reading(section)).status == "ok":
+            usage.add_processes(node, reading.text, has_queue=bool(site.scheduler))
         elif node in site.login_nodes or (node in site.class_of and not site.scheduler):
             unanswered.append(node)  # the queue speaks for the others
     if unanswered:
