@@ -3,7 +3,6 @@
 import json
 import re
 import warnings
-from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
@@ -17,6 +16,7 @@ from gpuprov.envs.targets import class_target
 from gpuprov.errors import GpuprovError, InputError
 from gpuprov.hardware.target import Target
 from gpuprov.site import Site
+from gpuprov.site.nodes import by_value
 
 Results = Mapping[tuple[str, str], Result]
 
@@ -123,9 +123,7 @@ def _print_matrix(results: Results, today: Results) -> None:
 
 def _print_reasons(results: Results) -> None:
     """Classes with the same answer share a line, and the worst come last."""
-    classes = defaultdict(list)
-    for (env, name), result in results.items():
-        classes[env, result].append(name)
+    classes = by_value((name, (env, result)) for (env, name), result in results.items())
     click.echo()
     for env, result in sorted(classes, key=lambda key: list(_COLOURS).index(key[1].verdict)):
         line = f"{env} on {', '.join(classes[env, result])}: {result}"
@@ -133,10 +131,8 @@ def _print_reasons(results: Results) -> None:
 
 
 def _print_coverage(results: Results) -> None:
-    classes = defaultdict(list)
-    for (env, name), result in results.items():
-        classes[env, result.examined, result.unexamined].append(name)
+    alike = by_value((name, (env, r.examined, r.unexamined)) for (env, name), r in results.items())
     click.echo()
-    for (env, examined, unexamined), names in classes.items():
+    for (env, examined, unexamined), names in alike.items():
         rest = f" Not examined: {listed(unexamined)}." if unexamined else ""
         click.secho(f"{env} on {', '.join(names)}: examined {examined}.{rest}", dim=True)

@@ -23,7 +23,7 @@ from gpuprov.report.folding import natural_order
 from gpuprov.site import load_site
 from gpuprov.site.locate import site_file
 from gpuprov.site.model import SCHEMA
-from gpuprov.site.nodes import expand, fold
+from gpuprov.site.nodes import by_value, expand, fold
 from gpuprov.site.yamlfile import parse_yaml
 
 _PATH = click.Path(path_type=Path)
@@ -81,9 +81,8 @@ def _new_site(
     hosts = read_inventory(ansible) if ansible else Hosts()
     login, nodes = login or fold(hosts.login), nodes or hosts.compute
     if not login and (partition or not nodes):
-        raise click.UsageError(
-            "name a --login node" + ("" if partition else ", NODES or --ansible")
-        )
+        otherwise = "" if partition else ", NODES or --ansible"
+        raise click.UsageError(f"name a --login node{otherwise}")
     keys: dict[str, Any] = {
         "schema": SCHEMA,
         "name": name or re.split(r"[-_]?login|[.,\[]", login)[0] or "cluster",
@@ -148,8 +147,8 @@ def _chosen(
 
 
 def _left_out(found: Sequence[Found], hosts: Hosts) -> Iterator[str]:
-    missing = [each for each in found if each.unread and not each.slurm]
-    for reason in dict.fromkeys(each.unread for each in missing):
-        yield f"{fold(e.name for e in missing if e.unread == reason)}: left out: {reason}"
+    unknown = ((each.name, each.unread) for each in found if each.unread and not each.slurm)
+    for reason, names in by_value(unknown).items():
+        yield f"{fold(names)}: left out: {reason}"
     if hosts.sets_routes:
         yield "The inventory's addresses, ports and users are not used. Put them in ~/.ssh/config."

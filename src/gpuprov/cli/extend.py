@@ -24,7 +24,7 @@ from gpuprov.resources.profiles.script import section_for
 from gpuprov.resources.recorded import RecordedNode
 from gpuprov.resources.root.probe import Installed, installed_section, parse_installed
 from gpuprov.site import Site
-from gpuprov.site.nodes import NodeClass, fold
+from gpuprov.site.nodes import NodeClass, by_value, fold
 from gpuprov.site.yamlfile import parse_yaml, read_text
 from gpuprov.topology import Topology
 
@@ -53,7 +53,8 @@ def extend(site: Site, nodes: Sequence[str], dry: bool) -> int:
         effects = list(_effects(grown, placed, seen, fleet))
     if groups and not dry:
         _replace(site.path, before, after)
-    _section("Nodes", _placements(site, grown, [seen[node] for node in nodes]))
+    alike = by_value((node, _placement(site, grown, seen[node])) for node in nodes)
+    _section("Nodes", (printable(f"{fold(names)}: {text}") for text, names in alike.items()))
     _section(f"{'Would edit' if dry else 'Edited'} {site.path}", _diff(before, after))
     _section("Envs", (click.style(printable(str(e)), fg=_COLOURS.get(e.verdict)) for e in effects))
     if site.scheduler:
@@ -70,12 +71,10 @@ def _is_vague(spec: NodeClass) -> bool:
 
 
 def _sorted(site: Site, new: list[Found], seen: Mapping[str, Found], fleet: Fleet) -> list[Group]:
-    existing = {
-        name: completed(
-            spec, next((seen[n] for n in spec.nodes if n in seen and seen[n].state), None)
-        )
-        for name, spec in site.compute.items()
-    }
+    existing = {}
+    for name, spec in site.compute.items():
+        peers = (seen[node] for node in spec.nodes if node in seen and seen[node].state)
+        existing[name] = completed(spec, next(peers, None))
     partition = site.scheduler.partition if site.scheduler else None
     groups = sort_nodes(new, existing, fleet.slurm_nodes(), partition)
     for group in groups:
@@ -117,22 +116,18 @@ def _installed(site: Site, new_node: str | None, fleet: Fleet) -> Installed:
     return views[0] if views else Installed(problem="no node could be asked")
 
 
-def _placements(before: Site, after: Site, nodes: Sequence[Found]) -> Iterator[str]:
-    alike: dict[str, list[str]] = {}
-    for node in nodes:
-        name = after.class_of.get(node.name)
-        if name is None:
-            text = "left out"
-        elif node.name in before.class_of:
-            text = f"already in class {name}"
-        elif name in before.compute:
-            text = f"added to class {name}"
-        else:
-            age = "" if after.arch_of(name) in before.archs else "new "
-            text = f"new class {name}, of the {age}arch {after.arch_of(name)}"
-        unread = f" (not read: {node.unread})" if node.unread else ""
-        alike.setdefault(text + unread, []).append(node.name)
-    return (printable(f"{fold(names)}: {text}") for text, names in alike.items())
+def _placement(before: Site, after: Site, node: Found) -> str:
+    name = after.class_of.get(node.name)
+    if name is None:
+        text = "left out"
+    elif node.name in before.class_of:
+        text = f"already in class {name}"
+    elif name in before.compute:
+        text = f"added to class {name}"
+    else:
+        age = "" if after.arch_of(name) in before.archs else "new "
+        text = f"new class {name}, of the {age}arch {after.arch_of(name)}"
+    return f"{text} (not read: {node.unread})" if node.unread else text
 
 
 def _diff(before: str, after: str) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """`gpuprov lock`."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache, partial
 
@@ -16,6 +15,7 @@ from gpuprov.fleet import connect
 from gpuprov.probe.state import HARDWARE
 from gpuprov.resources.recorded import RecordedNode
 from gpuprov.site import Site
+from gpuprov.site.nodes import by_value
 from gpuprov.solving import Examiner, choose
 
 _EVERYTHING = "*"
@@ -49,9 +49,8 @@ def command(
         raise InputError("--check and --update do not go together")
     for name in set(names) - site.envs.keys():
         raise InputError(f'{site.path} has no env "{name}".{did_you_mean(name, site.envs)}')
-    wanted = [
-        (n, arch) for arch in site.archs for n in site.envs_on(arch) if n in (names or site.envs)
-    ]
+    envs = [(name, arch) for arch in site.archs for name in site.envs_on(arch)]
+    wanted = [(name, arch) for name, arch in envs if not names or name in names]
     if check:
         raise SystemExit(max((_check(site, name, arch) for name, arch in wanted), default=0))
     _check_package_names(site, wanted, set(update) - {_EVERYTHING})
@@ -84,19 +83,16 @@ def _lock(
     examiner = Examiner(request, partial(click.echo, err=True)) if read else None
     choice = choose(request, observer, examiner, update, _EVERYTHING in update)
     changes = list(differences(before, choice.lock)) if before else []
-    summary = f"locked {len(choice.lock.versions())} packages"
-    click.echo(
-        f"{request.label}: {summary if not before else 'changed' if changes else 'unchanged'}"
-    )
+    summary = "changed" if changes else "unchanged"
+    if not before:
+        summary = f"locked {len(choice.lock.versions())} packages"
+    click.echo(f"{request.label}: {summary}")
     for line in (*changes, *choice.held_back):
         click.echo(f"  {line}")
-    classes = defaultdict(list)
-    for class_name, result in choice.results.items():
+    for result, classes in by_value(choice.results.items()).items():
         if result.verdict != "works":
-            classes[result].append(class_name)
-    for result, names in classes.items():
-        click.echo(f"{name} on {', '.join(names)}: {result}", err=True)
-    return int(any(result.verdict == "fails" for result in classes))
+            click.echo(f"{name} on {', '.join(classes)}: {result}", err=True)
+    return int(any(result.verdict == "fails" for result in choice.results.values()))
 
 
 def _check_package_names(site: Site, envs: list[tuple[str, str]], packages: set[str]) -> None:

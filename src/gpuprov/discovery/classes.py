@@ -1,16 +1,16 @@
 """Sorting nodes into classes: those that a site has, or new ones."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from gpuprov.discovery.found import Found
-from gpuprov.discovery.names import cpu_word, first_free, gpu_word
+from gpuprov.discovery.names import claim, cpu_word, gpu_word
 from gpuprov.findings import Finding
 from gpuprov.probe.slurm import SlurmNode
 from gpuprov.resources.gpus.hardware import check_hardware
 from gpuprov.site.consistency import RESERVED_GROUPS
-from gpuprov.site.nodes import NodeClass, fold
+from gpuprov.site.nodes import NodeClass, by_value, fold
 
 
 @dataclass
@@ -62,7 +62,8 @@ def sort_nodes(
             members[next(iter(keys)) if len(keys) == 1 else _slurm_key(each.slurm)].append(each)
     groups = [Group(found, key if isinstance(key, str) else "") for key, found in members.items()]
     for group in groups:
-        group.notes += _unread_notes(group.members)
+        for why, names in by_value((m.name, m.unread) for m in group.members if m.unread).items():
+            group.notes.append(f"{fold(names)}: not read, and classed from what Slurm says: {why}")
     _declare([group for group in groups if not group.name], existing, partition)
     return groups
 
@@ -87,24 +88,17 @@ def _fits(node: Found, name: str, spec: NodeClass) -> bool:
     return not any(isinstance(o, Finding) and not o.check.endswith(".driver") for o in outcomes)
 
 
-def _unread_notes(members: Sequence[Found]) -> Iterator[str]:
-    for reason in dict.fromkeys(each.unread for each in members if each.unread):
-        nodes = fold(each.name for each in members if each.unread == reason)
-        yield f"{nodes}: not read, and classed from what Slurm says: {reason}"
-
-
 def _declare(new: list[Group], existing: Mapping[str, NodeClass], partition: str | None) -> None:
-    archs = _archs(new, existing)
+    taken = {*RESERVED_GROUPS, *existing, *(spec.arch or "" for spec in existing.values())}
+    archs = _archs(new, existing, taken)
     words = [gpu_word(gpu).lower() if (gpu := g.members[0].gpu) else "cpu" for g in new]
     repeats = Counter([*words, *(gpu_word(s.gpu).lower() for s in existing.values() if s.gpu)])
-    taken = {*RESERVED_GROUPS, *existing, *(s.arch or "" for s in existing.values()), *archs}
     for group, word, arch in zip(new, words, archs, strict=True):
         first = group.members[0]
         long = f"{word}-{arch.removesuffix('-cpu')}"
         counted = [f"{long}-x{first.gpu.count}"] if first.gpu else []
         choices = [*([word] if repeats[word] == 1 else []), long, *counted]
-        group.name = first_free(choices, taken)
-        taken.add(group.name)
+        group.name = claim(choices, taken)
         shared = all(partition in each.slurm.partitions for each in group.members if each.slurm)
         group.spec = NodeClass.model_construct(
             nodes=group.nodes,
@@ -119,14 +113,13 @@ def _declare(new: list[Group], existing: Mapping[str, NodeClass], partition: str
             group.notes.append("Declare its cpu, glibc and driver, or deploy when a node is up.")
 
 
-def _archs(new: Sequence[Group], existing: Mapping[str, NodeClass]) -> list[str]:
+def _archs(new: Sequence[Group], existing: Mapping[str, NodeClass], taken: set[str]) -> list[str]:
     """An arch for each CPU and GPU vendor. An unread class gets its own, so it blocks none."""
     known: dict[Hashable, str] = {}
     for spec in existing.values():
         # An arch that is named after its class cannot hold another class.
         if spec.cpu and spec.arch and spec.arch not in existing:
             known.setdefault((spec.cpu, spec.gpu.vendor if spec.gpu else None), spec.arch)
-    taken = {*RESERVED_GROUPS, *existing, *(spec.arch or "" for spec in existing.values())}
     archs = {}
     for index, group in sorted(enumerate(new), key=lambda pair: _rank(pair[1].members[0])):
         first = group.members[0]
@@ -135,8 +128,7 @@ def _archs(new: Sequence[Group], existing: Mapping[str, NodeClass]) -> list[str]
             model = first.state.cpu.model if first.state else None
             word = cpu_word(first.cpu, model) if first.cpu else "unknown"
             kind = (first.vendor or "cpu") if first.state else "unread"
-            known[key] = first_free([word, f"{word}-{kind}"], taken)
-            taken.add(known[key])
+            known[key] = claim([word, f"{word}-{kind}"], taken)
         archs[index] = known[key]
     return [archs[index] for index in range(len(new))]
 
@@ -148,10 +140,7 @@ def _rank(node: Found) -> tuple[bool, bool]:
 
 def _common_value(group: Group, key: str) -> str | None:
     """The value that all members share, if any. The deploy would fail a node that differs."""
-    nodes = defaultdict(list)
-    for member in group.members:
-        if value := getattr(member, key):
-            nodes[value].append(member.name)
+    nodes = by_value((each.name, value) for each in group.members if (value := getattr(each, key)))
     if len(nodes) > 1:
         sides = ", ".join(f"{value} on {fold(names)}" for value, names in nodes.items())
         group.notes.append(f"No {key} is declared, as they differ: {sides}")

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 
 from gpuprov.hardware.cpu import known_cpus
 from gpuprov.site.nodes import Gpu
@@ -38,7 +38,9 @@ def gpu_word(gpu: Gpu) -> str:
     return re.sub(r"[^A-Za-z0-9]", "", name) or "gpu"
 
 
-def first_free(choices: list[str], taken: Container[str]) -> str:
-    """The first choice that is not taken, or else the last with a number added."""
+def claim(choices: list[str], taken: set[str]) -> str:
+    """Take the first choice that is free, or else the last with a number added."""
     numbered = (f"{choices[-1]}-{number}" for number in itertools.count(2))
-    return next(name for name in itertools.chain(choices, numbered) if name not in taken)
+    name = next(name for name in itertools.chain(choices, numbered) if name not in taken)
+    taken.add(name)
+    return name

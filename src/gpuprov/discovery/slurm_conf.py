@@ -1,7 +1,6 @@
 """Lines of slurm.conf and gres.conf for new nodes."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from gpuprov.discovery.found import LAYOUT, Found
@@ -9,7 +8,7 @@ from gpuprov.probe.gpus import devices_among
 from gpuprov.probe.parts import Parts
 from gpuprov.probe.state import NodeState
 from gpuprov.site import Site
-from gpuprov.site.nodes import fold
+from gpuprov.site.nodes import by_value, fold
 
 # Slurm drains a node that has less than its RealMemory, and a new kernel may leave a little less.
 _MEMORY_SHARE = 0.97
@@ -18,15 +17,14 @@ _MEMORY_SHARE = 0.97
 def slurm_conf(site: Site, nodes: Sequence[Found]) -> list[str]:
     """`site` lists the nodes. Those that were not read get no line."""
     lines = _folded((n.name, " ".join(_node(site, n, n.state))) for n in nodes if n.state)
-    lacking = defaultdict(list)
+    default, lacking = site.scheduler.partition if site.scheduler else None, []
     for node in nodes:
-        default = site.scheduler.partition if site.scheduler else None
         partition = site.compute[site.class_of[node.name]].partition or default
         if node.state and partition and not (node.slurm and partition in node.slurm.partitions):
-            lacking[partition].append(node.name)
-    return lines + [
-        f"# Add {fold(v)} to the Nodes of PartitionName={k}" for k, v in lacking.items()
-    ]
+            lacking.append((node.name, partition))
+    for partition, names in by_value(lacking).items():
+        lines.append(f"# Add {fold(names)} to the Nodes of PartitionName={partition}")
+    return lines
 
 
 def gres_conf(site: Site, nodes: Sequence[Found]) -> list[str]:
@@ -84,7 +82,4 @@ def _has_mig(state: NodeState) -> bool:
 
 
 def _folded(settings: Iterable[tuple[str, str]]) -> list[str]:
-    nodes = defaultdict(list)
-    for node, text in settings:
-        nodes[text].append(node)
-    return [f"NodeName={fold(names)} {text}" for text, names in nodes.items()]
+    return [f"NodeName={fold(names)} {text}" for text, names in by_value(settings).items()]

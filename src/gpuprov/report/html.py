@@ -10,7 +10,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from gpuprov.compatibility import Result, check_site
+from gpuprov.compatibility import check_site
 from gpuprov.errors import GpuprovError
 from gpuprov.findings import Report, sentence
 from gpuprov.hardware.target import Target
@@ -36,7 +36,10 @@ def render(
         lstrip_blocks=True,
     )
     templates.filters |= {"fold": _wrappable, "sentence": sentence, "column": grid.column_of}
-    matrix, matrix_problem = _matrix(site, targets)
+    try:
+        matrix, matrix_problem = check_site(site, targets), None
+    except GpuprovError as error:  # A broken env file must not stop the page from rendering.
+        matrix, matrix_problem = {}, str(error)
     return templates.get_template("page.html").render(
         site=site,
         command=command,
@@ -70,13 +73,3 @@ def _groups(rows: Sequence[grid.Row]) -> dict[str, list[tuple[str, str]]]:
         group: sorted(nodes, key=lambda pair: natural_order(pair[0]))
         for group, nodes in groups.items()
     }
-
-
-def _matrix(
-    site: Site, targets: Mapping[str, Target]
-) -> tuple[dict[tuple[str, str], Result], str | None]:
-    """The matrix, or its error: a broken env file must not stop the page from rendering."""
-    try:
-        return check_site(site, targets), None
-    except GpuprovError as error:
-        return {}, str(error)

@@ -47,7 +47,7 @@ def fold(nodes: Iterable[str]) -> str:
 
 
 def by_value(pairs: Iterable[tuple[str, _Value]]) -> dict[_Value, list[str]]:
-    """From the names of nodes or classes, each with a value, to the names that share each value."""
+    """The names, as of nodes or classes, that share each value. Both keep their order."""
     names: dict[_Value, list[str]] = {}
     for name, value in pairs:
         names.setdefault(value, []).append(name)

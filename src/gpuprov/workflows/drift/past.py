@@ -1,19 +1,17 @@
 """Nodes against an earlier snapshot of themselves."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from gpuprov.findings import Difference, Outcome, Passed, Unchecked
+from gpuprov.site.nodes import by_value
 from gpuprov.workflows.drift.traits import Traits, same, subject
 
 
 def check_past(
     now: Mapping[str, Traits], then: Mapping[str, Traits], taken: float
 ) -> Iterator[Outcome]:
-    alike = defaultdict(list)
-    for node, traits in now.items():
-        alike[traits, then.get(node)].append(node)
+    alike = by_value((node, (traits, then.get(node))) for node, traits in now.items())
     source = f"the snapshot of {datetime.fromtimestamp(taken):%Y-%m-%d %H:%M}"
     for (new, old), nodes in alike.items():
         if old is None:

@@ -1,16 +1,16 @@
 """What the nodes said, kept unjudged. Drift is judged from this alone, live or from a file."""
 
 import json
-from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
+from pydantic import BaseModel, Field, NonNegativeInt
 
 from gpuprov.errors import InputError
 from gpuprov.probe.frame import Reading, Readings
 from gpuprov.probe.slurm import SlurmNode
+from gpuprov.site.nodes import by_value
 
 SCHEMA = 1
 
@@ -53,12 +53,11 @@ class Snapshot:
     def dumps(self) -> str:
         """What nodes have in common is written once."""
         numbers: dict[Reading, int] = {}
-        answers, slurm = defaultdict(list), defaultdict(list)
-        for node, readings in self.answers.items():
-            numbered = ((name, numbers.setdefault(r, len(numbers))) for name, r in readings.items())
-            answers[tuple(numbered)].append(node)
-        for node, record in self.slurm.items():
-            slurm[replace(record, name="")].append(node)
+        answers = by_value(
+            (node, tuple((name, numbers.setdefault(r, len(numbers))) for name, r in said.items()))
+            for node, said in self.answers.items()
+        )
+        slurm = by_value((node, replace(record, name="")) for node, record in self.slurm.items())
         return _File(
             schema=SCHEMA,
             site=self.site,
@@ -77,10 +76,9 @@ class Snapshot:
             snapshot = cls._from_json(json.loads(path.read_bytes()), path)
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}") from None
-        except (ValueError, ValidationError, IndexError, RecursionError):
-            raise InputError(
-                f"{path}: not a whole snapshot. Make one with `gpuprov drift SITE --save FILE`."
-            ) from None
+        except (ValueError, IndexError, RecursionError):
+            cure = "Make one with `gpuprov drift SITE --save FILE`."
+            raise InputError(f"{path}: not a whole snapshot. {cure}") from None
         if snapshot.site != site_name:
             raise InputError(f"{path} is a snapshot of site {snapshot.site!r}, not of {site_name}")
         return snapshot

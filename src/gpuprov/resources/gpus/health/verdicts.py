@@ -1,10 +1,10 @@
 """From a verdict on each GPU to the outcome for their node."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from gpuprov.findings import Finding, Outcome, Passed, Severity, Unchecked
+from gpuprov.site.nodes import by_value
 
 RESET = "Drain the node, then reset the GPU (`nvidia-smi -r`) or reboot."
 REPLACE = "Drain the node, and ask the vendor to replace the GPU."
@@ -36,10 +36,7 @@ def outcomes(
     node: str, check: str, verdicts: Sequence[tuple[str | None, Verdict]]
 ) -> Iterator[Outcome]:
     """GPUs with one verdict are named together, by PCI address or index."""
-    gpus: defaultdict[Verdict, list[str]] = defaultdict(list)
-    for name, verdict in verdicts:
-        if verdict:
-            gpus[verdict].append(name or "?")
+    gpus = by_value((name or "?", verdict) for name, verdict in verdicts if verdict)
     for verdict, names in gpus.items():
         which = "every GPU" if len(names) == len(verdicts) > 1 else f"GPU {', '.join(names)}"
         match verdict:
