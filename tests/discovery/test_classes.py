@@ -114,7 +114,7 @@ def grow(make_site):
         """
         site = make_site(text, {"env.yaml": "dependencies: [{pip: [torch==2.8.0+cu128]}]"})
         groups = sort_nodes(nodes, site.compute, {}, "gpu")
-        return with_groups(site, groups, Document(site.path, ""))
+        return with_groups(site, groups, Document(site.path))
 
     return grow
 

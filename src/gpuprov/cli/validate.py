@@ -21,9 +21,8 @@ def command(site: Site) -> None:
         for name, env in site.envs_on(arch).items():
             try:
                 if not env.file.is_file():
-                    raise InputError(
-                        f"{site.place('envs', name, 'file')}: no such file: {env.file}"
-                    )
+                    place = site.place("envs", name, "file")
+                    raise InputError(f"{place}: no such file: {env.file}")
                 spec = read_env_file(env.file, platform)
             except InputError as error:
                 problems.append(str(error))

@@ -20,12 +20,12 @@ UNSORTED = "<unsorted>"
 def site_from(data: Mapping[str, Any]) -> Site:
     """Raises InputError, naming the key, if the data is no valid site."""
     site = validated(Site, data, lambda _: "discover", folder=Path.cwd())
-    return _consistent(site.read_from(Document(Path.cwd() / "site.yaml", "")))
+    return _consistent(site.read_from(Document(Path.cwd() / "site.yaml")))
 
 
 def with_unsorted(site: Site, nodes: Sequence[str]) -> Site:
     spec = NodeClass.model_construct(nodes=tuple(nodes))
-    return _with_classes(site, site.compute | {UNSORTED: spec}, Document(site.path, ""))
+    return _with_classes(site, site.compute | {UNSORTED: spec}, Document(site.path))
 
 
 def with_groups(site: Site, groups: Sequence[Group], document: Document) -> Site:

@@ -3,25 +3,18 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from gpuprov.site.envs import InnerPath
+from gpuprov.site.model import SCHEMA, SchemaVersion
 from gpuprov.site.nodes import ArchName, Cpu, Gpu, Nodes
 from gpuprov.site.validation import validated
 from gpuprov.site.values import Line, Many, Model, Name, NodePath, Time, Variable, Version, shaped
 from gpuprov.site.yamlfile import Document, read_yaml
 
-SCHEMA = 1
-
 ModuleName = Annotated[str, shaped(r"\w[\w.,:=+@-]*(/\w[\w.,:=+@-]*)*", "like GCC/12.3.0")]
 Package = Annotated[str, shaped(r"\w[^:/\[\n]*", "a conda-forge package, such as python 3.11")]
 Folder = Annotated[NodePath, shaped(r"(/[\w.@+-]+)+", "a folder of letters, digits and . _ @ + -")]
-
-
-def _readable_schema(schema: int) -> int:
-    if schema != SCHEMA:
-        raise ValueError(f"this release reads schema {SCHEMA}, not {schema}. Upgrade gpuprov.")
-    return schema
 
 
 class Module(Model):
@@ -52,7 +45,7 @@ class Hardware(Model):
 
 
 class Settings(Model):
-    schema_version: Annotated[int, AfterValidator(_readable_schema)] = Field(alias="schema")
+    schema_version: SchemaVersion = Field(alias="schema")
     site: dict[str, Any] = Field(default_factory=dict)
     classes: dict[Name, Hardware] = Field(default_factory=dict)
     module_system: Literal["lmod", "tcl"] = "lmod"
@@ -70,5 +63,5 @@ class Settings(Model):
 def read_settings(site_file: Path) -> tuple[Settings, Document]:
     """The lab.yaml beside a site file, or the defaults where there is none."""
     path = site_file.with_name("lab.yaml")
-    document = read_yaml(path) if path.exists() else Document(path, "", {"schema": SCHEMA})
+    document = read_yaml(path) if path.exists() else Document(path, {"schema": SCHEMA})
     return validated(Settings, document.data, document.place), document

@@ -90,14 +90,9 @@ def _merged(parts: Parts, tables: HardwareTables) -> tuple[Gpu, ...]:
         alike = [gpu, *(o for source in sources for o in source if o.device_id == gpu.device_id)]
         name = next((other.model for other in alike if other.model), None)
         vbioses = (o.vbios for o in alike if o.vbios and gpu.bus in (None, o.bus))
-        merged.append(
-            replace(
-                gpu,
-                model=tables.identify("amd", gpu.device_id, name)[0],
-                arch=next((other.arch for other in alike if other.arch), None),
-                vbios=next(vbioses, None),
-            )
-        )
+        model, _ = tables.identify("amd", gpu.device_id, name)
+        arch = next((other.arch for other in alike if other.arch), None)
+        merged.append(replace(gpu, model=model, arch=arch, vbios=next(vbioses, None)))
     return tuple(merged)
 
 

@@ -94,11 +94,8 @@ def _gpu(
 
 def _gfx_name(target_version: int) -> str | None:
     """90010 is gfx90a."""
-    major, minor, stepping = (
-        target_version // 10000,
-        target_version // 100 % 100,
-        target_version % 100,
-    )
+    major, rest = divmod(target_version, 10000)
+    minor, stepping = divmod(rest, 100)
     return f"gfx{major}{minor:x}{stepping:x}" if target_version else None
 
 

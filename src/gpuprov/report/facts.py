@@ -48,15 +48,9 @@ def node_data(state: NodeState, status: str = "ok", reason: str | None = None) -
 
 def node_lines(state: NodeState) -> tuple[str, ...]:
     """Leaves out small differences, such as in memory, so that identical nodes fold together."""
-    system = state.os
-    lines = [
-        _listed(
-            state.cpu.microarch or "unknown CPU",
-            system.distribution,
-            _named("kernel", system.kernel),
-            _named("glibc", system.glibc),
-        )
-    ]
+    cpu, system = state.cpu.microarch or "unknown CPU", state.os
+    kernel, glibc = _named("kernel", system.kernel), _named("glibc", system.glibc)
+    lines = [_listed(cpu, system.distribution, kernel, glibc)]
     for vendor, stack, runtime in (
         ("NVIDIA", state.nvidia, _named("CUDA", state.nvidia.cuda)),
         ("AMD", state.amd, _named("ROCm", state.amd.rocm)),
@@ -64,15 +58,9 @@ def node_lines(state: NodeState) -> tuple[str, ...]:
         if stack.gpus:
             archs = "/".join(sorted({gpu.arch or "unknown architecture" for gpu in stack.gpus}))
             hidden = sum(gpu.hidden for gpu in stack.gpus)
-            lines.append(
-                _listed(
-                    describe(stack.gpus),
-                    archs,
-                    _named(f"{vendor} driver", stack.driver),
-                    runtime,
-                    f"{hidden} hidden from this login" if hidden else None,
-                )
-            )
+            driver = _named(f"{vendor} driver", stack.driver)
+            note = f"{hidden} hidden from this login" if hidden else None
+            lines.append(_listed(describe(stack.gpus), archs, driver, runtime, note))
     if state.target.gpus == ():
         lines.append("no GPU")
     return tuple(lines)

@@ -24,15 +24,15 @@ def load_site(path: str | Path, overlay: Path | None = None) -> Site:
     data: dict[str, Any] = {}
     for document in documents:
         data = overlaid(data, document.data)
-    from_environment = {
-        key: value for key in ("root", "cache") if (value := os.environ.get(_variable(key)))
-    }
-    for key in from_environment.keys() - {"root"}:
-        from_environment[key] = os.path.abspath(from_environment[key])
+    from_environment = {}
+    if root := os.environ.get("GPUPROV_ROOT"):
+        from_environment["root"] = root
+    if cache := os.environ.get("GPUPROV_CACHE"):
+        from_environment["cache"] = os.path.abspath(cache)
 
     def place(location: Location) -> str:
         if location and location[0] in from_environment:
-            return _variable(str(location[0]))
+            return f"GPUPROV_{location[0]}".upper()
         holders = [document for document in documents if location in document.lines]
         return (holders[-1] if location and holders else documents[0]).place(location)
 
@@ -51,10 +51,6 @@ def overlaid(base: Any, changes: Any) -> Any:
     merged = base | {key: overlaid(base.get(key), value) for key, value in changes.items()}
     removed = {key for key, value in changes.items() if value is None and key in base}
     return {key: value for key, value in merged.items() if key not in removed}
-
-
-def _variable(key: str) -> str:
-    return f"GPUPROV_{key.upper()}"
 
 
 def _read_mapping(path: Path) -> Document:

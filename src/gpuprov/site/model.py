@@ -25,8 +25,11 @@ def _readable_schema(schema: int) -> int:
     return schema
 
 
+SchemaVersion = Annotated[int, AfterValidator(_readable_schema)]
+
+
 class Site(Software):
-    schema_version: Annotated[int, AfterValidator(_readable_schema)] = Field(alias="schema")
+    schema_version: SchemaVersion = Field(alias="schema")
     name: Name
     shared_root: bool | None = None
     """Whether all nodes see one root. By default they do where there is a scheduler."""

@@ -47,7 +47,7 @@ class RootSettings(Model):
     network: Network = Network()
     cache: LocalPath = Field(Path(".cache"), validate_default=True)
 
-    _document: Document = PrivateAttr(default_factory=lambda: Document(Path.cwd() / "deploy", ""))
+    _document: Document = PrivateAttr(default_factory=lambda: Document(Path.cwd() / "deploy"))
 
     def read_from(self, document: Document) -> Self:
         self._document = document

@@ -22,7 +22,6 @@ class Document:
     """A file's data, and the line on which each part of it begins."""
 
     path: Path
-    text: str
     data: Any = None
     lines: dict[Location, int] = field(default_factory=dict)
 
@@ -60,9 +59,9 @@ def read_yaml(path: Path) -> Document:
 
 
 def parse_yaml(path: Path, text: str) -> Document:
-    document = Document(path, text)
+    document = Document(path)
     try:
-        root = yaml.compose(document.text, yaml.SafeLoader)
+        root = yaml.compose(text, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cause = "a tab. Indent with spaces." if "'\\t'" in str(error.problem) else error.problem

@@ -16,21 +16,16 @@ VENDOR_NAMES: dict[Vendor, str] = {"nvidia": "NVIDIA", "amd": "AMD"}
 
 
 def check_hardware(
-    node: str, class_name: str | None, spec: NodeClass, state: NodeState
-) -> Iterator[Outcome]:
-    """An error is what could kill a job. What differs but still runs the builds is a warning."""
-    yield from check_system(node, class_name, spec, state)
-    yield from _Comparison(node, class_name, state).gpus(spec.gpu, spec.driver)
-
-
-def check_system(
     node: str, class_name: str | None, spec: NodeGroup, state: NodeState
 ) -> Iterator[Outcome]:
+    """An error is what could kill a job. What differs but still runs the builds is a warning."""
     comparison = _Comparison(node, class_name, state)
     if spec.cpu:
         yield comparison.cpu(spec.cpu)
     if spec.glibc:
         yield comparison.glibc(spec.glibc)
+    if isinstance(spec, NodeClass):
+        yield from comparison.gpus(spec.gpu, spec.driver)
 
 
 def check_drivers(node: str, state: NodeState, wanted: Sequence[Vendor] = ()) -> Iterator[Outcome]:

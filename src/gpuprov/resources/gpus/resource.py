@@ -7,7 +7,7 @@ from gpuprov.findings import Outcome
 from gpuprov.probe.frame import Section
 from gpuprov.probe.state import HARDWARE, SYSTEM, NodeState
 from gpuprov.resources.base import Resource
-from gpuprov.resources.gpus.hardware import check_hardware, check_system
+from gpuprov.resources.gpus.hardware import check_hardware
 from gpuprov.resources.node import NodeView
 from gpuprov.site.nodes import NodeClass, NodeGroup
 from gpuprov.topology import Topology
@@ -42,4 +42,4 @@ class Hardware(Resource):
     def compare(self, node: NodeView) -> Iterable[Outcome]:
         if isinstance(self.spec, NodeClass):
             return check_hardware(node.name, self.class_name, self.spec, node.hardware())
-        return check_system(node.name, self.class_name, self.spec, NodeState(node.read([SYSTEM])))
+        return check_hardware(node.name, self.class_name, self.spec, NodeState(node.read([SYSTEM])))

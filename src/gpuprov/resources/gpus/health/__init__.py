@@ -16,8 +16,6 @@ from gpuprov.resources.gpus.health.nvlink import check_nvlink
 from gpuprov.resources.gpus.health.probe import GPU_HEALTH, KERNEL_LOG
 from gpuprov.resources.gpus.health.xid import check_xids
 
-__all__ = ["HEALTH", "check_health"]
-
 HEALTH: tuple[Section, ...] = (*HARDWARE, KERNEL_LOG, GPU_HEALTH)
 """The sections that `check_health` needs."""
 
@@ -59,11 +57,6 @@ def _check_count(node: str, vendor: Vendor, state: NodeState) -> Iterator[Outcom
         buses = {gpu.bus for gpu in stack.gpus}
         missing = [gpu.bus for gpu in on_bus if pci_address(gpu.bus) not in buses]
         where = "" if None in buses else f", and lacks {', '.join(missing)}"
-        yield Finding(
-            (node,),
-            check,
-            "error",
-            f"{len(on_bus)}, as on the PCI bus",
-            f"the {VENDOR_NAMES[vendor]} driver has {working} GPUs{where}",
-            "Look for the missing GPU in dmesg, then drain the node and power it off and on.",
-        )
+        actual = f"the {VENDOR_NAMES[vendor]} driver has {working} GPUs{where}"
+        fix = "Look for the missing GPU in dmesg, then drain the node and power it off and on."
+        yield Finding((node,), check, "error", f"{len(on_bus)}, as on the PCI bus", actual, fix)

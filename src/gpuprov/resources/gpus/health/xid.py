@@ -1,10 +1,13 @@
 """Xid errors in the kernel's log."""
 
+import tomllib
 from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
 
 from gpuprov.findings import Finding, Outcome, Passed, Severity, Unchecked
 from gpuprov.probe.frame import Reading
-from gpuprov.resources.gpus.health.knowledge import knowledge
 from gpuprov.resources.gpus.health.probe import Xid, parse_xids
 
 _CHECK = "nvidia.xid"
@@ -23,8 +26,13 @@ def check_xids(node: str, reading: Reading) -> Iterator[Outcome]:
         yield from (_finding(node, xid) for xid in latest.values())
 
 
+@cache
+def _groups() -> Any:
+    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))["xids"]
+
+
 def _finding(node: str, xid: Xid) -> Finding:
-    group = next((g for g in knowledge()["xids"] if str(xid.code) in g["events"]), None)
+    group = next((g for g in _groups() if str(xid.code) in g["events"]), None)
     severity: Severity = group["severity"] if group else "warning"
     fix = group["fix"] if group else "Look it up in NVIDIA's Xid catalogue."
     actual = f"GPU {xid.bus}: Xid {xid.code}" if xid.bus else f"Xid {xid.code}"
