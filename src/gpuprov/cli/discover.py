@@ -8,7 +8,6 @@ from typing import Any
 import click
 
 from gpuprov import fleet
-from gpuprov.cli.extend import extend, read_nodes
 from gpuprov.cli.reporting import file_option, write
 from gpuprov.discovery.ansible import Hosts, read_inventory
 from gpuprov.discovery.classes import sort_nodes
@@ -25,6 +24,7 @@ from gpuprov.site.locate import site_file
 from gpuprov.site.model import SCHEMA
 from gpuprov.site.nodes import by_value, expand, fold
 from gpuprov.site.yamlfile import parse_yaml
+from gpuprov.workflows.extend import extend, read_nodes
 
 _PATH = click.Path(path_type=Path)
 
@@ -62,7 +62,11 @@ def command(ranges: tuple[str, ...], into: Path | None, dry: bool, **options: An
         raise click.UsageError(f"{given[0]} is for a new site, and does not go with --into")
     if not nodes:
         raise click.UsageError("name the nodes to add, as in: --into SITE 'gpu[30-31]'")
-    raise SystemExit(extend(load_site(site_file(into)), nodes, dry))
+    report, status = extend(load_site(site_file(into)), nodes, dry)
+    for title, lines in report.items():
+        if lines:
+            click.echo("\n".join([click.style(f"{title}:", bold=True), *lines, ""]))
+    raise SystemExit(status)
 
 
 def _new_site(

@@ -7,14 +7,7 @@ from gpuprov.hardware.lookup import HardwareTables
 from gpuprov.probe.amd import Amd
 from gpuprov.probe.frame import Reading
 from gpuprov.resources.gpus.health.probe import AmdMemory, parse_amd_memory
-from gpuprov.resources.gpus.health.verdicts import (
-    REPLACE,
-    CannotTell,
-    Fault,
-    Verdict,
-    Well,
-    outcomes,
-)
+from gpuprov.resources.gpus.health.verdicts import REPLACE, CannotTell, Fault, Verdict, outcomes
 
 _WITH_ECC = {"gfx908", "gfx90a", "gfx942", "gfx950"}
 _RESET = "Drain the node, then reset the GPU (`amd-smi reset -G`) or reboot."
@@ -60,7 +53,7 @@ def _ecc(memory: AmdMemory) -> Verdict:
     if memory.uncorrected:
         fix = f"{_RESET} If they come back, replace it."
         return Fault("error", f"{memory.uncorrected} uncorrected ECC errors", "0", fix)
-    return None if memory.uncorrected is None else Well()
+    return None if memory.uncorrected is None else "well"
 
 
 def _bad_pages(memory: AmdMemory) -> Verdict:
@@ -74,4 +67,4 @@ def _bad_pages(memory: AmdMemory) -> Verdict:
     if pages["R"]:
         fix = "Nothing now. Replace it if the count grows."
         return Fault("info", f"{pages['R']} retired memory pages", "0", fix)
-    return Well()
+    return "well"

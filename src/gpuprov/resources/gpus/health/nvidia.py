@@ -7,16 +7,9 @@ from gpuprov.hardware.lookup import SHIPPED
 from gpuprov.probe.gpus import Gpu
 from gpuprov.probe.nvidia import Nvidia
 from gpuprov.probe.nvidia_xml import Condition
-from gpuprov.resources.gpus.health.verdicts import (
-    REPLACE,
-    RESET,
-    CannotTell,
-    Fault,
-    Verdict,
-    Well,
-    outcomes,
-)
+from gpuprov.resources.gpus.health.verdicts import REPLACE, CannotTell, Fault, Verdict, outcomes
 
+RESET = "Drain the node, then reset the GPU (`nvidia-smi -r`) or reboot."
 _RETIRED_PAGES_LIMIT = 60  # NVIDIA's threshold for replacing a card.
 
 
@@ -44,7 +37,7 @@ def _responsive(gpu: Gpu, now: Condition) -> Verdict:
         return Fault("error", f'nvidia-smi says "{now.failed_query}"', "an answer", RESET)
     if now.recovery:
         return Fault("error", f'the driver asks for recovery by "{now.recovery}"', "none", RESET)
-    return Well()
+    return "well"
 
 
 def _ecc(gpu: Gpu, now: Condition) -> Verdict:
@@ -56,7 +49,7 @@ def _ecc(gpu: Gpu, now: Condition) -> Verdict:
     if now.uncorrected_ever:
         actual = f"{now.uncorrected_ever} uncorrected ECC errors in its life, none lately"
         return Fault("info", actual, "0", "Nothing now. Replace it if the count grows.")
-    return None if now.uncorrected is None else Well()
+    return None if now.uncorrected is None else "well"
 
 
 def _remapped_rows(gpu: Gpu, now: Condition) -> Verdict:
@@ -67,7 +60,7 @@ def _remapped_rows(gpu: Gpu, now: Condition) -> Verdict:
     if now.remapped_rows:
         actual = f"{now.remapped_rows} memory rows were remapped after uncorrected errors"
         return Fault("info", actual, "0", "Nothing now. Replace it if the count grows.")
-    return None if now.remapped_rows is None else Well()
+    return None if now.remapped_rows is None else "well"
 
 
 def _retired_pages(gpu: Gpu, now: Condition) -> Verdict:
@@ -76,7 +69,7 @@ def _retired_pages(gpu: Gpu, now: Condition) -> Verdict:
         return Fault("error", actual, f"fewer than {_RETIRED_PAGES_LIMIT}", REPLACE)
     if now.retirement_pending:
         return Fault("error", "a bad memory page waits to be retired", "none pending", RESET)
-    return None if now.retired_pages is None else Well()
+    return None if now.retired_pages is None else "well"
 
 
 def _pcie(gpu: Gpu, now: Condition) -> Verdict:
@@ -85,7 +78,7 @@ def _pcie(gpu: Gpu, now: Condition) -> Verdict:
     # The T4 is made for x8 slots too.
     expected = min(8, now.max_link_width) if gpu.is_model("T4", SHIPPED) else now.max_link_width
     if now.link_width >= expected:
-        return Well()
+        return "well"
     if now.idle:
         return CannotTell(f"idle, so its PCIe link may be at x{now.link_width} to save power")
     fix = "Unless its slot has only so many lanes, reseat the card and its riser."
@@ -94,7 +87,7 @@ def _pcie(gpu: Gpu, now: Condition) -> Verdict:
 
 def _slowdown(gpu: Gpu, now: Condition) -> Verdict:
     if not now.slowdowns:
-        return None if now.slowdowns is None else Well()
+        return None if now.slowdowns is None else "well"
     if "hw_thermal_slowdown" in now.slowdowns:
         cause, fix = "heat", "Check the node's fans and airflow."
     elif "hw_power_brake_slowdown" in now.slowdowns:
@@ -108,7 +101,7 @@ def _persistence(gpu: Gpu, now: Condition) -> Verdict:
     if now.persistence is False:
         fix = "Enable nvidia-persistenced, so that jobs need not wait for the driver to start."
         return Fault("info", "persistence mode is off", "on", fix)
-    return Well() if now.persistence else None
+    return "well" if now.persistence else None
 
 
 def _mig(gpu: Gpu, now: Condition) -> Verdict:
@@ -117,7 +110,7 @@ def _mig(gpu: Gpu, now: Condition) -> Verdict:
     if gpu.mig == ():
         fix = "Create instances (`nvidia-smi mig -cgi PROFILE -C`), or turn MIG off."
         return Fault("warning", "MIG is on with no instance to run a job", "an instance", fix)
-    return Well() if gpu.mig else None
+    return "well" if gpu.mig else None
 
 
 def _fabric(gpu: Gpu, now: Condition) -> Verdict:
@@ -131,7 +124,7 @@ def _fabric(gpu: Gpu, now: Condition) -> Verdict:
     if now.fabric_bandwidth == "Degraded":
         fix = "Look for links that are down in nvidia-fabricmanager's log."
         return Fault("warning", "NVLink fabric bandwidth is degraded", "full", fix)
-    return Well()
+    return "well"
 
 
 _JUDGES: dict[str, Callable[[Gpu, Condition], Verdict]] = {

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from gpuprov.findings import Outcome, Unchecked
 from gpuprov.probe.frame import Reading
 from gpuprov.probe.gpus import Gpu
+from gpuprov.resources.gpus.health.nvidia import RESET
 from gpuprov.resources.gpus.health.probe import Links, parse_links
-from gpuprov.resources.gpus.health.verdicts import RESET, Fault, Verdict, Well, outcomes
+from gpuprov.resources.gpus.health.verdicts import Fault, Verdict, outcomes
 
 
 def check_nvlink(node: str, cards: Sequence[Gpu], reading: Reading) -> Iterator[Outcome]:
@@ -30,4 +31,4 @@ def _judge(gpu: Links, all_gpus: Sequence[Links]) -> Verdict:
     if gpu.active < most:
         fix = f"{RESET} If links stay down, reseat the bridge or call the vendor."
         return Fault("warning", f"{gpu.active} NVLinks are up", f"{most}, as on its peers", fix)
-    return Well()
+    return "well"

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from gpuprov.findings import Finding, Outcome, Passed, Severity, Unchecked
 from gpuprov.site.nodes import by_value
 
-RESET = "Drain the node, then reset the GPU (`nvidia-smi -r`) or reboot."
 REPLACE = "Drain the node, and ask the vendor to replace the GPU."
 
 
@@ -23,12 +23,7 @@ class CannotTell:
     reason: str
 
 
-@dataclass(frozen=True)
-class Well:
-    pass
-
-
-Verdict = Fault | CannotTell | Well | None
+Verdict = Fault | CannotTell | Literal["well"] | None
 """None where the card lacks the feature, as a GeForce lacks ECC."""
 
 
@@ -44,5 +39,5 @@ def outcomes(
                 yield Finding((node,), check, severity, expected, f"{which}: {actual}", fix)
             case CannotTell(reason):
                 yield Unchecked((node,), check, f"{which}: {reason}")
-            case Well() if len(gpus) == 1:
+            case "well" if len(gpus) == 1:
                 yield Passed((node,), check)

@@ -2,7 +2,7 @@
 
 import difflib
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -37,8 +37,8 @@ def read_nodes(fleet: Fleet, nodes: Sequence[str]) -> dict[str, Found]:
     return {n: found(n, states.get(n) or unreached[n].reason, slurm.get(n), tables) for n in nodes}
 
 
-def extend(site: Site, nodes: Sequence[str], dry: bool) -> int:
-    """Returns the exit status. Nodes that are listed already are reported on, and not moved."""
+def extend(site: Site, nodes: Sequence[str], dry: bool) -> tuple[dict[str, list[str]], int]:
+    """A report's lines by heading, and the exit status. Nodes already listed are not moved."""
     new = [node for node in nodes if node not in site.class_of]
     peers = [node for spec in site.compute.values() if _is_vague(spec) for node in spec.nodes]
     with connect(with_unsorted(site, new)) as fleet:
@@ -54,15 +54,16 @@ def extend(site: Site, nodes: Sequence[str], dry: bool) -> int:
     if groups and not dry:
         _replace(site.path, before, after)
     alike = by_value((node, _placement(site, grown, seen[node])) for node in nodes)
-    _section("Nodes", (printable(f"{fold(names)}: {text}") for text, names in alike.items()))
-    _section(f"{'Would edit' if dry else 'Edited'} {site.path}", _diff(before, after))
-    _section("Envs", (click.style(printable(str(e)), fg=_COLOURS.get(e.verdict)) for e in effects))
-    if site.scheduler:
-        _section("slurm.conf", slurm_conf(grown, placed))
-        _section("gres.conf", gres_conf(grown, placed))
+    report = {
+        "Nodes": [printable(f"{fold(names)}: {text}") for text, names in alike.items()],
+        f"{'Would edit' if dry else 'Edited'} {site.path}": _diff(before, after),
+        "Envs": [click.style(printable(str(e)), fg=_COLOURS.get(e.verdict)) for e in effects],
+        "slurm.conf": slurm_conf(grown, placed) if site.scheduler else [],
+        "gres.conf": gres_conf(grown, placed) if site.scheduler else [],
+    }
     verdicts = {effect.verdict for effect in effects}
     unsure = "unknown" in verdicts or any(seen[node].unread for node in nodes)
-    return 1 if "cannot work" in verdicts else 3 if unsure else 0
+    return report, 1 if "cannot work" in verdicts else 3 if unsure else 0
 
 
 def _is_vague(spec: NodeClass) -> bool:
@@ -130,14 +131,9 @@ def _placement(before: Site, after: Site, node: Found) -> str:
     return f"{text} (not read: {node.unread})" if node.unread else text
 
 
-def _diff(before: str, after: str) -> Iterator[str]:
+def _diff(before: str, after: str) -> list[str]:
     lines = list(difflib.unified_diff(before.splitlines(), after.splitlines(), n=2, lineterm=""))
-    return (click.style(redact(line), fg=_COLOURS.get(line[0])) for line in lines[2:])
-
-
-def _section(title: str, lines: Iterable[str]) -> None:
-    if body := list(lines):
-        click.echo("\n".join([click.style(f"{title}:", bold=True), *body, ""]))
+    return [click.style(redact(line), fg=_COLOURS.get(line[0])) for line in lines[2:]]
 
 
 def _replace(path: Path, before: str, after: str) -> None:
