@@ -1,5 +1,3 @@
-"""`gpuprov check`."""
-
 import json
 import re
 import warnings

@@ -1,5 +1,3 @@
-"""`gpuprov discover`."""
-
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path

@@ -1,5 +1,3 @@
-"""`gpuprov drift`."""
-
 from pathlib import Path
 from typing import Any
 

@@ -1,5 +1,3 @@
-"""`gpuprov facts`."""
-
 import json
 from collections.abc import Mapping
 

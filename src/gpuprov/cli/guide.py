@@ -1,5 +1,3 @@
-"""`gpuprov guide`."""
-
 import click
 
 from gpuprov.cli.arguments import site_argument

@@ -1,5 +1,3 @@
-"""`gpuprov init`."""
-
 import re
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,5 +1,3 @@
-"""`gpuprov inspect`."""
-
 import json
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,5 +1,3 @@
-"""`gpuprov lock`."""
-
 from collections.abc import Sequence
 from functools import cache, partial
 

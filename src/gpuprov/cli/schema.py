@@ -1,5 +1,3 @@
-"""`gpuprov schema`."""
-
 import json
 
 import click

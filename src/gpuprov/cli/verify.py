@@ -1,5 +1,3 @@
-"""`gpuprov verify`."""
-
 from typing import Any
 
 import click
