@@ -15,7 +15,7 @@ from benchmarks.fleet.jobs import Job, Output
 from gpuprov.connectors.fanout import AT_ONCE
 from gpuprov.probe.frame import Section, probe_script, read_answers
 from gpuprov.site.nodes import fold
-from gpuprov.workflows.drift import Questions
+from gpuprov.workflows.drift.collecting import questions
 
 # The probe's commands, one by one.
 ITEMS = (
@@ -108,7 +108,7 @@ def _written(cluster: Cluster, name: str, text: str) -> Path:
 
 
 def _sections(cluster: Cluster) -> list[Section]:
-    return Questions(cluster.site, cluster.site.nodes)(cluster.nodes[-1])
+    return questions(cluster.site, cluster.site.nodes)(cluster.nodes[-1])
 
 
 def _probe(cluster: Cluster) -> str:
