@@ -17,7 +17,8 @@ _MEMORY_SHARE = 0.97
 def slurm_conf(site: Site, nodes: Sequence[Found]) -> list[str]:
     """`site` lists the nodes. Those that were not read get no line."""
     lines = _folded((n.name, " ".join(_node(site, n, n.state))) for n in nodes if n.state)
-    default, lacking = site.scheduler.partition if site.scheduler else None, []
+    default = site.scheduler.partition if site.scheduler else None
+    lacking = []
     for node in nodes:
         partition = site.compute[site.class_of[node.name]].partition or default
         if node.state and partition and not (node.slurm and partition in node.slurm.partitions):

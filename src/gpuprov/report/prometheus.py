@@ -12,7 +12,8 @@ _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
 
 def render(report: Report, site: str, command: str, taken: float) -> str:
-    report, lines = folded(report), []
+    report = folded(report)
+    lines: list[str] = []
 
     def gauge(name: str, meaning: str, labels: str, series: _Series) -> None:
         lines.extend([f"# HELP gpuprov_{name} {meaning}", f"# TYPE gpuprov_{name} gauge"])
