@@ -1,9 +1,6 @@
-"""`gpuprov check`."""
-
 import json
 import re
 import warnings
-from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
@@ -17,6 +14,7 @@ from gpuprov.envs.targets import class_target
 from gpuprov.errors import GpuprovError, InputError
 from gpuprov.hardware.target import Target
 from gpuprov.site import Site
+from gpuprov.site.nodes import by_value
 
 Results = Mapping[tuple[str, str], Result]
 
@@ -86,26 +84,21 @@ def _ask_nodes(site: Site, classes: Collection[str]) -> dict[str, Target]:
     with warnings.catch_warnings(action="ignore"):
         patch_standard_library()
     from gpuprov.fleet import connect
-    from gpuprov.probe.state import HARDWARE, NodeState
+    from gpuprov.probe.state import HARDWARE
+    from gpuprov.resources.recorded import RecordedNode
 
     try:
         with connect(site, classes) as fleet:
-            answers = fleet.probe(lambda _node: HARDWARE)
+            states, unreached = fleet.probe(lambda _: HARDWARE)
     except GpuprovError as error:
         click.echo(error, err=True)
         return {}
-    seen = {
-        n: NodeState(a, site.hardware).target for n, a in answers.items() if isinstance(a, dict)
-    }
     for name in classes:
-        first = site.compute[name].nodes[0]
-        answer = answers[first]
-        if not isinstance(answer, dict) and seen.keys().isdisjoint(site.compute[name].nodes):
-            click.echo(f"No node of class {name} answered. {first}: {answer.reason}", err=True)
-    return {
-        name: class_target(site.compute[name], lambda nodes: [seen[n] for n in nodes if n in seen])
-        for name in classes
-    }
+        if states.keys().isdisjoint(nodes := site.compute[name].nodes):
+            cause = f"{nodes[0]}: {unreached[nodes[0]].reason}"
+            click.echo(f"No node of class {name} answered. {cause}", err=True)
+    observer = RecordedNode("", states).observe
+    return {name: class_target(site.compute[name], observer) for name in classes}
 
 
 def _print_matrix(results: Results, today: Results) -> None:
@@ -128,9 +121,7 @@ def _print_matrix(results: Results, today: Results) -> None:
 
 def _print_reasons(results: Results) -> None:
     """Classes with the same answer share a line, and the worst come last."""
-    classes = defaultdict(list)
-    for (env, name), result in results.items():
-        classes[env, result].append(name)
+    classes = by_value((name, (env, result)) for (env, name), result in results.items())
     click.echo()
     for env, result in sorted(classes, key=lambda key: list(_COLOURS).index(key[1].verdict)):
         line = f"{env} on {', '.join(classes[env, result])}: {result}"
@@ -138,10 +129,8 @@ def _print_reasons(results: Results) -> None:
 
 
 def _print_coverage(results: Results) -> None:
-    classes = defaultdict(list)
-    for (env, name), result in results.items():
-        classes[env, result.examined, result.unexamined].append(name)
+    alike = by_value((name, (env, r.examined, r.unexamined)) for (env, name), r in results.items())
     click.echo()
-    for (env, examined, unexamined), names in classes.items():
+    for (env, examined, unexamined), names in alike.items():
         rest = f" Not examined: {listed(unexamined)}." if unexamined else ""
         click.secho(f"{env} on {', '.join(names)}: examined {examined}.{rest}", dim=True)

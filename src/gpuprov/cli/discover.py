@@ -1,5 +1,3 @@
-"""`gpuprov discover`."""
-
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,7 +6,6 @@ from typing import Any
 import click
 
 from gpuprov import fleet
-from gpuprov.cli.extend import extend, read_nodes
 from gpuprov.cli.reporting import file_option, write
 from gpuprov.discovery.ansible import Hosts, read_inventory
 from gpuprov.discovery.classes import sort_nodes
@@ -23,8 +20,9 @@ from gpuprov.report.folding import natural_order
 from gpuprov.site import load_site
 from gpuprov.site.locate import site_file
 from gpuprov.site.model import SCHEMA
-from gpuprov.site.nodes import expand, fold
+from gpuprov.site.nodes import by_value, expand, fold
 from gpuprov.site.yamlfile import parse_yaml
+from gpuprov.workflows.extend import extend, read_nodes
 
 _PATH = click.Path(path_type=Path)
 
@@ -62,7 +60,11 @@ def command(ranges: tuple[str, ...], into: Path | None, dry: bool, **options: An
         raise click.UsageError(f"{given[0]} is for a new site, and does not go with --into")
     if not nodes:
         raise click.UsageError("name the nodes to add, as in: --into SITE 'gpu[30-31]'")
-    raise SystemExit(extend(load_site(site_file(into)), nodes, dry))
+    report, status = extend(load_site(site_file(into)), nodes, dry)
+    for title, lines in report.items():
+        if lines:
+            click.echo("\n".join([click.style(f"{title}:", bold=True), *lines, ""]))
+    raise SystemExit(status)
 
 
 def _new_site(
@@ -81,9 +83,8 @@ def _new_site(
     hosts = read_inventory(ansible) if ansible else Hosts()
     login, nodes = login or fold(hosts.login), nodes or hosts.compute
     if not login and (partition or not nodes):
-        raise click.UsageError(
-            "name a --login node" + ("" if partition else ", NODES or --ansible")
-        )
+        otherwise = "" if partition else ", NODES or --ansible"
+        raise click.UsageError(f"name a --login node{otherwise}")
     keys: dict[str, Any] = {
         "schema": SCHEMA,
         "name": name or re.split(r"[-_]?login|[.,\[]", login)[0] or "cluster",
@@ -148,8 +149,8 @@ def _chosen(
 
 
 def _left_out(found: Sequence[Found], hosts: Hosts) -> Iterator[str]:
-    missing = [each for each in found if each.unread and not each.slurm]
-    for reason in dict.fromkeys(each.unread for each in missing):
-        yield f"{fold(e.name for e in missing if e.unread == reason)}: left out: {reason}"
+    unknown = ((each.name, each.unread) for each in found if each.unread and not each.slurm)
+    for reason, names in by_value(unknown).items():
+        yield f"{fold(names)}: left out: {reason}"
     if hosts.sets_routes:
         yield "The inventory's addresses, ports and users are not used. Put them in ~/.ssh/config."

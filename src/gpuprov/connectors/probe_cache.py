@@ -26,13 +26,13 @@ from gpuprov.site.locate import HOST_DATA_KEY
 _AFFECT_READINGS = ("_sudo", "_sudo_user", "_su_user", "_doas", "_doas_user", "_dzdo", "_env")
 
 
-def probe_seconds(host: Host | None) -> int:
-    return int((host and host.data.get("gpuprov_probe_timeout")) or DEFAULT_SECONDS)
+def probe_seconds(host: Host) -> int:
+    return int(host.data.get("gpuprov_probe_timeout") or DEFAULT_SECONDS)
 
 
-def tables_of(host: Host | None) -> HardwareTables:
+def tables_of(host: Host) -> HardwareTables:
     """Those of the host's site, or the shipped ones on a plain inventory."""
-    path = host and host.data.get(HOST_DATA_KEY)
+    path = host.data.get(HOST_DATA_KEY)
     return recall(path).hardware if path else SHIPPED
 
 

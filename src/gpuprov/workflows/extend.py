@@ -2,7 +2,7 @@
 
 import difflib
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,16 +17,14 @@ from gpuprov.discovery.sites import with_groups, with_unsorted
 from gpuprov.discovery.slurm_conf import gres_conf, slurm_conf
 from gpuprov.errors import GpuprovError, InputError, RemoteError, redact
 from gpuprov.findings import printable
-from gpuprov.fleet import Fleet, Unreached, connect
+from gpuprov.fleet import Fleet, connect
 from gpuprov.node.atomic import replacing
-from gpuprov.probe.state import NodeState
-from gpuprov.progress import progress
 from gpuprov.resources.profiles.probe import LoadedProfile, parse_profile
 from gpuprov.resources.profiles.script import section_for
 from gpuprov.resources.recorded import RecordedNode
 from gpuprov.resources.root.probe import Installed, installed_section, parse_installed
 from gpuprov.site import Site
-from gpuprov.site.nodes import NodeClass, fold
+from gpuprov.site.nodes import NodeClass, by_value, fold
 from gpuprov.site.yamlfile import parse_yaml, read_text
 from gpuprov.topology import Topology
 
@@ -34,23 +32,13 @@ _COLOURS = {"+": "green", "-": "red", "cannot work": "red", "unknown": "magenta"
 
 
 def read_nodes(fleet: Fleet, nodes: Sequence[str]) -> dict[str, Found]:
-    with progress("Reading nodes", len(nodes)) as advance:
-        answers = fleet.probe(lambda _: SECTIONS, advance, nodes)
-    return {
-        node: found(
-            node,
-            answer.reason
-            if isinstance(answer, Unreached)
-            else NodeState(answer, fleet.site.hardware),
-            fleet.slurm_nodes().get(node),
-            fleet.site.hardware,
-        )
-        for node, answer in answers.items()
-    }
+    states, unreached = fleet.probe(lambda _: SECTIONS, nodes, "Reading nodes")
+    slurm, tables = fleet.slurm_nodes(), fleet.site.hardware
+    return {n: found(n, states.get(n) or unreached[n].reason, slurm.get(n), tables) for n in nodes}
 
 
-def extend(site: Site, nodes: Sequence[str], dry: bool) -> int:
-    """Returns the exit status. Nodes that are listed already are reported on, and not moved."""
+def extend(site: Site, nodes: Sequence[str], dry: bool) -> tuple[dict[str, list[str]], int]:
+    """A report's lines by heading, and the exit status. Nodes already listed are not moved."""
     new = [node for node in nodes if node not in site.class_of]
     peers = [node for spec in site.compute.values() if _is_vague(spec) for node in spec.nodes]
     with connect(with_unsorted(site, new)) as fleet:
@@ -65,15 +53,17 @@ def extend(site: Site, nodes: Sequence[str], dry: bool) -> int:
         effects = list(_effects(grown, placed, seen, fleet))
     if groups and not dry:
         _replace(site.path, before, after)
-    _section("Nodes", _placements(site, grown, [seen[node] for node in nodes]))
-    _section(f"{'Would edit' if dry else 'Edited'} {site.path}", _diff(before, after))
-    _section("Envs", (click.style(printable(str(e)), fg=_COLOURS.get(e.verdict)) for e in effects))
-    if site.scheduler:
-        _section("slurm.conf", slurm_conf(grown, placed))
-        _section("gres.conf", gres_conf(grown, placed))
+    alike = by_value((node, _placement(site, grown, seen[node])) for node in nodes)
+    report = {
+        "Nodes": [printable(f"{fold(names)}: {text}") for text, names in alike.items()],
+        f"{'Would edit' if dry else 'Edited'} {site.path}": _diff(before, after),
+        "Envs": [click.style(printable(str(e)), fg=_COLOURS.get(e.verdict)) for e in effects],
+        "slurm.conf": slurm_conf(grown, placed) if site.scheduler else [],
+        "gres.conf": gres_conf(grown, placed) if site.scheduler else [],
+    }
     verdicts = {effect.verdict for effect in effects}
     unsure = "unknown" in verdicts or any(seen[node].unread for node in nodes)
-    return 1 if "cannot work" in verdicts else 3 if unsure else 0
+    return report, 1 if "cannot work" in verdicts else 3 if unsure else 0
 
 
 def _is_vague(spec: NodeClass) -> bool:
@@ -82,12 +72,10 @@ def _is_vague(spec: NodeClass) -> bool:
 
 
 def _sorted(site: Site, new: list[Found], seen: Mapping[str, Found], fleet: Fleet) -> list[Group]:
-    existing = {
-        name: completed(
-            spec, next((seen[n] for n in spec.nodes if n in seen and seen[n].state), None)
-        )
-        for name, spec in site.compute.items()
-    }
+    existing = {}
+    for name, spec in site.compute.items():
+        peers = (seen[node] for node in spec.nodes if node in seen and seen[node].state)
+        existing[name] = completed(spec, next(peers, None))
     partition = site.scheduler.partition if site.scheduler else None
     groups = sort_nodes(new, existing, fleet.slurm_nodes(), partition)
     for group in groups:
@@ -129,32 +117,23 @@ def _installed(site: Site, new_node: str | None, fleet: Fleet) -> Installed:
     return views[0] if views else Installed(problem="no node could be asked")
 
 
-def _placements(before: Site, after: Site, nodes: Sequence[Found]) -> Iterator[str]:
-    alike: dict[str, list[str]] = {}
-    for node in nodes:
-        name = after.class_of.get(node.name)
-        if name is None:
-            text = "left out"
-        elif node.name in before.class_of:
-            text = f"already in class {name}"
-        elif name in before.compute:
-            text = f"added to class {name}"
-        else:
-            age = "" if after.arch_of(name) in before.archs else "new "
-            text = f"new class {name}, of the {age}arch {after.arch_of(name)}"
-        unread = f" (not read: {node.unread})" if node.unread else ""
-        alike.setdefault(text + unread, []).append(node.name)
-    return (printable(f"{fold(names)}: {text}") for text, names in alike.items())
+def _placement(before: Site, after: Site, node: Found) -> str:
+    name = after.class_of.get(node.name)
+    if name is None:
+        text = "left out"
+    elif node.name in before.class_of:
+        text = f"already in class {name}"
+    elif name in before.compute:
+        text = f"added to class {name}"
+    else:
+        age = "" if after.arch_of(name) in before.archs else "new "
+        text = f"new class {name}, of the {age}arch {after.arch_of(name)}"
+    return f"{text} (not read: {node.unread})" if node.unread else text
 
 
-def _diff(before: str, after: str) -> Iterator[str]:
+def _diff(before: str, after: str) -> list[str]:
     lines = list(difflib.unified_diff(before.splitlines(), after.splitlines(), n=2, lineterm=""))
-    return (click.style(redact(line), fg=_COLOURS.get(line[0])) for line in lines[2:])
-
-
-def _section(title: str, lines: Iterable[str]) -> None:
-    if body := list(lines):
-        click.echo("\n".join([click.style(f"{title}:", bold=True), *body, ""]))
+    return [click.style(redact(line), fg=_COLOURS.get(line[0])) for line in lines[2:]]
 
 
 def _replace(path: Path, before: str, after: str) -> None:
