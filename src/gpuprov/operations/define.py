@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial, wraps
 from inspect import signature
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel
 from pyinfra.api import Host, operation
@@ -27,7 +27,6 @@ from gpuprov.site import Site
 from gpuprov.site.validation import validated
 from gpuprov.topology import Topology
 
-P = ParamSpec("P")
 M = TypeVar("M", bound=BaseModel)
 
 Operation = Callable[..., Any]
