@@ -21,7 +21,7 @@ def drift(cluster: Cluster) -> Job:
 
 def idle_deploy(cluster: Cluster, *options: str) -> Job:
     def changed_nothing(output: Output) -> bool:
-        verified = output.stderr.rpartition("Check CPUs, GPUs and drivers")[2]
+        verified = output.stderr.partition("operation: Nodes | Check CPUs, GPUs and drivers")[2]
         unchanged = set(re.findall(r"\[(\w+)\] +No changes", verified))
         return unchanged >= set(cluster.nodes) and "] Success" not in output.stderr
 
