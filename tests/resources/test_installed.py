@@ -5,7 +5,7 @@ from gpuprov.resources.profiles.probe import LoadedProfile
 from gpuprov.resources.root.probe import PublishedEnv
 
 BUILT = PublishedEnv(1, "v1", "stamp", ("PyTorch/2.1",))
-HELD = PublishedEnv(1, "v1", "stamp", ("PyTorch/2.1",), held_at="v1")
+HELD = PublishedEnv(1, "v1", "stamp", ("PyTorch/2.1",), held_at=("v1",))
 SAME, BUMPED = LoadedProfile(("PyTorch/2.1",), "stamp"), LoadedProfile(("PyTorch/2.2",), "other")
 
 

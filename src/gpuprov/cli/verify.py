@@ -1,3 +1,4 @@
+import re
 from typing import Any
 
 import click
@@ -5,9 +6,10 @@ import click
 from gpuprov.cli.arguments import site_argument
 from gpuprov.cli.reporting import emit, report_options
 from gpuprov.envs.targets import class_target
-from gpuprov.errors import InputError
+from gpuprov.errors import InputError, did_you_mean
 from gpuprov.findings import Report, Unchecked
 from gpuprov.fleet import connect
+from gpuprov.resources.gpus.computation import envs_to_run
 from gpuprov.resources.gpus.health import HEALTH
 from gpuprov.resources.recorded import RecordedNode
 from gpuprov.site import Site
@@ -18,6 +20,13 @@ from gpuprov.workflows.verify.verification import Verification
 @click.command("verify")
 @site_argument
 @click.option("--limit", multiple=True, metavar="NODES", help="Groups, classes or node ranges.")
+@click.option(
+    "--env",
+    "envs",
+    multiple=True,
+    metavar="NAME",
+    help="Compute in this env alone. NAME@next is its candidate, and NAME@3 a generation.",
+)
 @click.option("--every-node", is_flag=True, help="Compute on every GPU of every node.")
 @click.option("--health-only", is_flag=True, help="Run nothing on the GPUs, and queue no job.")
 @click.option(
@@ -30,22 +39,31 @@ from gpuprov.workflows.verify.verification import Verification
 def command(
     site: Site,
     limit: tuple[str, ...],
+    envs: tuple[str, ...],
     every_node: bool,
     health_only: bool,
     wait: int | None,
     **reports: Any,
 ) -> None:
     """Check the health of every GPU, and run a computation in each env on each class."""
-    if health_only and every_node:
-        raise click.UsageError("--every-node is about the computation, which --health-only omits")
+    if health_only and (every_node or envs):
+        option = "--every-node" if every_node else "--env"
+        raise click.UsageError(f"{option} is about the computation, which --health-only omits")
+    for name, at, version in (env.partition("@") for env in envs):
+        if name not in site.envs:
+            raise InputError(f'--env: the site has no env "{name}".{did_you_mean(name, site.envs)}')
+        if at and not re.fullmatch("next|[0-9]+", version):
+            raise InputError(f'--env: after @ comes next, or a number, not "{version}"')
     report = Report()
     with connect(site, limit or ["compute"]) as fleet:
         if not (chosen := [node for node in fleet.nodes if node in site.class_of]):
             raise InputError(f"--limit: {', '.join(limit)} holds no compute node")
+        if envs and not any(envs_to_run(site, site.class_of[node], envs) for node in chosen):
+            raise InputError(f"--env: none of these nodes has {', '.join(envs)} to compute in")
         states, unreached = fleet.probe(lambda _: HEALTH, chosen, "Reading nodes")
         available = {*site.login_nodes, *states}
         topology = Topology(site, available.__contains__, set(chosen).__contains__)
-        verification = Verification(topology, states, fleet.slurm_nodes(), every_node)
+        verification = Verification(topology, states, fleet.slurm_nodes(), every_node, envs)
         report.add(*(Unchecked((node,), "node", why.reason) for node, why in unreached.items()))
         for node in states:
             report.add(*verification.health(node))

@@ -1,6 +1,7 @@
 """Making locks, and telling whether one still holds."""
 
 from collections.abc import Collection
+from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
@@ -29,9 +30,9 @@ def stale_cause(lock: Lock, request: EnvRequest) -> str | None:
     return None if still_suits(lock.target, request.target) else "it is for newer hardware"
 
 
-def valid_lock(request: EnvRequest) -> Lock | None:
+def valid_lock(request: EnvRequest, path: Path | None = None) -> Lock | None:
     """The stored lock, unless it is stale."""
-    lock = read_lock(request.lock_path)
+    lock = read_lock(path or request.lock_path)
     return None if not lock or stale_cause(lock, request) else lock
 
 

@@ -102,6 +102,11 @@ def still_suits(solved_for: Target, target: Target) -> bool:
     )
 
 
+def is_same_hardware(solved_for: Target, target: Target) -> bool:
+    """Whether what was proven then is proven for this target."""
+    return (solved_for.gpus or ()) == (target.gpus or ()) and still_suits(solved_for, target)
+
+
 def _is_complete(target: Target) -> bool:
     has_driver = target.gpu_vendor != "nvidia" or target.cuda is not None
     return bool(target.cpu and target.glibc and target.gpus is not None and has_driver)

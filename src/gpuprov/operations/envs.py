@@ -11,6 +11,7 @@ from gpuprov.resources import Resource
 from gpuprov.resources.commands.resource import ActivationFiles
 from gpuprov.resources.envs.resource import Envs
 from gpuprov.resources.root.resource import Root
+from gpuprov.resources.root.routes import Routes
 from gpuprov.site import RootSettings, Software
 from gpuprov.site.consistency import software_inconsistencies
 from gpuprov.site.nodes import LOCAL, ArchName, Nodes, fold
@@ -84,4 +85,4 @@ def activation(
     for (one, nodes), (other, others) in combinations(given.archs.items(), 2):
         if twice := set(nodes) & set(others):
             raise InputError(f"arguments: {fold(twice)} is in both {one} and {other}")
-    return [Root(given), ActivationFiles(given, given.envs, given.archs)]
+    return [Root(given), ActivationFiles(given, Routes(given.envs, given.archs))]

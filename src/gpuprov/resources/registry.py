@@ -6,8 +6,10 @@ from gpuprov.probe.frame import Section
 from gpuprov.resources import Resource
 from gpuprov.resources.accounts.resource import Accounts
 from gpuprov.resources.commands.resource import CommandFiles, Programs
+from gpuprov.resources.commands.switch import Switch
 from gpuprov.resources.conda.resource import BaseConda, Condarc, ShellInit
 from gpuprov.resources.envs.resource import Envs
+from gpuprov.resources.envs.unlisted import UnlistedEnvs
 from gpuprov.resources.gpus.resource import Hardware
 from gpuprov.resources.keys.resource import Keys
 from gpuprov.resources.profiles.resource import ProfileFiles, ProfilesLoad
@@ -21,8 +23,8 @@ STEPS: dict[str, list[type[Resource]]] = {
     "work_folders": [ManagedFilesystem],
     "conda": [RootMount, Root, BaseConda, Condarc, ShellInit],
     "profiles": [RootMount, Root, ProfileFiles],
-    "commands": [RootMount, Root, Programs, CommandFiles],
-    "envs": [RootMount, Root, Envs],
+    "commands": [RootMount, Root, Programs, CommandFiles, UnlistedEnvs],
+    "envs": [RootMount, Root, Envs, Switch],
     "mounts": [Mount],
     "gpus": [Hardware],
     "access": [RootIsVisible, ProfilesLoad],

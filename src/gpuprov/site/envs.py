@@ -86,6 +86,8 @@ class EnvSettings(Model):
     checks: Many[Line] = ()
     """Shell commands that must succeed in the env before it is published."""
     waive: Waivers = {}
+    publish: Literal["auto", "manual"] = "auto"
+    """With `manual` a build becomes the candidate, which `gpuprov env promote` publishes."""
 
 
 class Env(EnvSettings):

@@ -8,6 +8,7 @@ from gpuprov.compatibility import Result
 from gpuprov.envs.examination import Examination, read_examination, write_examination
 from gpuprov.envs.lock import Lock, read_lock, write_lock
 from gpuprov.envs.locking import solve, stale_cause
+from gpuprov.envs.renamed import copy_earlier_lock
 from gpuprov.envs.request import EnvRequest
 from gpuprov.envs.solve_conda import UnsolvableError
 from gpuprov.envs.targets import Observer, class_target
@@ -36,6 +37,7 @@ def choose(
 
     Without `may_move`, a lock that is not stale is kept even if it cannot run.
     """
+    copy_earlier_lock(request)
     stored = read_lock(request.lock_path)
     earlier = None if update_all else stored
     valid = None if update or not earlier or stale_cause(earlier, request) else earlier

@@ -46,7 +46,7 @@ def personal_site(site: Site, folder: Path, name: str, arch: str, file: Path | N
             f"Name an ENV.YAML, such as a copy of {model.file}."
         )
     else:
-        env = model
+        env = model.model_copy(update={"publish": "auto"})
     own = {"root": str(folder), "locks": folder / "locks", "cache": folder / "cache" / "solver"}
     return site.model_copy(update={**own, "group": None, "envs": {name: env}})
 
@@ -72,7 +72,7 @@ def build_own(site: Site, own: Site, arch: str, with_conda: bool) -> None:
     borrow(site, own, Planner(request, lock).artifacts)
     # Once the site's env has followed a change of its modules, so does this one.
     stamp = records.read(model.link / ".gpuprov" / "generation.json").get("module_stamp")
-    build = Build(request, stamp, conda=conda, reads_binaries=False)
+    build = Build(request, stamp, conda=conda, reads_binaries=False, leases=False)
     run_builds(node, [(build, list(site.nodes_of(arch)))])
 
 

@@ -1,9 +1,10 @@
 # shellcheck shell=bash disable=SC2154,SC2317
-# Given: gpuprov_root, gpuprov_default_env, and gpuprov_find_own, which sets `own`.
+# Given: gpuprov_default_env, and locate.sh with all that it needs.
 
 gpuprov_usage() {
-    echo "usage: source activate_gpu_env [NAME]"
+    echo "usage: source activate_gpu_env [NAME | NAME@next | NAME@NUMBER]"
     echo "Enters the env NAME, as built for this node's architecture, in bash or zsh."
+    echo "@next is the candidate for its next upgrade. A number is a generation, which never changes."
     echo "An env of your own, from setup_env.sh, comes before the site's, unless GPUPROV_PERSONAL=0."
     echo "NAME defaults to \$CLUSTER_GPU_ENV, or else to $gpuprov_default_env."
 }
@@ -17,7 +18,7 @@ gpuprov_arguments_are_inherited() {
         case $(tr '\0' ' ' </proc/$$/cmdline) in
             *" $* ")
                 gpuprov_find_own
-                [ -z "$(find "$gpuprov_root/envs" "$own/envs" -maxdepth 1 -name "${1}_*" 2>/dev/null)" ]
+                [ -z "$(find "$gpuprov_root/generations" "$own/envs" -maxdepth 1 -name "${1%%@*}_*" 2>/dev/null)" ]
                 ;;
             *) return 1 ;;
         esac
@@ -41,32 +42,29 @@ gpuprov_add_layer() {
 }
 
 gpuprov_activate() {
-    local name=${1:-${CLUSTER_GPU_ENV:-$gpuprov_default_env}} arch link own layer entry
+    local name=${1:-${CLUSTER_GPU_ENV:-$gpuprov_default_env}} own entry
     case $name in -h | --help) gpuprov_usage && return ;; esac
-    arch=$("$gpuprov_root/libexec/node_arch") || return
-    own=/dev/null
-    [ "${GPUPROV_PERSONAL-}" = 0 ] || gpuprov_find_own
-    link=$own/envs/${name}_$arch layer=$own/layers/${name}_$arch
-    [ -r "$link/.gpuprov/activate.sh" ] || link=$gpuprov_root/envs/${name}_$arch
-    if [ ! -r "$link/.gpuprov/activate.sh" ]; then
-        # shellcheck disable=SC2012
-        echo "activate_gpu_env: $(uname -n) is a $arch node, and ${name}_$arch is not built." \
-            "Built for it: $(ls "$gpuprov_root/envs" "$own/envs" 2>/dev/null | sed -n "s/_$arch\$//p" | sort -u | xargs | grep . || echo nothing)." >&2
-        return 1
-    fi
+    gpuprov_locate "$name" || return
     if [ -n "${GPUPROV_LAYER-}" ]; then
         entry=$GPUPROV_LAYER/bin:
         PATH=${PATH//"$entry"/}
         unset GPUPROV_LAYER PYTHONUSERBASE
     fi
-    # That file names its generation by its own path, so a job outlives a change of the link.
     # shellcheck disable=SC1091
-    . "$link/.gpuprov/activate.sh" || return
-    [ ! -r "$layer/layer.sh" ] || gpuprov_add_layer "$layer" "$name"
+    . "$gpuprov_prefix/.gpuprov/activate.sh" || return
+    export GPUPROV_ENV="$name"
+    [ ! -r "$own/layers/$gpuprov_label/layer.sh" ] ||
+        gpuprov_add_layer "$own/layers/$gpuprov_label" "${name%%@*}"
 }
 
 if [ -z "${ZSH_VERSION-}" ] && [ "${BASH_SOURCE:-$0}" = "$0" ]; then
-    case ${1-} in -h | --help) gpuprov_usage && exit ;; esac
+    case ${1-} in
+        -h | --help) gpuprov_usage && exit ;;
+        --locate) # for the modulefiles and for verify, which take the site's envs alone
+            GPUPROV_PERSONAL=0 gpuprov_locate "${2-}" && echo "$gpuprov_prefix"
+            exit
+            ;;
+    esac
     gpuprov_usage >&2
     exit 2
 elif [ $# = 0 ] || gpuprov_arguments_are_inherited "$@"; then

@@ -5,10 +5,7 @@ module-whatis "The env $name, as built for this node's architecture"
 if {[module-info mode remove] && [info exists env(GPUPROV_GENERATION)]} {
     source $env(GPUPROV_GENERATION)/.gpuprov/modulefile.tcl
 } elseif {[module-info mode load]} {
-    set arch [exec $root/libexec/node_arch]
-    set fragment $root/envs/${name}_$arch/.gpuprov/modulefile.tcl
-    if {![file exists $fragment]} {
-        error "${name}_$arch is not built"
-    }
-    source $fragment
+    set prefix [exec bash $root/bin/activate_gpu_env --locate $name 2>@ stderr]
+    source $prefix/.gpuprov/modulefile.tcl
 }
+setenv GPUPROV_ENV $name

@@ -10,14 +10,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from gpuprov import node
-from gpuprov.node.agent import AgentError, activation, bytecode, records
+from gpuprov.node.agent import AgentError, activation, bytecode, leases, records
 from gpuprov.node.agent.context import BuildContext
-from gpuprov.node.agent.generations import Generations
-from gpuprov.node.agent.launch import HEARTBEAT_SECONDS
+from gpuprov.node.agent.launch import HEARTBEAT_SECONDS, failure_record
 from gpuprov.node.agent.links import link_checkouts
 from gpuprov.node.agent.module_packages import link_module_packages, top_level
 from gpuprov.node.agent.plan import Plan
 from gpuprov.node.agent.proofs import prove
+from gpuprov.node.agent.publishing import offer
 from gpuprov.node.agent.records import Record
 from gpuprov.node.agent.seal import seal
 from gpuprov.node.agent.sources import install_sources
@@ -30,16 +30,15 @@ def run_build(folder: Path) -> bool:
     del stored["format"]
     context = BuildContext(Plan.from_json(stored), int(folder.name))
     threading.Thread(target=_heartbeat, args=[folder / "heartbeat"], daemon=True).start()
+    plan = context.plan
     try:
         seal(context, _construct(context))
-        generations = Generations(context.plan.paths)
-        if (generations.current or 0) > context.number:  # Slurm hid this job from another admin
-            raise AgentError(f"generation {generations.current} was published in the meantime")
-        generations.publish(context.number)
-        generations.release()
+        if plan.leases:
+            leases.open_to_users(plan.paths.leases(context.number))
+        offer(plan, context.number)
     except (AgentError, OSError) as error:
         print(f"gpuprov: {error}", flush=True)
-        records.write(folder / "result.json", {"published": False, "error": str(error)})
+        records.write(folder / "result.json", failure_record(stored, str(error)))
         return False
     records.write(folder / "result.json", {"published": True})
     return True
@@ -57,6 +56,8 @@ def _construct(context: BuildContext) -> Record:
         context.install("the pip packages", *map(plan.file, contents.wheels))
     from_module = link_module_packages(context, modules)
     link_checkouts(context)
+    if plan.leases:
+        leases.install_hook(context.site_packages, plan.paths.leases(context.number))
     activation.write_activate_script(context, modules)
     activation.write_modulefile(context)
     built = install_sources(context, stamp)

@@ -34,15 +34,15 @@ def start(plan: Plan) -> Started:
     if last and in_progress(paths, last):
         same = records.read(paths.build(last) / "plan.json").get("spec") == plan.spec
         return Started("joined" if same else "busy", last)
-    current = generations.current or 0
-    published = generations.record(current)
-    if (
-        published.get("spec") == plan.spec
-        and plan.module_stamp in (None, published["module_stamp"])
-        and current != plan.replaces
-        and (paths.link / "bin" / "python").exists()
-    ):
-        return Started("current", current)
+    for number in filter(None, [generations.current, plan.manual and generations.candidate]):
+        built = generations.record(number)
+        if (
+            built.get("spec") == plan.spec
+            and plan.module_stamp in (None, built["module_stamp"])
+            and number not in plan.replaces
+            and paths.is_usable(number)
+        ):
+            return Started("current", number)
     for unfinished in generations.unfinished():
         with suppress(OSError):
             remove_tree(paths.prefix(unfinished))
@@ -58,16 +58,27 @@ def status(paths: EnvPaths, number: int) -> Status:
         os.listdir(folder)  # makes an NFS client look again
     result = records.read(folder / "result.json")
     # The rename is what counts: a build can be killed just after it.
-    if result.get("published") or Generations(paths).current == number:
-        return Generation.from_record(Generations(paths).record(number))
+    env = Generations(paths)
+    if result.get("published") or number in (env.current, env.candidate):
+        return env.get(number)
     reason, log = result.get("error") or "the build was killed", folder / "log"
     if not result and (job_id := records.read(folder / "runner.json").get("job")):
         reason = f"job {job_id} ended early"
         with suppress(SlurmError):
             if job := slurm.find(_job_name(paths), folder, "--states=all"):
                 reason = f"job {job_id} ended {job.state}"
+    if not result:
+        with suppress(OSError):  # A result would outrank the job, if Slurm only hides it.
+            plan = records.read(folder / "plan.json")
+            records.write(folder / "killed.json", failure_record(plan, reason))
     tail = _log_excerpt(log) if log.exists() else []
     return Failed(reason + _disk_full_note(paths.root), not result, str(log), tail)
+
+
+def failure_record(plan: records.Record, error: str) -> records.Record:
+    """With the build's inputs, so that drift can tell whether another would fare the same."""
+    inputs = {key: plan.get(key) for key in ("spec", "module_stamp")}
+    return {"published": False, "error": error, **inputs}
 
 
 def watch(paths: EnvPaths, number: int, known: InProgress | None) -> Status:

@@ -56,8 +56,8 @@ class Plan:
     spec: str
     """A digest of the contents."""
     module_stamp: str | None
-    replaces: int | None
-    """A generation that must go although it matches, as it has been tampered with."""
+    replaces: list[int]
+    """Generations that must go although they match, as they have been tampered with."""
     contents: BuildRecipe
     lock: dict[str, Any]
     requested: list[str]
@@ -73,6 +73,11 @@ class Plan:
     unpacked: str = ""
     conda: str = ""
     """A conda that installs the packages in place of micromamba."""
+    manual: bool = False
+    """The generation becomes the candidate."""
+    known_hold: float | None = None
+    """The time of the hold that the deploy saw. Any other hold keeps the build from publishing."""
+    leases: bool = True
 
     @property
     def paths(self) -> EnvPaths:

@@ -40,9 +40,9 @@ class Failed:
 
 
 @dataclass(frozen=True)
-class QueueAge:
-    submitted: float
-    oldest_job: str | None
+class Queue:
+    jobs: list[tuple[str, int, float]]
+    """The id, the user and the earliest time at which it may have been submitted."""
     hides_jobs: bool
     """Slurm shows no jobs of other users."""
 

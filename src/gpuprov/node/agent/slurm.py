@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from gpuprov.node.agent.plan import Job
-from gpuprov.node.agent.protocol import QueueAge
+from gpuprov.node.agent.protocol import Queue
 from gpuprov.slurm import SlurmError
 from gpuprov.slurm.client import QueuedJob, Slurm
 from gpuprov.slurm.options import JobOptions
@@ -39,8 +39,25 @@ def find(name: str, folder: Path, *filters: str) -> QueuedJob | None:
     return next((job for job in jobs if job.folder == str(folder)), None)
 
 
-def queue_age() -> QueueAge:
-    jobs = [(float(at), job) for at, job in _Slurm().queue("%V %i") if at.isdigit()]
-    submitted, oldest = min(jobs, default=(0, None))
+def oldest_jobs() -> Queue:
+    """Each user's oldest."""
+    fields = "--Format=ArrayJobID:24,UserID:24,RestartCnt:24,SubmitTime:24"
+    listing = _Slurm().run("squeue", "--noheader", "--all", fields)
     hidden = re.search(r"(?m)^PrivateData\s*=.*jobs", _Slurm().run("scontrol", "show", "config"))
-    return QueueAge(submitted, oldest, hides_jobs=bool(hidden))
+    return Queue(first_submissions(listing), hides_jobs=bool(hidden))
+
+
+def first_submissions(listing: str) -> list[tuple[str, int, float]]:
+    """A requeue resets a job's submit time. It is still no older than a job with a lower id."""
+    rows = sorted(
+        (int(job), int(uid), restarts, at)
+        for job, uid, restarts, at in map(str.split, listing.splitlines())
+    )
+    oldest: dict[int, tuple[str, int, float]] = {}
+    submitted = 0.0
+    for job, uid, restarts, at in rows:
+        if restarts == "0" and at.isdigit():
+            submitted = float(at)
+        if uid not in oldest or submitted < oldest[uid][2]:
+            oldest[uid] = str(job), uid, submitted
+    return list(oldest.values())

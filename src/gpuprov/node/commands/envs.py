@@ -1,12 +1,16 @@
 """Finding envs and layers as activate_gpu_env does."""
 
+import json
 import os
 import subprocess
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from gpuprov.node import lease
 from gpuprov.node.commands import CommandError, RefusalError
 from gpuprov.node.commands.settings import Settings
+from gpuprov.node.layout import EnvPaths, linked_number
 
 
 def env_name(settings: Settings) -> str:
@@ -18,11 +22,24 @@ def _uses_personal() -> bool:
 
 
 def generation(settings: Settings, name: str, arch: str) -> Path | None:
+    """The folder that it was built in. `name` may end in @next or @NUMBER."""
+    found = _locate(settings, name, arch)
+    return found and found[0].prefix(found[1])
+
+
+def _locate(settings: Settings, name: str, arch: str) -> tuple[EnvPaths, int] | None:
     """The user's own, or else the site's."""
-    for root in [*([settings.personal] if _uses_personal() else []), Path(settings.root)]:
-        link = root / "envs" / f"{name}_{arch}"
-        if os.access(link / ".gpuprov" / "activate.sh", os.R_OK):
-            return Path(os.path.normpath(link.parent / link.readlink()))
+    name, is_pinned, version = name.partition("@")
+    roots = [settings.personal] if _uses_personal() and not is_pinned else []
+    for paths in (EnvPaths(root, f"{name}_{arch}") for root in [*roots, Path(settings.root)]):
+        if version.isdecimal():
+            number: int | None = int(version)
+        elif is_pinned and version != "next":
+            raise RefusalError(f'after @ comes next, or a generation\'s number, not "{version}"')
+        else:
+            number = linked_number(paths.candidate if is_pinned else paths.link)
+        if number and paths.is_usable(number):
+            return paths.origin(number)
     return None
 
 
@@ -33,7 +50,11 @@ def built_for(settings: Settings, arch: str) -> list[str]:
 
 
 def layer_link(settings: Settings, name: str, arch: str) -> Path:
-    return settings.personal / "layers" / f"{name}_{arch}"
+    return settings.personal / "layers" / _label(name, arch)
+
+
+def _label(name: str, arch: str) -> str:
+    return f"{name.partition('@')[0]}_{arch}"
 
 
 def layer_problem(settings: Settings, name: str, arch: str) -> str | None:
@@ -44,8 +65,8 @@ def layer_problem(settings: Settings, name: str, arch: str) -> str | None:
     for library in layer_link(settings, name, arch).glob("lib/python*"):
         if not (prefix / "lib" / library.name / "site-packages").is_dir():
             return (
-                f"your layer over {name}_{arch} is for {library.name}, which the env has left. "
-                f"Make it again with: setup_env.sh --add --env {name}"
+                f"your layer over {_label(name, arch)} is for {library.name}, which the env has "
+                f"left. Make it again with: setup_env.sh --add --env {name}"
             )
     return None
 
@@ -58,14 +79,34 @@ def local_arch(settings: Settings) -> str:
     return done.stdout.strip()
 
 
+def note_other_active_env(settings: Settings) -> None:
+    active, name = os.environ.get("GPUPROV_ENV"), env_name(settings)
+    if active and name and active != name:
+        note = f"the job will run in {name}, not in {active}, which is active in this shell"
+        print(f"submit_gpu_job: {note}. For that, set CLUSTER_GPU_ENV={active}.", file=sys.stderr)
+
+
+def _is_being_removed(paths: EnvPaths) -> bool:
+    return paths.state.exists() and bool(json.loads(paths.state.read_bytes()).get("removed"))
+
+
 def require(settings: Settings, arch: str, nodes: str, other_types: Sequence[str] = ()) -> None:
-    """Refuses a job that could not enter its env on these nodes."""
-    name = env_name(settings)
+    """Refuses a job that could not enter its env on these nodes. Otherwise leases the env."""
+    if not (name := env_name(settings)):
+        return
     if problem := layer_problem(settings, name, arch):
         raise RefusalError(problem)
-    if not name or generation(settings, name, arch):
+    label, (_, is_pinned, version) = _label(name, arch), name.partition("@")
+    if found := _locate(settings, name, arch):
+        lease.renew(str(found[0].leases(found[1])))
+        site = EnvPaths(Path(settings.root), label)
+        if not is_pinned and found[0].root == site.root and _is_being_removed(site):
+            raise RefusalError(f"{label} is being removed. Set CLUSTER_GPU_ENV to another env.")
         return
-    lines = [f"the job may land on {nodes}, and {name}_{arch} is not built."]
+    if is_pinned:
+        wanted = "candidate" if version == "next" else f"generation {version}"
+        raise RefusalError(f"the job may land on {nodes}, and {label} has no {wanted}.")
+    lines = [f"the job may land on {nodes}, and {label} is not built."]
     if others := built_for(settings, arch):
         lines.append(f"Set CLUSTER_GPU_ENV to one that is: {', '.join(others)}.")
     if other_types:

@@ -51,7 +51,7 @@ echo "node:   $(uname -n)${SLURM_JOB_ID:+, job $SLURM_JOB_ID}"
 if [ -n "$job_env" ]; then
     . "$job_root/bin/activate_gpu_env" "$job_env" || stop "The env $job_env could not be entered."
     generations=${GPUPROV_GENERATION%/*}
-    echo "env:    ${generations##*/}, generation ${GPUPROV_GENERATION##*/}, in $GPUPROV_GENERATION"
+    echo "env:    ${gpuprov_label:-${generations##*/}}, generation ${GPUPROV_GENERATION##*/}, in $GPUPROV_GENERATION"
     [ -z "${GPUPROV_LAYER-}" ] || echo "layer:  $GPUPROV_LAYER"
 else
     GPU_PY=$(command -v python3)

@@ -28,6 +28,7 @@ def main(settings: Settings, arguments: Sequence[str]) -> int:
         raise RefusalError("name a script to run. See --help.")
     if "interactive" in request.given and request.array:
         raise RefusalError("an --array cannot be --interactive")
+    envs.note_other_active_env(settings)
     job = Job(settings, request)
     return _submit(job, settings.scheduler) if settings.scheduler else unscheduled.run(job)
 

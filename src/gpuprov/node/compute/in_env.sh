@@ -4,6 +4,8 @@
 
 cd / || exit
 export CLUSTER_GPU_ENV=$name PYTHONDONTWRITEBYTECODE=1 GPUPROV_PERSONAL=0
+# A job that finds no candidate gets the current generation, which would then pass for it.
+case $name in *@next) SLURM_JOB_ID='' bash "$root/bin/activate_gpu_env" --locate "$name" || exit ;; esac
 # shellcheck disable=SC1091
 . "$root/bin/activate_gpu_env" || exit
 export GPUPROV_GPU_VENDOR=nvidia

@@ -1,47 +1,43 @@
 """activate_gpu_env and the modulefiles."""
 
-import re
 import shlex
 from collections import Counter
-from collections.abc import Mapping, Sequence
 
 from gpuprov import node
 from gpuprov.resources.root.files import NOTICE, File, Files
-from gpuprov.site.nodes import LOCAL
+from gpuprov.resources.root.routes import Routes
 
-ACTIVATE = "bin/activate_gpu_env"
+ACTIVATE, NODE_ARCH = "bin/activate_gpu_env", "libexec/node_arch"
 
-Archs = Mapping[str, Sequence[str]]
-"""The nodes of each architecture. With no nodes, or the local one, every host is the first."""
+_SCRIPTS = ("activation/lease.sh", "activation/locate.sh", "activation/activate_gpu_env.sh")
 
 
-def activation_files(root: str, envs: Sequence[str], archs: Archs, personal_envs: str) -> Files:
-    """The first of `envs` is the default."""
-    activate, node_arch = "activation/activate_gpu_env.sh", "activation/node_arch.sh"
+def activation_files(root: str, routes: Routes, personal_envs: str) -> Files:
+    node_arch = "activation/node_arch.sh"
+    variables = {
+        "gpuprov_root": root,
+        "gpuprov_default_env": routes.default,
+        "gpuprov_offered": "" if routes.labels is None else f" {' '.join(routes.labels)} ",
+    }
     files = {
         ACTIVATE: File.of_lines(
             *("#!/bin/bash", NOTICE, _own_folder_function(personal_envs)),
-            node.script(activate, gpuprov_root=root, gpuprov_default_env=next(iter(envs), "")),
+            node.script(*_SCRIPTS, **variables),
             mode="755",
-            boilerplate=node.source(activate),
+            boilerplate=node.script(*_SCRIPTS),
         ),
-        "libexec/node_arch": File.of_lines(
-            *("#!/bin/sh", NOTICE, *_arch_function(archs)),
-            node.script(node_arch, root=root, archs=" ".join(archs)),
+        NODE_ARCH: File.of_lines(
+            *("#!/bin/sh", NOTICE, *_arch_function(routes)),
+            node.script(node_arch, root=root, archs=" ".join(routes.archs)),
             mode="755",
             boilerplate=node.source(node_arch),
         ),
     }
     code = node.source("activation/modulefile.tcl")
-    for name in envs:
+    for name in routes.envs:
         head = "#%Module", NOTICE, f"set root {root}", f"set name {name}"
         files[f"modulefiles/{name}"] = File.of_lines(*head, code, boilerplate=code)
     return files
-
-
-def default_env_in(activate_script: str) -> str | None:
-    match = re.search(r"^gpuprov_default_env=([\w.-]+)$", activate_script, re.MULTILINE)
-    return match[1] if match else None
 
 
 def _own_folder_function(personal_envs: str) -> str:
@@ -51,11 +47,12 @@ def _own_folder_function(personal_envs: str) -> str:
     return f'gpuprov_find_own() {{ own="{folder}"; }}'
 
 
-def _arch_function(archs: Archs) -> list[str]:
-    """A shell function from a host's name to its architecture."""
-    nodes = [name for names in archs.values() for name in names]
-    if not nodes or LOCAL in nodes:
+def _arch_function(routes: Routes) -> list[str]:
+    """A shell function from a host's name to its architecture. root/probe.sh reads it back."""
+    archs = routes.archs
+    if routes.is_one_arch:
         return [f"listed() {{ echo {next(iter(archs))}; }}"]
+    nodes = [name for names in archs.values() for name in names]
     short_names = Counter(name.partition(".")[0] for name in nodes)
     cases = []
     for arch, names in archs.items():

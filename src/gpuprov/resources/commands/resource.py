@@ -13,13 +13,15 @@ from gpuprov.probe.frame import Section
 from gpuprov.probe.state import SYSTEM, NodeState
 from gpuprov.resources import Node, NodeView, Remedy, Resource, Subject
 from gpuprov.resources.commands import tool
-from gpuprov.resources.commands.activation import ACTIVATE, Archs, activation_files, default_env_in
+from gpuprov.resources.commands.activation import ACTIVATE, NODE_ARCH, activation_files
 from gpuprov.resources.commands.texts import command_texts
 from gpuprov.resources.root.agent_client import AgentClient
 from gpuprov.resources.root.bootstrap import tools_folder
 from gpuprov.resources.root.delivery import cached_path, deliver
 from gpuprov.resources.root.files import File, Files, RootFiles, file_check
+from gpuprov.resources.root.probe import Installed
 from gpuprov.resources.root.resource import UnderRoot
+from gpuprov.resources.root.routes import Routes
 from gpuprov.resources.root.scripts import root_script
 from gpuprov.site import Site
 from gpuprov.site.model import PERSONAL_ENVS
@@ -28,22 +30,41 @@ from gpuprov.topology import Topology
 # uv judges wheels by this. The solver has already chosen them for the oldest glibc.
 _ANY_GLIBC = "manylinux_2_40"
 _TITLES = {"python": "Python", "libraries": "gpuprov's libraries", "code": "gpuprov"}
+SWITCHES = (ACTIVATE, NODE_ARCH, "libexec/site.json")
+"""The files that hold the default env and the node map."""
+
 _SETTINGS = ("libexec/site.json", "tool/site/")
 
 
 @dataclass(frozen=True)
 class ActivationFiles(RootFiles):
-    envs: Sequence[str]
-    archs: Archs
+    routes: Routes
     personal_envs: str = PERSONAL_ENVS
 
     def render(self) -> Files:
-        return activation_files(self.site.root, self.envs, self.archs, self.personal_envs)
+        return activation_files(self.site.root, self.routes, self.personal_envs)
 
-    def summarize(self, node: Node, paths: Sequence[str]) -> Iterator[str]:
-        old = default_env_in(self.current_text(node, ACTIVATE)) if ACTIVATE in paths else None
-        if old and old != (new := next(iter(self.envs), "none")):
-            yield f"change the default env from {old} to {new}"
+    def held_back(self, installed: Installed) -> Sequence[str]:
+        return SWITCHES if self.routes.awaited(installed) else ()
+
+    def compare(self, node: NodeView) -> Iterator[Outcome]:
+        yield from super().compare(node)
+        installed = self.installed(node)
+        if awaited := self.routes.awaited(installed):
+            moves = (pair for pair in self.routes.moves(installed) if pair[0] != pair[1])
+            steps = [f"move nodes from {old} to {new}" for old, new in moves]
+            steps += self._new_default(installed)
+            actual = f"a deploy will {' and '.join(steps)} once {', '.join(awaited)} is published"
+            yield Subject(node.name, "switch").warning(
+                "", actual, "Until then users keep what they have."
+            )
+
+    def summarize(self, node: Node, paths: Sequence[str]) -> list[str]:
+        return self._new_default(self.installed(node)) if ACTIVATE in paths else []
+
+    def _new_default(self, installed: Installed) -> list[str]:
+        old, new = installed.default_env, self.routes.default or "none"
+        return [f"change the default env from {old} to {new}"] if old and old != new else []
 
 
 @dataclass(frozen=True)
@@ -52,14 +73,11 @@ class CommandFiles(ActivationFiles):
 
     @classmethod
     def on_installer(cls, topology: Topology, node: str) -> Iterator[Resource]:
-        site, archs = topology.site, topology.archs_under_root_of(node)
-        envs = [name for name in site.envs if any(name in site.envs_on(arch) for arch in archs)]
-        nodes = {arch: site.nodes_of(arch) if site.is_shared else () for arch in archs}
-        yield cls(site, envs, nodes, site.personal_envs)
+        yield cls(topology.site, Routes.of(topology, node), topology.site.personal_envs)
 
     def render(self) -> Files:
         files = super().render()
-        for path, text in command_texts(self.site, next(iter(self.envs), "")).items():
+        for path, text in command_texts(self.site, self.routes.default).items():
             mode = "755" if text.startswith("#!") else "644"
             files[path] = File(text, mode, None if path.startswith(_SETTINGS) else text)
         return files

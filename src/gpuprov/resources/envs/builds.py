@@ -7,6 +7,7 @@ from gpuprov.concurrency import in_parallel
 from gpuprov.envs.digest import digest
 from gpuprov.envs.lock import Lock
 from gpuprov.envs.locking import valid_lock
+from gpuprov.envs.renamed import earlier_lock
 from gpuprov.envs.request import EnvRequest
 from gpuprov.errors import GpuprovError
 from gpuprov.resources import Node
@@ -22,12 +23,15 @@ from gpuprov.solving import Examiner, choose
 class Build:
     request: EnvRequest
     module_stamp: str | None
-    tampered: int | None = None
-    """The published generation, if it has been changed since it was sealed."""
+    tampered: Sequence[int] = ()
+    """The current generation and the candidate, if they were changed after they were sealed."""
     is_judged: bool = True
     """Whether it is refused if its lock cannot run on the nodes."""
     conda: str = ""
     reads_binaries: bool = True
+    leases: bool = True
+    known_hold: float | None = None
+    follows_failure: bool = False
 
 
 def run_builds(node: Node, builds: Sequence[tuple[Build, list[str]]]) -> None:
@@ -85,11 +89,12 @@ class _Preparation:
             agent = AgentClient(builder, request.site)
         agent.install_agent()
         plan = replace(plan, unpacked=self.unpacked[packages], conda=build.conda)
+        plan = replace(plan, leases=build.leases, known_hold=build.known_hold)
         return Progress(agent, request, plan)
 
     def _lock(self, build: Build) -> Lock:
         request, log = build.request, self.node.log
-        if not valid_lock(request):
+        if not valid_lock(request, earlier_lock(request)):
             log(f"{request.label}: solving")
         reads = build.reads_binaries and "compatibility" not in request.waived
         examiner = Examiner(request, log) if reads else None

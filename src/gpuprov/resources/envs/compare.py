@@ -7,6 +7,7 @@ from functools import cached_property
 from gpuprov.compatibility.refusal import Judgement
 from gpuprov.envs.lock import Lock
 from gpuprov.envs.locking import request_for, valid_lock
+from gpuprov.envs.renamed import earlier_lock
 from gpuprov.findings import RUN_DEPLOY, Finding, Severity
 from gpuprov.resources import NodeView
 from gpuprov.resources.envs.planning import Planner
@@ -33,8 +34,8 @@ class WantedEnv:
     def __init__(self, site: Software, name: str, arch: str, node: NodeView) -> None:
         self._node = node
         self.request = request_for(site, name, arch, node.observe)
-        self.lock: Lock | None = valid_lock(self.request)
-        self._spec = Planner(self.request, self.lock).spec if self.lock else None
+        self.lock: Lock | None = valid_lock(self.request, earlier_lock(self.request))
+        self.spec = Planner(self.request, self.lock).spec if self.lock else None
 
     @cached_property
     def judgements(self) -> list[Judgement]:
@@ -48,7 +49,7 @@ class WantedEnv:
         edits: Sequence[str] = (),
     ) -> Finding | None:
         label, env = self.request.label, self.request.env
-        finding = check_env(node, label, self._spec, published, profile, edits)
+        finding = check_env(node, label, self.spec, published, profile, edits)
         if profile and profile.problem:
             reasons = [f"profile {env.profile}: {profile.problem}"]
             fix = "Fix its profile, then run the deploy."
@@ -80,7 +81,7 @@ def check_env(
 
     if published is None:
         return rebuild("built", "not built", "error")
-    if spec and spec == published.held_at:
+    if spec in published.held_at:
         actual = f"held at generation {published.generation} by a rollback"
         actual += f", and tampered with ({edits[-1]})" if edits else ""
         fix = "Change the env, or end the hold with `gpuprov env rollback --release`."

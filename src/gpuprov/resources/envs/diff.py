@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from gpuprov.envs.lock import differences, parse_lock, read_lock
 from gpuprov.envs.locking import solve, valid_lock
+from gpuprov.envs.renamed import earlier_lock
 from gpuprov.envs.request import EnvRequest
 from gpuprov.errors import GpuprovError
 from gpuprov.resources import Node
@@ -17,7 +18,7 @@ def package_changes(node: Node, request: EnvRequest) -> Iterator[str]:
     try:
         text = "".join(node.run(f"cat {path} 2>/dev/null || :"))
         published = parse_lock(json.loads(text), path) if text else None
-        lock = valid_lock(request)
+        lock = valid_lock(request, earlier_lock(request))
         wanted = lock or solve(request, read_lock(request.lock_path))
     except (GpuprovError, ValueError) as error:
         yield from f"{label}: its packages cannot be compared: {error}".splitlines()

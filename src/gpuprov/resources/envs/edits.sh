@@ -5,7 +5,7 @@ cd "$root/envs" 2>/dev/null || exit 0
 
 # Installs show near the top, so that comes first, in case a large env outlasts the time limit.
 for depth in 3 99; do
-    for env in *; do
+    for env in * ../generations/*/next; do
         [ -f "$env/.gpuprov/generation.json" ] || continue
         (cd "$env" && find bin conda-meta etc lib .gpuprov/* -maxdepth "$depth" -name __pycache__ -prune -o \
             -newer .gpuprov/generation.json -printf "$env %p\n" 2>/dev/null | tail -n 5)

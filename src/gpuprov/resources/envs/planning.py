@@ -59,7 +59,9 @@ class Planner:
         }
         return digest({key: value for key, value in asked.items() if value})
 
-    def plan(self, nodes: Sequence[str], module_stamp: str | None, replaces: int | None) -> Plan:
+    def plan(
+        self, nodes: Sequence[str], module_stamp: str | None, replaces: Sequence[int] | None
+    ) -> Plan:
         request, site, target = self.request, self.request.site, self.request.target
         cpu, platform = target.cpu or "x86_64", target.platform or "linux-64"
         vendor, features = vendor_and_features(cpu)
@@ -72,7 +74,7 @@ class Planner:
             tools=tools_folder(site.root, platform),
             spec=self.spec,
             module_stamp=module_stamp,
-            replaces=replaces,
+            replaces=list(replaces or ()),
             contents=self.contents,
             lock=self.lock.to_json(),
             requested=list(map(pypi_name, request.spec.names)),
@@ -84,6 +86,7 @@ class Planner:
             cpu_needs=[family(cpu), *([vendor] if on_x86 else []), *sorted(features)],
             waived=request.waived,
             job=self._job(nodes),
+            manual=request.env.publish == "manual",
         )
 
     def _need(self, artifact: Artifact) -> str:

@@ -4,6 +4,7 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from gpuprov import node
 from gpuprov.findings import Outcome
@@ -22,15 +23,23 @@ class Hashed:
     problem: str | None = None
 
 
+class Edits(NamedTuple):
+    """A few of the changed paths in each of an env's two generations that have a name."""
+
+    current: list[str]
+    candidate: list[str]
+
+
 def edits_section(root: str) -> Section:
     return Section("edits", node.script(_HERE / "edits.sh", root=root))
 
 
 def parse_edits(reading: Reading) -> dict[str, list[str]]:
-    """A few of the changed paths, for each env that has any."""
+    """A few of the changed paths, for each env that has any. A candidate is LABEL@next."""
     edits: dict[str, list[str]] = {}
     for line in dict.fromkeys(reading.text.splitlines()):
         label, _, path = line.partition(" ")
+        label = label.removeprefix("../generations/").replace("/next", "@next")
         if path.startswith(("bin", "conda-meta", "etc", "lib", ".gpuprov")):
             edits.setdefault(label, []).append(path)
     return edits

@@ -53,7 +53,16 @@ class Progress:
             raise GpuprovError(result.reason, *tail, f"The whole log is {result.log}")
 
     def _report(self, generation: Generation) -> None:
-        self._log(f"published generation {generation.number}, built on {generation.node}")
+        built, name = (
+            f"generation {generation.number}, built on {generation.node}",
+            self.request.name,
+        )
+        if not generation.candidate:
+            self._log(f"published {built}")
+        elif self.plan.manual:
+            self._log(f"{built}, is the candidate. Try it as {name}@next, then promote it")
+        else:
+            self._log(f"{built}, is only the candidate, since the env was rolled back meanwhile")
         for check, reason in generation.unchecked.items():
             if check != "compatibility":
                 self.agent.shell.warn(f"{self.request.label}: {check} is unchecked: {reason}")

@@ -1,23 +1,37 @@
 """The envs under one root. They are one resource, so that their builds run side by side."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 
 from gpuprov.errors import GpuprovError, RemoteError
 from gpuprov.findings import CheckFailed, Finding, Outcome, Passed, Unchecked
+from gpuprov.node.layout import EnvPaths
 from gpuprov.probe.frame import Section
 from gpuprov.probe.slurm import nodes_section, parse_nodes
 from gpuprov.resources import Change, Node, NodeView, Resource
+from gpuprov.resources.envs import relinking
 from gpuprov.resources.envs.builds import Build, run_builds
+from gpuprov.resources.envs.candidates import check_candidate
 from gpuprov.resources.envs.compare import Refusal, WantedEnv
 from gpuprov.resources.envs.diff import package_changes
-from gpuprov.resources.envs.probe import check_hashes, edits_section, hashes_section, parse_edits
+from gpuprov.resources.envs.probe import (
+    Edits,
+    check_hashes,
+    edits_section,
+    hashes_section,
+    parse_edits,
+)
+from gpuprov.resources.envs.renames import Renames
 from gpuprov.resources.gpus.diagnosis import errors_among
 from gpuprov.resources.gpus.resource import Hardware
 from gpuprov.resources.profiles.probe import LoadedProfile, parse_profile
 from gpuprov.resources.profiles.script import section_for
+from gpuprov.resources.root.agent_client import AgentClient
+from gpuprov.resources.root.probe import InstalledEnv
 from gpuprov.resources.root.resource import UnderRoot
+from gpuprov.resources.root.routes import NO_ROUTES, Routes
 from gpuprov.site import Software
 from gpuprov.site.nodes import LOCAL, fold
 from gpuprov.topology import Topology
@@ -26,6 +40,15 @@ from gpuprov.topology import Topology
 @dataclass(frozen=True, kw_only=True)
 class Rebuild(Finding):
     build: Build = field(compare=False)
+    failed: str | None = field(compare=False)
+    """How the last build with the same inputs ended, if it failed."""
+
+
+def _without_false_promise(outcome: Outcome) -> Outcome:
+    if not (isinstance(outcome, Rebuild) and outcome.failed):
+        return outcome
+    fix = f"Its last build failed: {outcome.failed}. Fix the cause, then run the deploy."
+    return replace(outcome, fix=fix, mendable=False)
 
 
 @dataclass(frozen=True)
@@ -33,6 +56,8 @@ class Envs(UnderRoot):
     site: Software
     representatives: Mapping[str, str | None]
     """The architectures to build, each with its representative node if one is available."""
+    routes: Routes = NO_ROUTES
+    """With all that the site offers, an env that has left it may be one that was renamed."""
 
     confirms_fix = False  # A build proves itself before it is published.
 
@@ -40,24 +65,32 @@ class Envs(UnderRoot):
     def on_installer(cls, topology: Topology, node: str) -> Iterator[Resource]:
         if topology.site.envs:
             archs = topology.selected_archs(node)
-            yield cls(topology.site, {a: topology.representative_node(a, node) for a in archs})
+            representatives = {arch: topology.representative_node(arch, node) for arch in archs}
+            yield cls(topology.site, representatives, Routes.of(topology, node))
 
     @property
     def sections(self) -> list[Section]:
         return [*super().sections, edits_section(self.site.root)]
 
     def compare(self, node: NodeView) -> Iterator[Outcome]:
+        renames = Renames(self.site, self.routes, self.installed(node), node)
         for arch in self.representatives:
+            earlier = renames.of_arch(arch)
             for name in self.site.envs_on(arch):
+                label = f"{name}_{arch}"
                 try:
-                    yield self._compare(node, name, arch)
+                    wanted = node.once(label, partial(WantedEnv, self.site, name, arch, node))
+                    if old := earlier.pop(label, None) or renames.of_env(label, wanted.spec):
+                        yield relinking.rename(node.name, label, old, wanted.request)
+                    yield self._compare(node, wanted, old or label)
                 except GpuprovError as error:
-                    yield CheckFailed((node.name,), f"env {name}_{arch}", str(error))
+                    yield CheckFailed((node.name,), f"env {label}", str(error))
+            yield from (relinking.rename(node.name, new, old) for new, old in earlier.items())
 
     def report(self, node: NodeView) -> Iterator[Outcome]:
         """With --deep, also the edits that keep a file's time, which a deploy does not see."""
         root = self.site.root
-        outcomes = list(super().report(node))
+        outcomes = list(map(_without_false_promise, super().report(node)))
         yield from outcomes
         if outcomes and node.has(hashes_section(root)):
             edited = parse_edits(node.reading(edits_section(root)))
@@ -67,6 +100,8 @@ class Envs(UnderRoot):
                     yield check_hashes(node.name, root, label, node.reading(hashes_section(root)))
 
     def changes(self, node: Node, findings: Sequence[Finding]) -> Iterator[Change]:
+        for relink in (each for each in findings if isinstance(each, relinking.Relink)):
+            yield Change([relink.action], partial(relink.apply, AgentClient(node, self.site)))
         builds = {}
         for finding in (each for each in findings if isinstance(each, Rebuild)):
             request = finding.build.request
@@ -93,15 +128,18 @@ class Envs(UnderRoot):
             return f"{label}: " + "\n".join(finding.reasons)
         return f"{label} is {finding.actual}. {finding.fix}"
 
-    def _compare(self, node: NodeView, name: str, arch: str) -> Outcome:
-        label, nodes = f"{name}_{arch}", (node.name,)
-        wanted = node.once(label, lambda: WantedEnv(self.site, name, arch, node))
-        published = self.installed(node).envs.get(label)
+    def _compare(self, node: NodeView, wanted: WantedEnv, found_as: str) -> Outcome:
+        label, arch, nodes = wanted.request.label, wanted.request.arch, (node.name,)
+        found = self.installed(node).env(found_as)
         search = node.reading(edits_section(self.site.root))
-        edits = parse_edits(search).get(label, [])
+        edits = Edits(*(parse_edits(search).get(found_as + at, []) for at in ("", "@next")))
         profile = self._profile(node, wanted.request.env.profile, arch)
         unseen_modules = wanted.request.env.profile and not profile
-        finding = wanted.compare(node.name, published, profile, edits)
+        finding = wanted.compare(node.name, found.current, profile, edits.current)
+        if finding and finding.mendable and found.moved_from:
+            finding = replace(finding, actual=f"built for another root, as {found.moved_from}")
+        if about_candidate := check_candidate(node.name, wanted, found, finding, profile, edits):
+            return about_candidate
         if not finding:
             if unseen_modules:
                 return Unchecked(nodes, f"env {label}", f"no node of {arch} loaded its profile")
@@ -113,18 +151,35 @@ class Envs(UnderRoot):
             node.warn(self.explain(finding))
         if unseen_modules:
             node.warn(f"{label}: its modules are unchecked, as no {arch} node is in this run")
-        if not finding.mendable:
-            return finding
-        if not (self.site.scheduler or self.representatives[arch]):
-            reason = f"none of its nodes, {fold(self.site.nodes_of(arch))}, can be reached"
+        stamp = profile.stamp if profile else None
+        return self._rebuild(wanted, found, finding, stamp, edits) if finding.mendable else finding
+
+    def _rebuild(
+        self,
+        wanted: WantedEnv,
+        found: InstalledEnv,
+        finding: Finding,
+        stamp: str | None,
+        edits: Edits,
+    ) -> Finding:
+        request, last = wanted.request, found.failed
+        if not (self.site.scheduler or self.representatives[request.arch]):
+            reason = f"none of its nodes, {fold(self.site.nodes_of(request.arch))}, can be reached"
             return Refusal.of(finding, "Bring one of its nodes back, and run the deploy.", reason)
+        generations = zip((found.current, found.candidate), edits, strict=True)
         build = Build(
-            wanted.request,
-            module_stamp=profile.stamp if profile else None,
-            tampered=published.generation if published and edits else None,
-            is_judged=wanted.is_judged(finding, published),
+            request,
+            module_stamp=stamp,
+            tampered=[each.generation for each, paths in generations if each and paths],
+            is_judged=wanted.is_judged(finding, found.current),
+            known_hold=found.hold_time,
+            follows_failure=bool(last),
         )
-        return Rebuild(**vars(finding), build=build)
+        failed = None
+        if last and last.spec == wanted.spec and stamp in (None, last.module_stamp):
+            log = EnvPaths(Path(self.site.root), request.label).build(last.number) / "log"
+            failed = f"{last.error} (see {log})"
+        return Rebuild(**vars(finding), build=build, failed=failed)
 
     def _profile(self, node: NodeView, name: str | None, arch: str) -> LoadedProfile | None:
         peer = node.peer(self.representatives[arch] or "")

@@ -7,6 +7,7 @@ from gpuprov.findings import Finding, Outcome, Passed, Unchecked
 from gpuprov.node.compute.results import ProbeResult, shortfalls
 from gpuprov.resources.gpus.computation_probe import SECONDS_PER_ENV, Attempt
 from gpuprov.site import Site
+from gpuprov.site.envs import Env
 
 _LOOK = "Run `gpuprov check` for a build that suits the class, and look at the node's health."
 
@@ -32,15 +33,23 @@ class Trial:
         return f"{'computation' if self.has_gpus else 'activation'} {env}"
 
 
-def envs_to_run(site: Site, class_name: str) -> tuple[str, ...]:
-    envs = site.envs_on(site.arch_of(class_name)).items()
+def _chosen(site: Site, class_name: str, only: Sequence[str]) -> dict[str, Env]:
+    envs = site.envs_on(site.arch_of(class_name))
+    names = {choice: choice.partition("@")[0] for choice in only or envs}
+    return {choice: envs[name] for choice, name in names.items() if name in envs}
+
+
+def envs_to_run(site: Site, class_name: str, only: Sequence[str] = ()) -> tuple[str, ...]:
+    envs = _chosen(site, class_name, only).items()
     return tuple(name for name, env in envs if "computation" not in site.waive | env.waive)
 
 
-def not_run(site: Site, class_name: str, nodes: tuple[str, ...]) -> Iterator[Unchecked]:
+def not_run(
+    site: Site, class_name: str, nodes: tuple[str, ...], only: Sequence[str] = ()
+) -> Iterator[Unchecked]:
     """What the site file leaves unproven on these nodes."""
-    envs = site.envs_on(site.arch_of(class_name))
-    if not envs:
+    envs = _chosen(site, class_name, only)
+    if not (envs or only):
         yield Unchecked(nodes, "computation", "the site gives this class no env to compute in")
     for name, env in envs.items():
         for check, reason in (site.waive | env.waive).items():

@@ -1,6 +1,6 @@
 """The files that users source, and whether each profile loads on the nodes."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from gpuprov.findings import Finding, Outcome
@@ -9,6 +9,8 @@ from gpuprov.resources import NodeView, Resource, Subject
 from gpuprov.resources.profiles.probe import parse_profile, profile_section
 from gpuprov.resources.profiles.script import profile_function, profiles_on, program_of, runtime
 from gpuprov.resources.root.files import NOTICE, File, Files, RootFiles
+from gpuprov.resources.root.probe import Installed
+from gpuprov.resources.root.routes import NO_ROUTES, Routes
 from gpuprov.site.profiles import Profile
 from gpuprov.topology import Topology
 
@@ -16,19 +18,25 @@ from gpuprov.topology import Topology
 @dataclass(frozen=True)
 class ProfileFiles(RootFiles):
     profiles: Mapping[str, Profile]
-    archs: Sequence[str] = ()
+    routes: Routes = NO_ROUTES
 
     @classmethod
     def on_installer(cls, topology: Topology, node: str) -> Iterator[Resource]:
         if topology.site.profiles:
-            yield cls(topology.site, topology.site.profiles, topology.archs_under_root_of(node))
+            yield cls(topology.site, topology.site.profiles, Routes.of(topology, node))
 
     def render(self) -> Files:
         return {f"profiles/{name}.profile": self._file(p) for name, p in self.profiles.items()}
 
+    def held_back(self, installed: Installed) -> list[str]:
+        """Those that name architectures, which the node map may not have yet."""
+        moved = any(old != new for old, new in self.routes.moves(installed))
+        waits = moved and self.routes.awaited(installed)
+        return [f"profiles/{name}.profile" for name, p in self.profiles.items() if waits and p.arch]
+
     def _file(self, profile: Profile) -> File:
         lines = [NOTICE, runtime(), *profile_function(profile.all_steps)]
-        if overridden := [arch for arch in self.archs if arch in profile.arch]:
+        if overridden := [arch for arch in self.routes.archs if arch in profile.arch]:
             lines.append(f"gpuprov_arch=$({self.site.root}/libexec/node_arch) || return")
         for arch in overridden:
             lines.append(f'if [ "$gpuprov_arch" = {arch} ]; then')

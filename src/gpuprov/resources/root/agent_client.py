@@ -4,13 +4,16 @@ import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import TypeVar, TypeVarTuple, cast
 
 from gpuprov.envs.channels import explicit_line
 from gpuprov.envs.lock import CondaPackage
 from gpuprov.errors import GpuprovError
 from gpuprov.hardware.target import Target
+from gpuprov.node.agent.generations import Generations
 from gpuprov.node.agent.protocol import Request, decode, encode
+from gpuprov.node.layout import EnvPaths
 from gpuprov.probe.state import SYSTEM, NodeState
 from gpuprov.resources import Node
 from gpuprov.resources.root import bootstrap
@@ -85,6 +88,15 @@ class AgentClient:
         request = Request(f"{function.__module__}:{function.__qualname__}", arguments)
         lines.append(f"{self.install_agent()} call <<'END'\n{encode(request)}\nEND")
         return cast(Reply, decode(self.shell.run("\n".join(lines))[-1]))
+
+    def generations(self, label: str) -> Generations:
+        return Generations(EnvPaths(Path(self.site.root), label))
+
+    def call_env(
+        self, label: str, function: Callable[[Generations, *Args], Reply], *arguments: *Args
+    ) -> Reply:
+        """Runs a function of one env's generations, holding that env's lock."""
+        return self.call(function, self.generations(label), *arguments, lock=f"env-{label}")
 
     def install_agent(self) -> str:
         """Returns the command that starts it."""

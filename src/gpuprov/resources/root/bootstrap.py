@@ -93,5 +93,5 @@ def code_archive(downloads: Downloads, name: str, key: str, files: Files) -> Art
 @cache
 def _agent_files() -> tuple[str, Files]:
     """Their digest, and the files."""
-    files = node.program("agent", "**/*.py", "**/*.sh")
+    files = node.program("agent", "**/*.py", "**/*.sh", "agent/*.txt")
     return digest(files), files

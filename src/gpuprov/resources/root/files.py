@@ -5,12 +5,13 @@ import difflib
 import hashlib
 import shlex
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 from gpuprov.findings import Finding, Outcome
 from gpuprov.resources import Change, Node, NodeView, Subject, remedies
+from gpuprov.resources.root.probe import Installed
 from gpuprov.resources.root.resource import UnderRoot
 from gpuprov.resources.root.scripts import HERE, root_script
 
@@ -50,9 +51,16 @@ class RootFiles(UnderRoot):
     def files(self) -> Files:
         return self.render()
 
+    def held_back(self, installed: Installed) -> Collection[str]:
+        """The paths that must stay as they are for now."""
+        return ()
+
     def compare(self, node: NodeView) -> Iterator[Outcome]:
         installed = self.installed(node)
+        held_back = installed.sha256.keys() & self.held_back(installed)
         for path, file in self.files.items():
+            if path in held_back:
+                continue
             remedy = Subject(node.name, file_check(path)).remedy
             if installed.sha256.get(path) != file.sha256:
                 actual = "different" if path in installed.sha256 else "missing"

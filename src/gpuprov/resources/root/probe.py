@@ -1,24 +1,66 @@
 """What gpuprov has installed under a root."""
 
 import json
+import re
+from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 from gpuprov import node
+from gpuprov.hardware.target import Target
+from gpuprov.node.agent.state import State
 from gpuprov.probe.frame import Reading, Section
+from gpuprov.probe.parts import search
+
+_ABOUT_ENVS = {
+    *("folder", "target", "hold", "state", "result", "last"),
+    *("env", "env-number", "env-moved", "candidate", "candidate-number"),
+}
 
 
 @dataclass(frozen=True)
 class PublishedEnv:
+    """A current generation, or a candidate."""
+
     generation: int
     spec: str
     module_stamp: str | None
     modules: tuple[str, ...]
-    held_at: str | None = None
-    """After a rollback, the spec that is not to be deployed again."""
+    held_at: tuple[str, ...] = ()
+    """After a rollback, the specs that are not to be deployed."""
+
+
+@dataclass(frozen=True)
+class FailedBuild:
+    number: int
+    spec: str
+    module_stamp: str | None
+    error: str
+
+
+@dataclass(frozen=True)
+class InstalledEnv:
+    """All that the root holds of one env on one architecture."""
+
+    current: PublishedEnv | None = None
+    candidate: PublishedEnv | None = None
+    is_linked: bool = False
+    """Users can name it, whether or not it works."""
+    moved_from: str | None = None
+    """Where the current generation was built, if that is not where it is."""
+    target: Target | None = None
+    hold_time: float | None = None
+    state: State = field(default_factory=State)
+    failed: FailedBuild | None = None
+    """The latest build, if it failed."""
+
+    @property
+    def latest(self) -> PublishedEnv | None:
+        return self.candidate or self.current
 
 
 @dataclass
@@ -34,7 +76,17 @@ class Installed:
     """The recipe of the base installation, or `unfinished`."""
     sha256: dict[str, str] = field(default_factory=dict)
     modes: dict[str, str] = field(default_factory=dict)
-    envs: dict[str, PublishedEnv] = field(default_factory=dict)
+    labels: dict[str, InstalledEnv] = field(default_factory=dict)
+    default_env: str | None = None
+    arch_of: dict[str, str] = field(default_factory=dict)
+    """The node map that activation uses now. `*` stands for every node."""
+
+    @cached_property
+    def envs(self) -> dict[str, PublishedEnv]:
+        return {label: env.current for label, env in self.labels.items() if env.current}
+
+    def env(self, label: str) -> InstalledEnv:
+        return self.labels.get(label, InstalledEnv())
 
 
 def installed_section(root: str) -> Section:
@@ -52,7 +104,7 @@ def parse_installed(reading: Reading) -> Installed:
 
 def _parse(text: str) -> Installed:
     state = Installed()
-    records: dict[tuple[str, str], Any] = {}
+    said: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for line in text.splitlines():
         match line.split(maxsplit=2):
             case ["foreign"]:
@@ -67,23 +119,44 @@ def _parse(text: str) -> Installed:
                 state.sha256[path] = digest
             case ["mode", mode, path]:
                 state.modes[path] = mode
-            case [("env" | "hold") as kind, label, record]:
-                with suppress(ValueError):
-                    records[kind, label] = json.loads(record)
-    state.envs = _published(records)
+            case [kind, label, value] if kind in _ABOUT_ENVS:
+                said[label][kind] = value
+    state.labels = {label: _installed_env(lines) for label, lines in said.items()}
+    state.default_env = search(r"^default '?([^'\n]*)", text)
+    for arch, names in re.findall(r"^nodes (\S+) (.*)", text, re.MULTILINE):
+        state.arch_of |= {name.strip("'"): arch for name in names.split(" | ")}
     return state
 
 
-def _published(records: dict[tuple[str, str], Any]) -> dict[str, PublishedEnv]:
-    envs = {}
-    for (kind, label), record in records.items():
-        with suppress(KeyError, TypeError, AttributeError):
-            if kind == "env":
-                envs[label] = PublishedEnv(
-                    generation=record["number"],
-                    spec=record["spec"],
-                    module_stamp=record["module_stamp"],
-                    modules=tuple(record["modules"]),
-                    held_at=records.get(("hold", label), {}).get("spec"),
-                )
-    return envs
+def _installed_env(said: Mapping[str, str]) -> InstalledEnv:
+    """A damaged record counts as missing."""
+
+    def record(kind: str) -> dict[str, Any]:
+        with suppress(ValueError, TypeError):
+            return dict(json.loads(said.get(kind, "")))
+        return {}
+
+    hold, result, target, failed = record("hold"), record("result"), record("target"), None
+
+    def generation(kind: str, held_at: tuple[str, ...] = ()) -> PublishedEnv | None:
+        with suppress(KeyError, TypeError, ValueError):
+            built = record(kind)
+            number = int(said.get(f"{kind}-number", built["number"]))
+            modules = tuple(built["modules"])
+            return PublishedEnv(number, built["spec"], built["module_stamp"], modules, held_at)
+        return None
+
+    with suppress(KeyError, ValueError):
+        inputs = result["spec"], result["module_stamp"]
+        failed = FailedBuild(int(said["last"]), *inputs, result["error"])
+    known = {key: target.get(key) for key in ("cpu", "glibc", "driver", "cuda")}
+    return InstalledEnv(
+        current=generation("env", tuple(filter(None, [hold.get("spec"), *hold.get("also", ())]))),
+        candidate=generation("candidate"),
+        is_linked=not said.keys().isdisjoint({"env", "env-number", "candidate-number"}),
+        moved_from=said.get("env-moved"),
+        target=Target(gpus=tuple(target.get("gpus", ())), **known) if target else None,
+        hold_time=hold.get("at"),
+        state=State.from_record(record("state")),
+        failed=failed,
+    )

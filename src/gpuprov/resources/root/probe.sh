@@ -34,10 +34,41 @@ for folder in libexec tool/bin tool/site; do
     find "$folder" -type f -exec stat -c 'mode %a %n' {} +
 done
 
-for env in envs/*; do
-    record=$env/.gpuprov/generation.json
-    [ -f "$record" ] && [ -x "$env/bin/python" ] || continue
-    echo "env ${env#*/} $(cat "$record")"
-    hold=generations/${env#*/}/hold.json
-    [ ! -f "$hold" ] || echo "hold ${env#*/} $(cat "$hold")"
+[ ! -f bin/activate_gpu_env ] || sed -n 's/^gpuprov_default_env=/default /p' bin/activate_gpu_env
+[ ! -f libexec/node_arch ] || sed -nE -e 's/^ +(.*)\) echo ([^ ]+) ;;$/nodes \2 \1/p' \
+    -e 's/^listed\(\) \{ echo (.*); \}$/nodes \1 */p' libexec/node_arch
+
+# show KIND FILE: a record is one line.
+show() {
+    [ -f "$2" ] && read -r record <"$2" && printf '%s\n' "$1 $label $record"
+}
+
+# show_generation KIND LINK
+show_generation() {
+    [ -L "$2" ] && number=$(readlink "$2") || return 0
+    echo "$1-number $label ${number##*/}"
+    [ -f "$2/.gpuprov/activate.sh" ] && read -r line <"$2/.gpuprov/activate.sh" || return 0
+    eval "$line"
+    # shellcheck disable=SC3013
+    if [ ! "$gpuprov_prefix" -ef "$2" ]; then
+        echo "$1-moved $label $gpuprov_prefix"
+    elif [ -x "$2/bin/python" ] && show "$1" "$2/.gpuprov/generation.json"; then
+        echo "target $label $(grep -o '"target": {[^}]*}' "$2/.gpuprov/lock.json" | cut -d ' ' -f 2-)"
+    fi
+}
+
+for folder in generations/*; do
+    label=${folder#*/}
+    [ -d "$folder" ] || continue
+    echo "folder $label $folder"
+    show_generation candidate "$folder/next"
+    show_generation env "envs/$label"
+    show hold "$folder/hold.json"
+    show state "$folder/state.json"
+    last=0
+    for build in "$folder"/builds/[0-9]*; do
+        [ ! -d "$build" ] || [ "${build##*/}" -lt "$last" ] || last=${build##*/}
+    done
+    show result "$folder/builds/$last/result.json" || show result "$folder/builds/$last/killed.json" && echo "last $label $last"
 done
+exit 0

@@ -1,6 +1,6 @@
 """What `gpuprov verify` and the verify deploy both do, once the nodes' health has been read."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -28,6 +28,8 @@ class Verification:
     """Of the nodes that answered the sections HEALTH."""
     slurm: Mapping[str, SlurmNode]
     every_node: bool = False
+    only: Sequence[str] = ()
+    """The envs to run, each perhaps with @next or @NUMBER. By default, all as published."""
 
     def health(self, node: str) -> Iterator[Outcome]:
         yield from check_node(self.topology.site, node, self.states[node], self.slurm.get(node))
@@ -39,7 +41,7 @@ class Verification:
 
     def not_run(self) -> Iterator[Outcome]:
         for name, nodes in self._classes.items():
-            yield from not_run(self.topology.site, name, nodes)
+            yield from not_run(self.topology.site, name, nodes, self.only)
 
     @cached_property
     def trials(self) -> list[Trial]:
@@ -49,7 +51,7 @@ class Verification:
             seen = [self.states[node].target for node in nodes if node in self.states]
             has_gpus = bool(site.compute[name].gpu) or not seen or any(t.gpus != () for t in seen)
             groups = [(n,) for n in nodes] if self.every_node or not site.is_shared else [nodes]
-            if envs := envs_to_run(site, name):
+            if envs := envs_to_run(site, name, self.only):
                 trials += [Trial(name, group, envs, has_gpus, self.every_node) for group in groups]
         return trials
 

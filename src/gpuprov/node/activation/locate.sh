@@ -1,0 +1,62 @@
+# shellcheck shell=bash disable=SC2154,SC2034
+# Finds a generation. Given: gpuprov_root, gpuprov_offered, gpuprov_find_own and gpuprov_lease.
+
+gpuprov_say() {
+    echo "activate_gpu_env: $*" >&2
+}
+
+# gpuprov_locate NAME[@next|@NUMBER]: sets gpuprov_prefix, gpuprov_label and own.
+gpuprov_locate() {
+    local arch link line
+    arch=$("$gpuprov_root/libexec/node_arch") || return
+    gpuprov_label=${1%%@*}_$arch own=/dev/null
+    [ "${GPUPROV_PERSONAL-}" = 0 ] || gpuprov_find_own
+    link=$gpuprov_root/envs/$gpuprov_label
+    case $1 in
+        *@*) gpuprov_choose_version "${1#*@}" || return ;;
+        *) [ ! -r "$own/envs/$gpuprov_label/.gpuprov/activate.sh" ] || link=$own/envs/$gpuprov_label ;;
+    esac
+    if [ ! -r "$link/.gpuprov/activate.sh" ]; then
+        gpuprov_say_not_built "$arch"
+        return 1
+    fi
+    # The generation's own path, by which a job outlives a change of the link.
+    read -r line <"$link/.gpuprov/activate.sh" && eval "$line"
+    if [ ! -x "$gpuprov_prefix/bin/python" ]; then
+        gpuprov_say "$gpuprov_label needs $gpuprov_prefix/bin/python, which is gone. It must be built again."
+        return 1
+    fi
+    [ "$link" != "$own/envs/$gpuprov_label" ] || return 0
+    gpuprov_lease "$gpuprov_prefix"
+    case $gpuprov_offered in
+        '' | *" $gpuprov_label "*) ;;
+        *) gpuprov_say "the site no longer offers ${1%%@*} on $arch, so it may soon be removed." ;;
+    esac
+}
+
+gpuprov_choose_version() {
+    local folder=$gpuprov_root/generations/$gpuprov_label
+    case $1 in
+        next) ;;
+        '' | *[!0-9]*) gpuprov_say "after @ comes next, or a generation's number, not \"$1\"." && return 1 ;;
+    esac
+    if [ -r "$folder/$1/.gpuprov/generation.json" ]; then
+        link=$folder/$1
+    elif [ "$1" != next ]; then
+        gpuprov_say "$gpuprov_label has no generation $1." && return 1
+    elif [ -n "${SLURM_JOB_ID-}" ]; then # It may have been promoted while the job was queued.
+        gpuprov_say "$gpuprov_label has no candidate now, so this job gets the current generation."
+    else
+        gpuprov_say "$gpuprov_label has no candidate." && return 1
+    fi
+}
+
+gpuprov_say_not_built() {
+    if [ -e "$gpuprov_root/generations/$gpuprov_label/next" ]; then
+        gpuprov_say "$gpuprov_label is not published yet. Try it as ${gpuprov_label%_*}@next."
+    else
+        # shellcheck disable=SC2012
+        gpuprov_say "$(uname -n) is a $1 node, and $gpuprov_label is not built." \
+            "Built for it: $(ls "$gpuprov_root/envs" "$own/envs" 2>/dev/null | sed -n "s/_$1\$//p" | sort -u | xargs | grep . || echo nothing)."
+    fi
+}

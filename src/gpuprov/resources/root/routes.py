@@ -1,0 +1,71 @@
+"""Which env a node's users get. That is switched only once the env has been built and proven."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+from gpuprov.resources.root.probe import Installed
+from gpuprov.site.nodes import LOCAL
+from gpuprov.topology import Topology
+
+
+@dataclass(frozen=True)
+class Routes:
+    envs: Sequence[str]
+    """The first is the default."""
+    archs: Mapping[str, Sequence[str]]
+    """The nodes of each. With no nodes, or the local one, every host is the first."""
+    labels: Sequence[str] | None = None
+    """Every NAME_ARCH that the site offers. None where there is no site to say so."""
+
+    @classmethod
+    def of(cls, topology: Topology, node: str) -> Self:
+        site, archs = topology.site, topology.archs_under_root_of(node)
+        offered = {arch: site.envs_on(arch) for arch in archs}
+        return cls(
+            [name for name in site.envs if any(name in names for names in offered.values())],
+            {arch: site.nodes_of(arch) if site.is_shared else () for arch in archs},
+            [f"{name}_{arch}" for arch, names in offered.items() for name in names],
+        )
+
+    @property
+    def default(self) -> str:
+        return next(iter(self.envs), "")
+
+    @cached_property
+    def is_one_arch(self) -> bool:
+        nodes = [name for names in self.archs.values() for name in names]
+        return not nodes or LOCAL in nodes
+
+    def offers(self, label: str) -> bool:
+        return self.labels is None or label in self.labels
+
+    def moves(self, installed: Installed) -> list[tuple[str, str]]:
+        """Each pair of a node's architecture in the installed map, and its wanted one."""
+        now = installed.arch_of
+        pairs = {
+            (now.get(node) or now.get("*"), arch)
+            for arch, nodes in self.archs.items()
+            for node in nodes or ["*"]
+        }
+        return sorted((old, new) for old, new in pairs if old)
+
+    def differ_from(self, installed: Installed) -> bool:
+        has_moved = any(old != new for old, new in self.moves(installed))
+        return has_moved or installed.default_env not in (None, self.default)
+
+    def awaited(self, installed: Installed) -> list[str]:
+        """The unbuilt envs that a switch would put in the place of ones that work."""
+        names = [(installed.default_env, self.default), *((name, name) for name in self.envs)]
+        wanted = (
+            f"{new_name}_{new_arch}"
+            for old_arch, new_arch in self.moves(installed)
+            for old_name, new_name in names
+            if new_name and f"{old_name}_{old_arch}" in installed.envs
+        )
+        return sorted({w for w in wanted if self.offers(w) and w not in installed.envs})
+
+
+NO_ROUTES = Routes((), {})
+"""For an operation that is given no site."""
