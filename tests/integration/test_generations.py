@@ -191,7 +191,9 @@ def test_gc_spares_what_a_job_may_be_using(lab):
     for part in ("files", "unpacked"):
         for entry in lab.path(f"{ROOT}/cache/{part}").iterdir():
             os.utime(entry, (0, 0), follow_symlinks=False)
-    assert "ml_rome 1: removed" in env_command(lab, "gc")
+    for lease in lab.path(f"{ROOT}/generations/ml_rome/leases").glob("*/*"):
+        os.utime(lease, (0, 0))
+    assert "ml_rome 1: removed" in env_command(lab, "gc", "--older-than=0")
     assert admin.check_output(f"basename -a {cached}") == "iniconfig-2.1.0-py3-none-any.whl"
     kept = json.loads(env_command(lab, "list", "--json"))["generations"]
     assert [entry["current"] for entry in kept] == [False, True]

@@ -1,15 +1,12 @@
 """A cluster that a released gpuprov deployed, under this one."""
 
-import subprocess
-
 import pytest
 
-from tests.conftest import CHECKOUT
 from tests.integration.building import ONE_ARCH, build_jobs, deployed, generation, output_in_env
+from tests.integration.releases import RELEASES, checkout_of
 from tests.integration.warm_root import ROOT
 from tests.packages import make_wheel
 
-RELEASES = ["08b32bc"]
 SITE = f"""{ONE_ARCH}
 probe_timeout: 120
 profiles: {{gcc: {{modules: GCC}}}}
@@ -20,11 +17,7 @@ ENV = "dependencies: [python=3.11, {pip: [./demo-1.0-py3-none-any.whl]}]"
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_an_upgrade_rebuilds_nothing_and_leaves_no_drift(make_lab, tmp_path, release):
-    archive = subprocess.run(["git", "archive", release], cwd=CHECKOUT, capture_output=True)
-    if archive.returncode:
-        pytest.skip(f"this checkout's history lacks {release}")
-    subprocess.run(["tar", "-x", "-C", tmp_path], input=archive.stdout, check=True)
-    released = {"PYTHONPATH": str(tmp_path / "src")}
+    released = {"PYTHONPATH": str(checkout_of(release, tmp_path) / "src")}
     lab = make_lab(SITE, files={"env.yaml": ENV}, lab="modules: {GCC/12: {}}", warm=True)
     make_wheel(lab.folder, "demo", "1.0")
     old_deploy = tmp_path / "deploys/gpu_env.py"

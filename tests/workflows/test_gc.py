@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from gpuprov.node.agent.generations import Generation
-from gpuprov.workflows.generations.gc import collect_garbage
+from gpuprov.workflows.generations.gc import Collector
 from gpuprov.workflows.generations.retention import BlindSpot, Usage
 
 
@@ -18,7 +18,9 @@ from gpuprov.workflows.generations.retention import BlindSpot, Usage
 )
 def test_a_blind_spot_keeps_a_generation_unless_an_age_is_given(days, status, outcome):
     old = Generation(1, [], {}, {}, 1.0, "admin", "gpu1", None, retired=time.time() - 2 * 86400)
-    env = SimpleNamespace(label="ml_rome", title="ml_rome", generations=[old])
+    env = SimpleNamespace(
+        label="ml_rome", title="ml_rome", node="head", generations=[old], removal_began=None
+    )
     usage, lines = Usage(blind_spots=[BlindSpot("gpu2 could not be asked")]), []
-    assert collect_garbage([env], usage, days, True, lines.append) == status
+    assert Collector(usage, days, True, lines.append).collect([env]) == status
     assert lines == [f"ml_rome 1: {outcome}"]

@@ -28,7 +28,7 @@ def root(tmp_path):
 
 @pytest.fixture
 def call(tmp_path):
-    for name, text in node.program("agent", "**/*.py", "**/*.sh").items():
+    for name, text in node.program("agent", "**/*.py", "**/*.sh", "agent/*.txt").items():
         (tmp_path / "agent" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "agent" / name).write_text(text)
 
