@@ -50,14 +50,21 @@ NO_PASSWORD = "sudo needs a password, and none could be read"
 _POLL_SECONDS = 0.01
 
 
-def deploy(name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """pyinfra's own, which raises when deploys are nested unless each `_if` is a list."""
+def deploy(
+    name: str, is_needed: Callable[[], bool] = lambda: True
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """pyinfra's own, which raises when deploys are nested unless each `_if` is a list.
+
+    Entering a deploy takes milliseconds for each host, so one that is not needed is left out.
+    """
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         decorated = api.deploy(name)(function)
 
         @wraps(decorated)
         def nestable(*args: Any, **kwargs: Any) -> Any:
+            if not is_needed():
+                return None
             outer: Any = current_host().current_deploy_kwargs
             if outer and not isinstance(outer.get("_if"), list):
                 outer["_if"] = [outer["_if"]] if outer.get("_if") else []

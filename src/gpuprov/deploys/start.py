@@ -33,15 +33,20 @@ def current_site() -> Site:
     return site
 
 
-def site_using(step: str) -> Site | None:
-    """The current host's site, unless it has nothing for this step. All hosts get one answer."""
-    site, host = current_site(), current_host()
-    if step not in host.connector_data.get("gpuprov_prefetched", ()):
-        prefetch_steps(*registry.STEPS)  # A deploy file does not say which steps will follow.
-    used = run_of(host.state, str(site.path)).used_steps
+def is_used(step: str) -> bool:
+    """Whether the site has anything for this step. All hosts get one answer."""
+    site = current_site()
+    used = run_of(current_host().state, str(site.path)).used_steps
     if step not in used:
         used[step] = registry.has_work(Topology(site), step)
-    return site if used[step] else None
+    return used[step]
+
+
+def site_for(step: str) -> Site:
+    """The current host's site, once the host has been probed for the step."""
+    if step not in current_host().connector_data.get("gpuprov_prefetched", ()):
+        prefetch_steps(*registry.STEPS)  # A deploy file does not say which steps will follow.
+    return current_site()
 
 
 def prefetch_steps(*steps: str) -> None:

@@ -5,9 +5,11 @@ the order of operations that hosts have in common. Each returns its operation's 
 where the site has nothing for it.
 """
 
+from functools import partial
+
 from pyinfra.api.operation import OperationMeta
 
-from gpuprov.deploys.start import site_using
+from gpuprov.deploys.start import is_used, site_for
 from gpuprov.errors import GpuprovError
 from gpuprov.operations import conda, envs, gpus, keys, profiles, storage
 from gpuprov.operations import site as site_operations
@@ -18,80 +20,66 @@ from gpuprov.pyinfra_internals import deploy
 Result = OperationMeta | None
 
 
-@deploy("Accounts")
+@deploy("Accounts", partial(is_used, "accounts"))
 def accounts() -> Result:
     """Users, groups and system packages, on every node."""
-    site = site_using("accounts")
-    return (
-        site_operations.accounts(name="Set up users, groups and packages", site=site)
-        if site
-        else None
+    return site_operations.accounts(
+        name="Set up users, groups and packages", site=site_for("accounts")
     )
 
 
-@deploy("Keys")
+@deploy("Keys", partial(is_used, "keys"))
 def user_keys() -> Result:
     """Users' authorized keys and sshd host keys, on the node that writes the homes."""
-    site = site_using("keys")
-    return keys.authorized(name="Install users' keys", site=site) if site else None
+    return keys.authorized(name="Install users' keys", site=site_for("keys"))
 
 
-@deploy("Storage")
+@deploy("Storage", partial(is_used, "work_folders"))
 def work_folders() -> Result:
     """Groups' work folders and quotas, on the node that manages each filesystem."""
-    site = site_using("work_folders")
-    return storage.work_folder(name="Set up work folders and quotas", site=site) if site else None
+    return storage.work_folder(name="Set up work folders and quotas", site=site_for("work_folders"))
 
 
-@deploy("Conda")
+@deploy("Conda", partial(is_used, "conda"))
 def base_conda() -> Result:
     """The root folder, and the base conda in it."""
-    site = site_using("conda")
-    return conda.installed(name="Install the base conda", site=site) if site else None
+    return conda.installed(name="Install the base conda", site=site_for("conda"))
 
 
-@deploy("Profiles")
+@deploy("Profiles", partial(is_used, "profiles"))
 def module_profiles() -> Result:
     """The profiles that users source."""
-    site = site_using("profiles")
-    return profiles.installed(name="Install module profiles", site=site) if site else None
+    return profiles.installed(name="Install module profiles", site=site_for("profiles"))
 
 
-@deploy("Commands")
+@deploy("Commands", partial(is_used, "commands"))
 def user_commands() -> Result:
     """activate_gpu_env, submit_gpu_job and the other commands, and the envs' modulefiles."""
-    site = site_using("commands")
-    return site_operations.commands(name="Install users' commands", site=site) if site else None
+    return site_operations.commands(name="Install users' commands", site=site_for("commands"))
 
 
-@deploy("Envs")
+@deploy("Envs", partial(is_used, "envs"))
 def build_envs() -> Result:
     """Every env for every architecture in the run, side by side."""
-    site = site_using("envs")
-    return envs.built(name="Build envs", site=site) if site else None
+    return envs.built(name="Build envs", site=site_for("envs"))
 
 
-@deploy("Storage")
+@deploy("Storage", partial(is_used, "mounts"))
 def check_mounts() -> Result:
     """Fail the nodes that lack a declared filesystem."""
-    site = site_using("mounts")
-    return storage.mounted(name="Check mounts", site=site) if site else None
+    return storage.mounted(name="Check mounts", site=site_for("mounts"))
 
 
-@deploy("Nodes")
+@deploy("Nodes", partial(is_used, "gpus"))
 def check_gpus() -> Result:
     """Fail the nodes whose hardware is not what their class declares."""
-    site = site_using("gpus")
-    return gpus.verified(name="Check CPUs, GPUs and drivers", site=site) if site else None
+    return gpus.verified(name="Check CPUs, GPUs and drivers", site=site_for("gpus"))
 
 
-@deploy("Nodes")
+@deploy("Nodes", partial(is_used, "access"))
 def check_access() -> Result:
     """Fail the nodes that do not see the root, or cannot load a profile."""
-    site = site_using("access")
-    return (
-        site_operations.access(name="Check the root and the profiles", site=site) if site else None
-    )
+    return site_operations.access(name="Check the root and the profiles", site=site_for("access"))
 
 
 @deploy("Keys")
