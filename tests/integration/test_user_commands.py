@@ -3,10 +3,14 @@
 import json
 import re
 import shlex
+import shutil
+import sys
 import time
 
 import pytest
 
+from tests.conftest import CHECKOUT
+from tests.integration.people import deploy
 from tests.integration.users import as_user, has_users, log_of, wheel
 from tests.integration.warm_root import ROOT, TINY_ENV
 
@@ -159,6 +163,34 @@ def test_a_layer_adds_to_a_sealed_env_and_outlives_its_generation(lab, run):
     assert on_node("source activate_gpu_env other && extra").stderr == ""
     assert run("setup_env.sh --remove extra --env other").rc == 0
     assert on_node("source activate_gpu_env other && extra").rc == 127
+
+
+def test_a_layer_heeds_the_sites_index_and_netrc_but_not_the_users_pip_settings(lab, run):
+    index = lab.folder / "index"
+    for name, requires in (("served", "needed"), ("needed", "")):
+        (index / name).mkdir(parents=True)
+        shutil.move(lab.path(wheel(lab, name, requires)), index / name)
+    original = lab.site_file.read_text()
+    with lab.popen(sys.executable, CHECKOUT / "tests/file_server.py", index, "me:pw") as server:
+        try:
+            url = server.stdout.readline().strip()
+            lab.site_file.write_text(f"{original}network: {{pip_index: {url}}}\n")
+            deploy(lab, "login", "--limit=head")
+            added = run(f"""
+                export XDG_CONFIG_HOME=/tmp/own XDG_CONFIG_DIRS=/tmp/own
+                trap 'rm -r ~/.netrc /tmp/own' EXIT
+                echo machine 127.0.0.1 login me password pw > ~/.netrc
+                mkdir -p /tmp/own/pip
+                printf '[install]\\nno-deps = yes\\ntarget = /tmp/own\\n' > /tmp/own/pip/pip.conf
+                export PIP_REQUIRE_VIRTUALENV=1 PIP_DRY_RUN=1 PIP_INDEX_URL={url}/elsewhere
+                setup_env.sh --add served
+            """)
+        finally:
+            server.kill()
+            lab.site_file.write_text(original)
+    assert added.rc == 0, added.stderr
+    assert as_user(lab, "gpu2")("source activate_gpu_env && served && needed").rc == 0
+    run("setup_env.sh --remove")
 
 
 @pytest.mark.parametrize("listen", ["never", "port"])

@@ -103,7 +103,12 @@ def _install(settings: Settings, folder: Path, prefix: Path, packages: list[str]
         f"{d.name}=={d.version}\n" for d in there if re.fullmatch(r"\d[\w.+!]*", d.version or "")
     }
     (folder / "constraints.txt").write_text("".join(sorted(pins)))
-    env = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+    # If PIP_CONFIG_FILE exists, pip skips the user's pip.conf, and still reads /etc/pip.conf.
+    # --isolated would also drop the site's PIP_* variables.
+    (folder / "pip.conf").touch()
+    unwanted = ("PYTHON", "PIP_", "XDG_CONFIG_DIRS")
+    env = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
+    env["PIP_CONFIG_FILE"] = f"{folder}/pip.conf"
     env = settings.network | env | {"PYTHONUSERBASE": str(folder), "PIP_BREAK_SYSTEM_PACKAGES": "1"}
     options = ["--user", "--quiet", "--only-binary=:all:", f"--constraint={folder}/constraints.txt"]
     options += ["--no-warn-script-location", "--disable-pip-version-check", "--no-cache-dir"]
