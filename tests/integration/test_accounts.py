@@ -1,5 +1,6 @@
 """Keys, accounts and packages, against real sshd, sudo, useradd and apt. The tests run in order."""
 
+import json
 import os
 
 import pytest
@@ -185,6 +186,42 @@ def test_a_proxys_password_stays_off_the_command_line_and_an_error_names_its_sub
     assert "S3CRET" not in said
     assert "could not make group twin" in said
     assert lab.host("gpu1").group("new").gid == 3002
+
+
+def warnings_of_former_users(lab):
+    report = json.loads(lab.gpuprov("drift", lab.inventory, "--json").stdout)
+    assert not [each for each in report["unchecked"] if "former" in each["check"]]
+    return [each for each in report["findings"] if "former" in each["check"]]
+
+
+@needs_root
+def test_who_has_left_is_named_until_their_groups_are_gone(lab):
+    """The group vision has left the site file too, and ann's keys were revoked long ago."""
+    for node in ("head", "gpu1"):
+        lab.host(node, "root").check_output("gpasswd -a labuser vision")  # never listed
+    edit_site(lab, users={"cleo": {"keys": key("cleo")}}, groups={})
+
+    assert "ann has left the site file, but is in vision" in deploy(lab, "user_sshd")
+
+    [warning] = warnings_of_former_users(lab)
+    assert (warning["check"], warning["severity"]) == ("former user ann", "warning")
+    assert warning["nodes"] == ["gpu1", "head"]
+    for node in warning["nodes"]:
+        lab.host(node).check_output(warning["fix"].partition(": ")[2])
+    assert warnings_of_former_users(lab) == []
+
+
+@needs_root
+def test_a_user_who_left_before_there_was_a_roster_outlives_the_keys_ledger(lab):
+    root = lab.host("head", "root")
+    root.check_output("rm -r /var/lib/gpuprov/roster && ls /var/lib/gpuprov/keys-1/test/cleo")
+    edit_site(lab, users={}, groups={"vision": {}})
+
+    deploy(lab, "user_sshd", "--limit=head")
+
+    assert not root.file("/var/lib/gpuprov/keys-1/test/cleo").exists
+    [warning] = warnings_of_former_users(lab)
+    assert (warning["check"], warning["nodes"]) == ("former user cleo", ["gpu1", "head"])
 
 
 @needs_root

@@ -244,6 +244,37 @@ def test_ssh_and_scp_land_inside_the_job(lab, run, tmp_path, listen):
     assert run("gpu_sshd config").stdout == block
 
 
+def test_without_sudo_a_former_users_job_and_group_are_named(lab, run):
+    if not has_users(lab):
+        pytest.skip("only root's lab has several users")
+
+    def drift(*options):
+        found = lab.gpuprov("drift", lab.inventory, "--limit=head", "--json", *options)
+        report = json.loads(found.stdout)
+        return [o for o in report["findings"] + report["unchecked"] if "former" in o["check"]]
+
+    original, snapshot = lab.site_file.read_text(), lab.folder / "left.json"
+    root = lab.host("head", "root")
+    root.check_output("groupadd -U labuser,labadmin2 vision")
+    listed = f"{original}groups: {{vision: {{members: [labuser]}}}}\n"
+    lab.site_file.write_text(listed)
+    deploy(lab, "login", "--limit=head")
+    submit = "sbatch --parsable --hold --job-name=gpu_sshd --wrap=true"
+    job, unlisted = (as_user(lab, "head", u)(submit).stdout for u in ("labuser", "labadmin2"))
+    lab.site_file.write_text(original)
+
+    assert f"has the gpu_sshd job {job.strip()}." in deploy(lab, "login", "--limit=head")
+
+    cures = sorted(each["fix"].partition(": ")[2] for each in drift("--save", snapshot))
+    assert cures == ["gpasswd -d labuser vision", f"scancel {job.strip()}"]
+    lab.site_file.write_text(listed)
+    assert drift("--from", snapshot) == []
+    lab.site_file.write_text(original)
+    root.check_output(" && ".join(cures))
+    assert drift() == []
+    lab.slurm("scancel", unlisted.strip())
+
+
 def test_with_no_scheduler_each_job_gets_an_idle_gpu_of_its_own(make_lab):
     lab = make_lab(
         """

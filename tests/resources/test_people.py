@@ -6,6 +6,7 @@ from gpuprov.findings import Finding, Unchecked
 from gpuprov.probe.frame import Reading
 from gpuprov.probe.state import NodeState
 from gpuprov.resources import registry
+from gpuprov.resources.former_users.resource import FormerUsers
 from gpuprov.resources.keys.compare import WantedKeys, check_keys
 from gpuprov.resources.recorded import RecordedNode
 from gpuprov.resources.storage.resource import wanted_filesystems
@@ -110,7 +111,7 @@ def test_no_home_is_written_under_a_bare_mount_point(make_site):
 def test_a_refused_sudo_is_unchecked(make_site):
     site = make_site(SITE + "system: {sudo: true}")
     readings = {"keys": Reading("error", 77, "sudo: a password is required\n")}
-    [outcome] = compared(ACCOUNTS, site, "head1", readings)
+    [outcome] = compared(["keys"], site, "head1", readings)
     assert "needs sudo without a password" in outcome.reason
 
 
@@ -126,3 +127,60 @@ def test_the_login_is_never_locked_out(listed, offered, revoked):
     outcomes = list(check_keys("head", wanted, reading, lambda: offered))
     assert any(old in getattr(outcome, "command", ()) for outcome in outcomes) == revoked
     assert any("may depend on" in outcome.actual for outcome in outcomes) != revoked
+
+
+def of_former_users(make_site, readings, text="system: {sudo: true}"):
+    node = RecordedNode("head1", {"head1": NodeState(readings)})
+    wanted = registry.wanted(Topology(make_site(SITE + text)), "head1")
+    return [o for each in wanted if isinstance(each, FormerUsers) for o in each.report(node)]
+
+
+@pytest.mark.parametrize(
+    ("sudo", "rosters"),
+    [("true", "head1 head2 gpu1 gpu2 nas"), ("false", "head1"), ("compute", "head1 gpu1 gpu2")],
+)
+def test_one_node_asks_slurm_about_former_users(make_site, sudo, rosters):
+    found = asked(registry.STEPS, make_site(SITE + f"system: {{sudo: {sudo}}}"))
+    assert [node for node in found if "roster" in found[node]] == rosters.split()
+    assert [node for node in found if "sshd-jobs" in found[node]] == ["head1"]
+
+
+@pytest.mark.parametrize(
+    ("jobs", "reason"),
+    [(ok("hidden\n"), "PrivateData"), (Reading("timeout", 124, ""), "no answer in time")],
+)
+def test_jobs_that_cannot_be_seen_are_unchecked_only_once_somebody_has_left(
+    make_site, jobs, reason
+):
+    readings = {"roster": ok("format 1\nuser ann\nformer ann 7\n"), "sshd-jobs": jobs}
+    [outcome] = of_former_users(make_site, readings)
+    assert reason in outcome.reason
+    assert of_former_users(make_site, readings, "users: {ann: {}}") == []
+
+
+@pytest.mark.parametrize(
+    ("lines", "cure"),
+    [
+        ("former ann 7 9\ngid vision 9", "in the directory"),
+        ("former ann 9\ngid vision 9", "primary group"),
+        ("former ann\ngid vision 9 bob ann", "sudo gpasswd -d ann vision"),
+    ],
+    ids=["a directory's group", "a primary group", "a deleted account"],
+)
+def test_gpasswd_is_the_cure_only_where_it_works(make_site, lines, cure):
+    [warning] = of_former_users(make_site, {"roster": ok(lines), "sshd-jobs": ok("")})
+    assert cure in warning.fix
+
+
+@pytest.mark.parametrize(
+    ("roster", "reason"),
+    [("format 2\n", "newer format"), ("format 1\nuser ann\n", "since the snapshot")],
+)
+def test_a_roster_that_cannot_be_judged_is_unchecked(make_site, roster, reason):
+    [outcome] = of_former_users(make_site, {"roster": ok(roster), "sshd-jobs": ok("")})
+    assert reason in outcome.reason
+
+
+@pytest.mark.parametrize("readings", [{}, {"roster": ok("")}], ids=["old snapshot", "upgrade"])
+def test_the_lack_of_a_roster_is_no_drift(make_site, readings):
+    assert of_former_users(make_site, readings, "users: {ann: {}}") == []

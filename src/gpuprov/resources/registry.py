@@ -8,6 +8,7 @@ from gpuprov.resources.accounts.resource import Accounts
 from gpuprov.resources.commands.resource import CommandFiles, Programs
 from gpuprov.resources.conda.resource import BaseConda, Condarc, ShellInit
 from gpuprov.resources.envs.resource import Envs
+from gpuprov.resources.former_users.resource import FormerUsers, FormerUsersWithoutSudo
 from gpuprov.resources.gpus.resource import Hardware
 from gpuprov.resources.keys.resource import Keys
 from gpuprov.resources.profiles.resource import ProfileFiles, ProfilesLoad
@@ -16,12 +17,12 @@ from gpuprov.resources.storage.resource import ManagedFilesystem, Mount, RootMou
 from gpuprov.topology import Topology
 
 STEPS: dict[str, list[type[Resource]]] = {
-    "accounts": [Accounts],
+    "accounts": [FormerUsers, Accounts],
     "keys": [Keys],
     "work_folders": [ManagedFilesystem],
     "conda": [RootMount, Root, BaseConda, Condarc, ShellInit],
     "profiles": [RootMount, Root, ProfileFiles],
-    "commands": [RootMount, Root, Programs, CommandFiles],
+    "commands": [RootMount, Root, Programs, CommandFiles, FormerUsersWithoutSudo],
     "envs": [RootMount, Root, Envs],
     "mounts": [Mount],
     "gpus": [Hardware],

@@ -30,11 +30,16 @@ class Homes:
     """Without root, other users' are absent."""
 
 
+def ledger_folder(label: str) -> str:
+    """Has a file for each user whose home holds keys with this label."""
+    return f"/var/lib/gpuprov/keys-1/{label}"
+
+
 def key_variables(label: str, with_ledger: bool) -> dict[str, str]:
     """What the scripts on keys are given. The 1 in the mark and the ledger is their format."""
     return {
         "own_ssh": node.script(HERE / "own_ssh.sh", mark=f"gpuprov-1:{label}"),
-        "ledger": f"/var/lib/gpuprov/keys-1/{label}" if with_ledger else "",
+        "ledger": ledger_folder(label) if with_ledger else "",
     }
 
 
