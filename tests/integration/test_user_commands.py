@@ -3,10 +3,14 @@
 import json
 import re
 import shlex
+import shutil
+import sys
 import time
 
 import pytest
 
+from tests.conftest import CHECKOUT
+from tests.integration.people import deploy
 from tests.integration.users import as_user, has_users, log_of, wheel
 from tests.integration.warm_root import ROOT, TINY_ENV
 
@@ -161,6 +165,34 @@ def test_a_layer_adds_to_a_sealed_env_and_outlives_its_generation(lab, run):
     assert on_node("source activate_gpu_env other && extra").rc == 127
 
 
+def test_a_layer_heeds_the_sites_index_and_netrc_but_not_the_users_pip_settings(lab, run):
+    index = lab.folder / "index"
+    for name, requires in (("served", "needed"), ("needed", "")):
+        (index / name).mkdir(parents=True)
+        shutil.move(lab.path(wheel(lab, name, requires)), index / name)
+    original = lab.site_file.read_text()
+    with lab.popen(sys.executable, CHECKOUT / "tests/file_server.py", index, "me:pw") as server:
+        try:
+            url = server.stdout.readline().strip()
+            lab.site_file.write_text(f"{original}network: {{pip_index: {url}}}\n")
+            deploy(lab, "login", "--limit=head")
+            added = run(f"""
+                export XDG_CONFIG_HOME=/tmp/own XDG_CONFIG_DIRS=/tmp/own
+                trap 'rm -r ~/.netrc /tmp/own' EXIT
+                echo machine 127.0.0.1 login me password pw > ~/.netrc
+                mkdir -p /tmp/own/pip
+                printf '[install]\\nno-deps = yes\\ntarget = /tmp/own\\n' > /tmp/own/pip/pip.conf
+                export PIP_REQUIRE_VIRTUALENV=1 PIP_DRY_RUN=1 PIP_INDEX_URL={url}/elsewhere
+                setup_env.sh --add served
+            """)
+        finally:
+            server.kill()
+            lab.site_file.write_text(original)
+    assert added.rc == 0, added.stderr
+    assert as_user(lab, "gpu2")("source activate_gpu_env && served && needed").rc == 0
+    run("setup_env.sh --remove")
+
+
 @pytest.mark.parametrize("listen", ["never", "port"])
 def test_ssh_and_scp_land_inside_the_job(lab, run, tmp_path, listen):
     if listen == "port":
@@ -210,6 +242,37 @@ def test_ssh_and_scp_land_inside_the_job(lab, run, tmp_path, listen):
         assert held.wait(timeout=300) != 0
     assert run("gpu_sshd status").rc == 1
     assert run("gpu_sshd config").stdout == block
+
+
+def test_without_sudo_a_former_users_job_and_group_are_named(lab, run):
+    if not has_users(lab):
+        pytest.skip("only root's lab has several users")
+
+    def drift(*options):
+        found = lab.gpuprov("drift", lab.inventory, "--limit=head", "--json", *options)
+        report = json.loads(found.stdout)
+        return [o for o in report["findings"] + report["unchecked"] if "former" in o["check"]]
+
+    original, snapshot = lab.site_file.read_text(), lab.folder / "left.json"
+    root = lab.host("head", "root")
+    root.check_output("groupadd -U labuser,labadmin2 vision")
+    listed = f"{original}groups: {{vision: {{members: [labuser]}}}}\n"
+    lab.site_file.write_text(listed)
+    deploy(lab, "login", "--limit=head")
+    submit = "sbatch --parsable --hold --job-name=gpu_sshd --wrap=true"
+    job, unlisted = (as_user(lab, "head", u)(submit).stdout for u in ("labuser", "labadmin2"))
+    lab.site_file.write_text(original)
+
+    assert f"has the gpu_sshd job {job.strip()}." in deploy(lab, "login", "--limit=head")
+
+    cures = sorted(each["fix"].partition(": ")[2] for each in drift("--save", snapshot))
+    assert cures == ["gpasswd -d labuser vision", f"scancel {job.strip()}"]
+    lab.site_file.write_text(listed)
+    assert drift("--from", snapshot) == []
+    lab.site_file.write_text(original)
+    root.check_output(" && ".join(cures))
+    assert drift() == []
+    lab.slurm("scancel", unlisted.strip())
 
 
 def test_with_no_scheduler_each_job_gets_an_idle_gpu_of_its_own(make_lab):

@@ -10,6 +10,7 @@ from gpuprov.resources.commands.switch import Switch
 from gpuprov.resources.conda.resource import BaseConda, Condarc, ShellInit
 from gpuprov.resources.envs.resource import Envs
 from gpuprov.resources.envs.unlisted import UnlistedEnvs
+from gpuprov.resources.former_users.resource import FormerUsers, FormerUsersWithoutSudo
 from gpuprov.resources.gpus.resource import Hardware
 from gpuprov.resources.keys.resource import Keys
 from gpuprov.resources.profiles.resource import ProfileFiles, ProfilesLoad
@@ -18,12 +19,12 @@ from gpuprov.resources.storage.resource import ManagedFilesystem, Mount, RootMou
 from gpuprov.topology import Topology
 
 STEPS: dict[str, list[type[Resource]]] = {
-    "accounts": [Accounts],
+    "accounts": [FormerUsers, Accounts],
     "keys": [Keys],
     "work_folders": [ManagedFilesystem],
     "conda": [RootMount, Root, BaseConda, Condarc, ShellInit],
     "profiles": [RootMount, Root, ProfileFiles],
-    "commands": [RootMount, Root, Programs, CommandFiles, UnlistedEnvs],
+    "commands": [RootMount, Root, Programs, CommandFiles, UnlistedEnvs, FormerUsersWithoutSudo],
     "envs": [RootMount, Root, Envs, Switch],
     "mounts": [Mount],
     "gpus": [Hardware],
