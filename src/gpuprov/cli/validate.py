@@ -6,12 +6,14 @@ from gpuprov.envs.spec import read_env_file
 from gpuprov.errors import InputError, redact
 from gpuprov.site import Site
 from gpuprov.site.nodes import fold
+from gpuprov.site.root_length import refuse_long_root
 
 
 @click.command("validate")
 @site_argument
 def command(site: Site) -> None:
     """Read a site and its env files, contacting nothing."""
+    refuse_long_root(site)
     lines, problems = [], []
     for arch, classes in site.archs.items():
         lines.append(f"{arch}: {fold(site.nodes_of(arch))} ({', '.join(classes)})")

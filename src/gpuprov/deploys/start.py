@@ -15,12 +15,14 @@ from gpuprov.probe.frame import Section
 from gpuprov.pyinfra_internals import current_arguments, current_host, has_connected, was_given
 from gpuprov.resources import registry
 from gpuprov.site import Site
+from gpuprov.site.root_length import refuse_long_root
 from gpuprov.topology import Topology
 
 
 def current_site() -> Site:
     try:
         site = site_of(current_host())
+        refuse_long_root(site)
     except InputError as error:
         raise DeployError(str(error)) from None
     if was_given("--no-wait"):

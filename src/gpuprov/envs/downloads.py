@@ -75,8 +75,13 @@ class Downloads:
         path = self.folder("files") / artifact.relative_path
         return path if artifact.sha256 and path.exists() else None
 
+    def verified(self, artifact: Artifact) -> Path | None:
+        """Its file in the cache, unless that has been damaged since."""
+        cached = self.cached(artifact)
+        return cached if cached and file_sha256(cached) == artifact.sha256 else None
+
     def local_copy(self, artifact: Artifact) -> Path:
-        if (cached := self.cached(artifact)) and file_sha256(cached) == artifact.sha256:
+        if cached := self.verified(artifact):
             return cached
         origin = artifact.origin()
         with self.online():

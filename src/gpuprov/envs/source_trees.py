@@ -1,5 +1,6 @@
 """Source code on the controller: checked out, read for its build requirements, and packed."""
 
+import gzip
 import os
 import re
 import subprocess
@@ -7,6 +8,7 @@ import tarfile
 import tempfile
 import tomllib
 import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
@@ -65,7 +67,7 @@ def folder_digest(folder: Path) -> str:
 def pack(downloads: Downloads, folder: Path, key: str, whole: bool) -> Path:
     """An archive with one top folder. Unless `whole`, build leftovers stay out."""
     archive = downloads.folder("sources") / f"{key}.tar.gz"
-    if not archive.exists():
+    if not _is_intact(archive):
         with (
             replacing(archive) as draft,
             tarfile.open(draft, "w:gz", compresslevel=1, dereference=not whole) as tar,
@@ -73,6 +75,15 @@ def pack(downloads: Downloads, folder: Path, key: str, whole: bool) -> Path:
             for path in [folder] if whole else _source_files(folder):
                 tar.add(path, str("source" / path.relative_to(folder)))
     return archive
+
+
+def _is_intact(archive: Path) -> bool:
+    """Reading to the end checks gzip's CRC."""
+    try:
+        with gzip.open(archive) as file:
+            return file.seek(0, os.SEEK_END) > 0
+    except (OSError, EOFError, zlib.error):
+        return False
 
 
 def build_requirements(source: Path, subdirectory: str | None) -> list[str]:

@@ -7,6 +7,7 @@ from gpuprov.resources import Resource
 from gpuprov.resources.conda.resource import BaseConda, Condarc, ShellInit
 from gpuprov.resources.root.resource import Root
 from gpuprov.site import RootSettings
+from gpuprov.site.root_length import refuse_long_root
 
 
 @manages("conda")
@@ -24,4 +25,5 @@ def installed(root: str, network: dict[str, Any] | None = None, **settings: Any)
         conda.installed(root="/shared/gpuprov", version="26.7")
     """
     given = checked(RootSettings, root=root, conda=settings, network=network)
+    refuse_long_root(given)
     return [Root(given), BaseConda(given), Condarc(given), ShellInit(given)]

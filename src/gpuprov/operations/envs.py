@@ -14,6 +14,7 @@ from gpuprov.resources.root.resource import Root
 from gpuprov.site import RootSettings, Software
 from gpuprov.site.consistency import software_inconsistencies
 from gpuprov.site.nodes import LOCAL, ArchName, Nodes, fold
+from gpuprov.site.root_length import refuse_long_root
 from gpuprov.site.values import Many, Name
 
 
@@ -61,6 +62,7 @@ def built(
     )
     if problems := [f"arguments: {cause}" for _, cause in software_inconsistencies(given)]:
         raise InputError(*problems)
+    refuse_long_root(given, installs_conda=False)
     return [Root(given), Envs(given, {arch: current_host().name})]
 
 

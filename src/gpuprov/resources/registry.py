@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from gpuprov.probe.frame import Section
 from gpuprov.resources import Resource
 from gpuprov.resources.accounts.resource import Accounts
-from gpuprov.resources.commands.resource import CommandFiles, Programs
+from gpuprov.resources.commands.programs import Programs
+from gpuprov.resources.commands.resource import CommandFiles
 from gpuprov.resources.conda.resource import BaseConda, Condarc, ShellInit
 from gpuprov.resources.envs.resource import Envs
 from gpuprov.resources.gpus.resource import Hardware
 from gpuprov.resources.keys.resource import Keys
+from gpuprov.resources.permissions.resource import Permissions
 from gpuprov.resources.profiles.resource import ProfileFiles, ProfilesLoad
 from gpuprov.resources.root.resource import Root, RootIsVisible
 from gpuprov.resources.storage.resource import ManagedFilesystem, Mount, RootMount
@@ -21,7 +23,7 @@ STEPS: dict[str, list[type[Resource]]] = {
     "work_folders": [ManagedFilesystem],
     "conda": [RootMount, Root, BaseConda, Condarc, ShellInit],
     "profiles": [RootMount, Root, ProfileFiles],
-    "commands": [RootMount, Root, Programs, CommandFiles],
+    "commands": [RootMount, Root, Programs, CommandFiles, Permissions],
     "envs": [RootMount, Root, Envs],
     "mounts": [Mount],
     "gpus": [Hardware],

@@ -79,7 +79,7 @@ class Examiner:
 
     def _read_all(self, artifacts: list[Artifact], advance: Callable[[int], None]) -> None:
         """The downloads stay in the cache, from where a deploy hands them to the cluster."""
-        origins = {each: each.origin() for each in artifacts if not self.downloads.cached(each)}
+        origins = {each: each.origin() for each in artifacts if not self.downloads.verified(each)}
         self.downloaded.extend(origins)
         with self.downloads.online(), ThreadPoolExecutor(_AT_ONCE) as pool:
             largest_first = sorted(artifacts, key=lambda artifact: -artifact.size)

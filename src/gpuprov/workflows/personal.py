@@ -18,6 +18,7 @@ from gpuprov.resources.root.resource import Root
 from gpuprov.site import Site
 from gpuprov.site.envs import Env
 from gpuprov.site.nodes import LOCAL
+from gpuprov.site.root_length import refuse_long_root
 from gpuprov.solving import choose
 
 DEFAULT_FILE = "base-env.yaml"
@@ -53,6 +54,7 @@ def personal_site(site: Site, folder: Path, name: str, arch: str, file: Path | N
 
 def build_own(site: Site, own: Site, arch: str, with_conda: bool) -> None:
     """Build on this machine, by the deploy's own code. `own` is the `personal_site` of `site`."""
+    refuse_long_root(own, installs_conda=False)
     [name], host = own.envs, Fleet(own, ()).shell(LOCAL).host
     # A user reaches no other node, except by a job.
     node = HostNode(host, find_peer=lambda _name: None if site.scheduler else host)

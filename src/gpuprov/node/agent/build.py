@@ -21,6 +21,7 @@ from gpuprov.node.agent.proofs import prove
 from gpuprov.node.agent.records import Record
 from gpuprov.node.agent.seal import seal
 from gpuprov.node.agent.sources import install_sources
+from gpuprov.node.agent.wheels import install_wheels
 from gpuprov.node.binaries import inspect_path
 
 
@@ -54,7 +55,7 @@ def _construct(context: BuildContext) -> Record:
     context.own.mkdir()
     (context.own / "lock.json").write_text(json.dumps(plan.lock))
     if contents.wheels:
-        context.install("the pip packages", *map(plan.file, contents.wheels))
+        install_wheels(context, "the pip packages", list(map(plan.file, contents.wheels)))
     from_module = link_module_packages(context, modules)
     link_checkouts(context)
     activation.write_activate_script(context, modules)

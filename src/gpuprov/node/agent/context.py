@@ -39,6 +39,10 @@ class BuildContext:
         return next(self.prefix.glob("lib/python[0-9]*/site-packages")).resolve()
 
     @property
+    def uv_cache(self) -> str:
+        return f"{self.plan.unpacked}/uv"
+
+    @property
     def cpus(self) -> int:
         usable = len(os.sched_getaffinity(0))
         return min(usable, int(os.environ.get("SLURM_CPUS_PER_TASK", usable)))
@@ -75,7 +79,7 @@ class BuildContext:
 
     def uv(self, what: str, *arguments: str | Path, env: Environment | None = None) -> None:
         options = ["--offline", "--no-index", "--no-config", f"--python={self.python}"]
-        options += [f"--cache-dir={self.plan.unpacked}/uv", "--link-mode=hardlink"]
+        options += [f"--cache-dir={self.uv_cache}", "--link-mode=hardlink"]
         self.run(what, [f"{self.plan.tools}/bin/uv", *arguments, *options], env)
 
     def run(self, what: str, command: Sequence[str | Path], env: Environment | None = None) -> None:

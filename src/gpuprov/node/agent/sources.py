@@ -12,6 +12,7 @@ from pathlib import Path
 from gpuprov.node.agent import AgentError
 from gpuprov.node.agent.context import BuildContext, Environment
 from gpuprov.node.agent.plan import SourceBuild
+from gpuprov.node.agent.wheels import install_wheels, is_intact
 from gpuprov.node.atomic import replacing
 
 
@@ -26,12 +27,16 @@ def install_sources(context: BuildContext, module_stamp: str | None) -> list[Pat
         inputs += [plan.native, plan.platform, [wheel.parent.name for wheel in wheels]]
         key = hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:32]
         folder = Path(plan.root, "cache", "wheels", key)
+        for wheel in folder.glob("*.whl"):
+            if not is_intact(wheel):
+                print(f"== {wheel} is damaged, and is built again", flush=True)
+                wheel.unlink(missing_ok=True)
         if any(folder.glob("*.whl")):
             print(f"== {source.name} was built before, with the same targets and tools", flush=True)
         else:
             _build(context, source, env, folder)
         wheels.append(next(folder.glob("*.whl")))
-        context.install(source.name, wheels[-1])
+        install_wheels(context, source.name, wheels[-1:])
     return wheels
 
 
@@ -80,8 +85,8 @@ def _build(context: BuildContext, source: SourceBuild, env: Environment, folder:
             (tree / path).write_text(_expand(text, env))
         if source.build_tools:
             tools = work / "tools"
-            wheels = map(context.plan.file, source.build_tools)
-            context.install(f"the build tools of {source.name}", f"--target={tools}", *wheels)
+            wheels = list(map(context.plan.file, source.build_tools))
+            install_wheels(context, f"the build tools of {source.name}", wheels, tools)
             path = ":".join(filter(None, [str(tools), env.get("PYTHONPATH")]))
             env = env | {"PYTHONPATH": path, "PATH": f"{tools}/bin:{env['PATH']}"}
         options = ["--wheel", "--no-build-isolation", "--force-pep517", f"--out-dir={work}/out"]

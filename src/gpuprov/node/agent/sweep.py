@@ -30,7 +30,8 @@ def sweep(root: Path) -> int | None:
         for number in Generations(paths).finished():
             with suppress(FileNotFoundError):
                 needed.update(_digests(paths.build(number) / "plan.json"))
-    for path in list(_unneeded(root / "cache", needed)):
+    replaced = [*root.glob("tools/.replaced.*"), *root.glob("tool/*/.replaced.*")]
+    for path in [*_unneeded(root / "cache", needed), *replaced]:
         with suppress(OSError):  # another admin's
             if time.time() - path.stat().st_mtime > _GRACE_SECONDS:
                 remove_tree(path) if path.is_dir() else path.unlink()

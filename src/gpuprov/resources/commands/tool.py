@@ -24,6 +24,10 @@ def code_folder(root: str) -> str:
     return f"{root}/tool/code/{_code_key()}"
 
 
+def code_file_count() -> int:
+    return len(_code_files())
+
+
 def libraries_folder(root: str, platform: str) -> str:
     """Named for what gpuprov requires, so that admins with different versions agree on it."""
     return f"{root}/tool/libraries/{platform}-{digest(TOOLS, _requirements())[:8]}"

@@ -32,12 +32,12 @@ def install_conda(node: Node, site: RootSettings) -> None:
     agent = AgentClient(node, site)
     if site.conda.uses_installer:
         installer = _installer(site, agent.cpu)
-        deliver(node, site, [installer])
+        deliver(node, site, [installer], verify=True)
         variables = {"installer": cached_path(site, installer)}
     else:
         packages = Bootstrap(site, agent.cpu).base(agent.system.glibc)
         variables = {"installer": "", **agent.fetch_for_mamba(packages, agent.cpu)}
-    scripts = "lock", "mamba", Path(__file__).with_name("install.sh")
+    scripts = "lock", "damage", "mamba", Path(__file__).with_name("install.sh")
     recipe = conda_recipe(site.conda)
     for line in node.run(root_script(site.root, *scripts, recipe=recipe, **variables)):
         node.log(f"installed {line}")

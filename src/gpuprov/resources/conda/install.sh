@@ -30,7 +30,8 @@ is_whole() {
 }
 
 take_lock cache
-if ! is_whole || [ "$(cat "$prefix/.gpuprov")" != "$recipe" ]; then
+if ! is_whole || [ "$(cat "$prefix/.gpuprov")" != "$recipe" ] ||
+    [ -n "$(prefix_damage "$prefix" python)" ]; then
     [ -n "$installer" ] || unpack
     mkdir -p "$prefix"
     previous=''

@@ -9,6 +9,7 @@ from gpuprov.errors import redact
 from gpuprov.findings import Finding, Outcome
 from gpuprov.node import script
 from gpuprov.probe.frame import Section
+from gpuprov.probe.parts import failure_of
 from gpuprov.resources import Node, NodeView, Remedy, Subject
 from gpuprov.resources.conda.install import conda_recipe, install_conda
 from gpuprov.resources.conda.probe import conda_section, parse_conda
@@ -24,7 +25,12 @@ class BaseConda(UnderRoot):
     @property
     def sections(self) -> list[Section]:
         prefix = self.site.conda.prefix
-        return super().sections + ([conda_section(prefix)] if prefix else [])
+        return [*super().sections, conda_section(prefix) if prefix else self._damage_section]
+
+    @property
+    def _damage_section(self) -> Section:
+        call = f"prefix_damage {self.site.root}/conda python"
+        return Section("conda damage", f"{script('install/damage.sh')}\n{call}")
 
     def compare(self, node: NodeView) -> list[Outcome]:
         subject, conda = Subject(node.name, "conda base"), self.site.conda
@@ -35,11 +41,16 @@ class BaseConda(UnderRoot):
             if parse_conda(reading).status != "ok":
                 fix = "Install it, or correct conda's prefix."
                 return [subject.error(f"conda at {conda.prefix}", "none works", fix)]
-        elif (actual := self.installed(node).conda or "not installed") != conda_recipe(conda):
-            recipe = conda_recipe(conda)
-            action = f"install {recipe.split()[0]} in {self.site.root}/conda (now {actual})"
-            return [subject.remedy(recipe, actual, action)]
-        return [subject.passed()]
+            return [subject.passed()]
+        recipe, actual = conda_recipe(conda), self.installed(node).conda or "not installed"
+        if actual == recipe and node.has(self._damage_section):
+            if (reading := node.reading(self._damage_section)).status != "ok":
+                return [subject.unchecked(failure_of(reading))]
+            actual = reading.text.strip() or recipe
+        if actual == recipe:
+            return [subject.passed()]
+        action = f"install {recipe.split()[0]} in {self.site.root}/conda (now {actual})"
+        return [subject.remedy(recipe, actual, action)]
 
     def fix(self, node: Node, remedy: Remedy) -> None:
         install_conda(node, self.site)

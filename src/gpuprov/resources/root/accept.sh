@@ -8,5 +8,7 @@ accept() {
         echo "${3##*/} has the sha256 ${actual%% *}, not $2. It was not used." >&2
         return 1
     fi
+    # A user's own root borrows the site's folders by links.
+    [ ! -L "$files/${3%/*}" ] || rm "$files/${3%/*}"
     mkdir -p "$files/${3%/*}" && chmod 555 "$1" && sync "$1" && mv -f "$1" "$files/$3"
 }

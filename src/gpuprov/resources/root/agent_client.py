@@ -24,11 +24,11 @@ Reply = TypeVar("Reply")
 
 @dataclass
 class AgentClient:
-    """As seen from one node. Whatever is missing is installed on first use."""
+    """As seen from one node. Whatever is missing or damaged is installed on first use."""
 
     shell: Node
     site: RootSettings
-    _present: set[str] = field(default_factory=set)
+    _intact: set[str] = field(default_factory=set)
 
     @cached_property
     def system(self) -> Target:
@@ -46,7 +46,8 @@ class AgentClient:
         """Delivers packages and a micromamba. Returns the variables of install/mamba.sh."""
         source = bootstrap.Bootstrap(self.site, self.cpu)
         micromamba = source.micromamba()
-        deliver(self.shell, self.site, [micromamba, *map(source.channels.artifact, packages)])
+        artifacts = [micromamba, *map(source.channels.artifact, packages)]
+        deliver(self.shell, self.site, artifacts, verify=True)
         return {
             "micromamba": cached_path(self.site, micromamba),
             "platform": Target(cpu=cpu).platform or "",
@@ -56,13 +57,11 @@ class AgentClient:
     def tools_for(self, cpu: str) -> str:
         """The folder of a Python, micromamba and uv for nodes with this CPU."""
         tools = bootstrap.tools_folder(self.site.root, Target(cpu=cpu).platform or "")
-        if not self._has(f"{tools}/.gpuprov"):
+        if not self._is_intact("tools_damage", tools):
             self.shell.log(f"installing the build tools in {tools}")
             packages = bootstrap.Bootstrap(self.site, cpu).solve(bootstrap.TOOLS)
             variables = self.fetch_for_mamba(packages, cpu)
-            self.shell.run(
-                root_script(self.site.root, "lock", "mamba", "tools", tools=tools, **variables)
-            )
+            self._install(tools, "mamba", "tools", tools=tools, **variables)
         return tools
 
     def unpack(self, packages: Sequence[str], platform: str, epoch: str | None = None) -> str:
@@ -88,16 +87,23 @@ class AgentClient:
 
     def install_agent(self) -> str:
         """Returns the command that starts it."""
-        artifact = bootstrap.agent(bootstrap.Bootstrap(self.site, self.cpu).downloads)
-        folder = f"{self.site.root}/tools/agent-{artifact.key}"
-        if not self._has(folder):
-            deliver(self.shell, self.site, [artifact])
+        folder, count = bootstrap.agent_folder(self.site.root), bootstrap.agent_file_count()
+        if not self._is_intact("code_damage", folder, count):
+            artifact = bootstrap.agent(bootstrap.Bootstrap(self.site, self.cpu).downloads)
+            deliver(self.shell, self.site, [artifact], verify=True)
             archive = cached_path(self.site, artifact)
-            self.shell.run(root_script(self.site.root, "agent", agent=folder, archive=archive))
-            self._present.add(folder)
+            self._install(folder, "agent", agent=folder, archive=archive, count=count)
         return f"{self.tools_for(self.cpu)}/bin/python -I {folder}"
 
-    def _has(self, path: str) -> bool:
-        if path not in self._present and self.shell.run(f"[ ! -e {path} ] || echo yes"):
-            self._present.add(path)
-        return path in self._present
+    def _is_intact(self, function: str, folder: str, *arguments: object) -> bool:
+        """By a function of install/damage.sh."""
+        call = shlex.join([function, folder, *map(str, arguments)])
+        script = f"{root_script(self.site.root, 'damage')}\n{call}"
+        if folder not in self._intact and not any(self.shell.run(script)):
+            self._intact.add(folder)
+        return folder in self._intact
+
+    def _install(self, folder: str, *scripts: str, **variables: object) -> None:
+        helpers = "lock", "damage", "replace"
+        self.shell.run(root_script(self.site.root, *helpers, *scripts, **variables))
+        self._intact.add(folder)

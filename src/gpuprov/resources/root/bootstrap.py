@@ -33,6 +33,14 @@ def tools_folder(root: str, platform: str) -> str:
     return f"{root}/tools/{platform}-{digest(TOOLS)[:8]}"
 
 
+def agent_folder(root: str) -> str:
+    return f"{root}/tools/agent-{_agent_files()[0]}"
+
+
+def agent_file_count() -> int:
+    return len(_agent_files()[1])
+
+
 @dataclass(frozen=True)
 class Bootstrap:
     """Packages from conda-forge, fit for every node of one CPU family."""
@@ -62,12 +70,11 @@ class Bootstrap:
         archive = self.channels.artifact(package)
 
         def unpacked() -> Path:
+            """Anew each time, since only the archive has a checksum."""
             program = self.downloads.folder("programs") / package.sha256
-            if not program.exists():
-                with tempfile.TemporaryDirectory(dir=program.parent) as work:
-                    extract(self.downloads.local_copy(archive), Path(work))
-                    Path(work, "bin", "micromamba").replace(program)
-            return program
+            with tempfile.TemporaryDirectory(dir=program.parent) as work:
+                extract(self.downloads.local_copy(archive), Path(work))
+                return Path(work, "bin", "micromamba").replace(program)
 
         return replace(archive, name="micromamba", key=package.sha256[:16], origin=unpacked)
 

@@ -20,9 +20,14 @@ def cached_path(site: RootSettings, artifact: Artifact) -> str:
     return f"{site.root}/cache/files/{artifact.relative_path}"
 
 
-def deliver(node: Node, site: RootSettings, artifacts: Sequence[Artifact]) -> None:
-    """Raises an error, before it fetches anything, if there is no room to install them."""
-    free, missing = _survey(node, site, artifacts)
+def deliver(
+    node: Node, site: RootSettings, artifacts: Sequence[Artifact], *, verify: bool = False
+) -> None:
+    """Raises an error, before it fetches anything, if there is no room to install them.
+
+    A cached file is hashed if its size or time is wrong, or with `verify`, and replaced if damaged.
+    """
+    free, missing = _survey(node, site, artifacts, verify)
     new_bytes = sum(artifact.size for artifact in missing)
     needed = new_bytes * _SPACE_PER_NEW_BYTE + sum(a.size for a in artifacts) * _SPACE_PER_USED_BYTE
     if needed > free:
@@ -36,18 +41,19 @@ def deliver(node: Node, site: RootSettings, artifacts: Sequence[Artifact]) -> No
     downloads = Downloads(site.cache, site.network)
     elsewhere = [artifact for artifact in missing if not downloads.cached(artifact)]
     if elsewhere and not site.network.offline and _download(node, site, elsewhere):
-        _, missing = _survey(node, site, missing)
+        _, missing = _survey(node, site, missing, verify)
     for artifact in missing:
         _upload(node, site, artifact)
 
 
 def _survey(
-    node: Node, site: RootSettings, artifacts: Sequence[Artifact]
+    node: Node, site: RootSettings, artifacts: Sequence[Artifact], verify: bool
 ) -> tuple[int, list[Artifact]]:
-    """The free bytes, and the artifacts that the cache lacks."""
+    """The free bytes, and the artifacts of which the cache has no good copy."""
     by_path = {artifact.relative_path: artifact for artifact in artifacts}
+    wanted = "\n".join(f"{a.size if a.sha256 else 0} {path}" for path, a in by_path.items())
     free, *missing = node.run(
-        root_script(site.root, HERE / "missing.sh", wanted="\n".join(by_path))
+        root_script(site.root, HERE / "missing.sh", wanted=wanted, verify=verify or "")
     )
     return int(free) << 10, [by_path[path] for path in missing if path]
 

@@ -1,7 +1,31 @@
-# shellcheck shell=sh disable=SC2154
-# Prints the free KiB, then those of the wanted files that the cache lacks. Given: wanted.
+# shellcheck shell=sh disable=SC2154,SC3013
+# Prints the free KiB, then those of the wanted files that the cache lacks, or holds damaged.
+# Given: wanted (lines of "SIZE KEY/NAME", with 0 for an unknown size), and verify (or empty).
 
 df -Pk "$root" | awk 'NR == 2 { print $4 }'
-printf '%s\n' "$wanted" | while read -r file; do
-    [ -f "$files/$file" ] || printf '%s\n' "$file"
+mkdir -p "$files" && cd "$files" || exit
+sizes=$(printf '%s\n' "$wanted" | cut -d ' ' -f 2- | xargs -d '\n' stat -L -c '<%s %n>' 2>/dev/null || :)
+
+# A file is renamed into its folder after its last write, so one that is newer has been changed.
+is_suspect() {
+    [ -z "$verify" ] && [ ! "$file" -nt "$key" ] || return 0
+    case $sizes in *"<$size $file>"*) return 1 ;; *) [ "$size" != 0 ] ;; esac
+}
+
+# Only a key of 64 digits is a checksum.
+is_intact() {
+    case ${#key}:$file in
+        64:*) [ "$(sha256sum <"$file")" = "$key  -" ] ;;
+        *.gz) gzip -t <"$file" ;;
+        *) false ;;
+    esac 2>/dev/null
+}
+
+printf '%s\n' "$wanted" | while read -r size file; do
+    key=${file%/*}
+    if [ ! -f "$file" ] || { is_suspect && ! is_intact; }; then
+        printf '%s\n' "$file"
+    elif [ "$file" -nt "$key" ]; then
+        touch -c "$key" 2>/dev/null || :
+    fi
 done

@@ -1,0 +1,1 @@
+"""Whether users may read and run what is under the root."""
