@@ -29,6 +29,7 @@ def test_a_half_made_part_is_made_again(cluster, part, sign, fault):
     programs = {path: size for path, size in sizes(folder).items() if ".so" in path}
     remove(folder)
     step = Step("head", f"{part} is half made")
-    assert faults.interrupt(cluster, step, fault, {step: folder / sign}) != "missed"
+    draft = folder.with_name(f".draft.{folder.name}") if part.startswith("tools") else folder
+    assert faults.interrupt(cluster, step, fault, {step: draft / sign}) != "missed"
     assert not differences(sizes(folder), programs)
     cluster.host("gpu1").check_output("/shared/gpuprov/conda/bin/conda --version")

@@ -7,7 +7,8 @@ import pytest
 
 from gpuprov.resources.commands import tool
 from gpuprov.resources.root.bootstrap import agent_folder, tools_folder
-from tests.integration.building import deployed, generation
+from tests.integration.building import deployed, generation, listing, refused
+from tests.integration.people import edit_site
 from tests.integration.users import as_user
 from tests.integration.warm_root import ROOT
 from tests.packages import make_wheel

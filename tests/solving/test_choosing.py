@@ -190,3 +190,15 @@ def test_a_lock_that_fails_is_searched_anew_among_patches_and_later_releases(pro
         manifest.write_text("damaged")
     project.classes({"node": ("H100", "550.54.15")})
     assert project.judge("kernels") == "works. kernels 1.3.0 has code for sm_90."
+
+
+def test_a_damaged_download_on_the_controller_is_fetched_again(project, monkeypatch):
+    monkeypatch.setenv("GPUPROV_CACHE", str(cache := project.folder / "cache"))
+    kernels(project, "1.0", "sm_80")
+    verdict = project.judge("kernels")
+    [python] = cache.glob("files/*/python-*")
+    whole = python.read_bytes()
+    python.write_bytes(whole[:20])
+    for folder in (cache / "manifests", project.folder / "locks"):
+        shutil.rmtree(folder)
+    assert (project.judge("kernels"), python.read_bytes()) == (verdict, whole)

@@ -16,8 +16,8 @@ def refuse_long_root(site: RootSettings, installs_conda: bool = True) -> None:
         limits["the base conda's #! line"] = _LONGEST_SHEBANG - len("#!/conda/bin/python")
     prefixes = ["/tools/linux-aarch64-01234567"]
     if isinstance(site, Software):
-        labels = (f"{name}_{arch}" for arch in site.archs for name in site.envs_on(arch))
-        prefixes += [f"/generations/{label}/999" for label in labels]
+        for name, env in site.envs.items():
+            prefixes += [f"/generations/{name}_{arch}/999" for arch in env.only or site.archs]
     longest = max(prefixes, key=len)
     limits[f"conda's limit on a prefix such as ROOT{longest}"] = _LONGEST_PREFIX - len(longest)
     cause, limit = min(limits.items(), key=lambda item: item[1])

@@ -148,3 +148,16 @@ def test_an_acceptance_ends(make_site):
 def test_a_bad_acceptance_is_refused(make_site, entry, said):
     with pytest.raises(InputError, match=rf"site.yaml:\d+: .*{said}"):
         accepting(make_site, entry)
+
+
+@pytest.mark.parametrize(
+    ("section", "check"),
+    [("permissions", "permissions"), ("programs", "file tools"), ("conda damage", "conda base")],
+)
+def test_a_search_for_damage_that_hangs_has_not_passed(make_site, section, check):
+    site = make_site("compute: {big: {nodes: gpu1}}")
+    installed = ok("format 1\nfolders ops 755\nconda conda-forge-any\n")
+    assert not judged(site, gpu1=node(installed=installed)).unchecked  # an older snapshot
+    report = judged(site, gpu1=node(installed=installed, **{section: HUNG}))
+    assert [each.check for each in report.unchecked] == [check]
+    assert check not in [each.check for each in report.passed]
