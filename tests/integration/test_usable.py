@@ -131,7 +131,7 @@ def test_the_root_and_what_is_above_it_are_never_opened(lab):
 def test_a_purge_of_the_tools_and_their_caches_is_repaired_beside_what_runs(lab):
     lab.admin(f"""
         cd {ROOT} && rm -r {TOOLS}/lib/python3.12/json {agent_folder(ROOT)}/gpuprov/node/layout.py
-        rm -r cache/files/*/agent.tar.gz cache/files/*/libzlib-*
+        rm -r state cache/files/*/agent.tar.gz cache/files/*/libzlib-*
         find cache/unpacked -path '*/python-3.12*/lib/python3.12/json/*.py' -delete
         chmod u+w cache/files/*/micromamba && truncate -s 1000 cache/files/*/micromamba
     """)
@@ -167,8 +167,10 @@ def test_damaged_downloads_and_gaps_in_unpacked_packages_do_not_reach_an_env(lab
         printf damage | dd of=copy bs=1 seek=2000 conv=notrunc && mv -f copy $package
         touch -d '1 minute ago' $(dirname $package) && rm -r unpacked/*/conda/*/*/*/noarch/wheel-*
         find unpacked -path '*/python-3.11*/lib/python3.11/json/decoder.py' -delete
+        rm unpacked/*/conda/*/*/*/noarch/pip-*/info/link.json
     """)
     assert "fetching 2 files" in build_again(lab)
+    assert lab.user(f"{ROOT}/envs/ml_plain/bin/pip --version").rc == 0
     lab.admin(f"rm {ROOT}/cache/unpacked/*/uv/archive-*/*/demo/part.py")
     assert "fetching" not in build_again(lab)
 

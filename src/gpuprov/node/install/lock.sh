@@ -7,6 +7,7 @@ stale_after=${GPUPROV_LOCK_STALE_SECONDS:-60}
 take_lock() {
     lock=$root/state/$1.lock
     me=$(uname -n):$(id -u):$$:$(started $$)
+    [ -d "$root/state" ] || mkdir -p "$root/state" # A purge takes empty folders.
     seen='' since=$(date +%s)
     until ln -sT "$me" "$lock" 2>/dev/null; do
         [ -w "$root/state" ] || fail "$root/state is not writable for $(id -un)"

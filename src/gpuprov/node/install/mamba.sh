@@ -33,6 +33,12 @@ unpack() {
     done >"$unpacked/archives"
     xargs ln -sf -t "$unpacked/conda" <"$unpacked/archives"
     rm -rf "$unpacked/scratch"
+    # micromamba unpacks a package again if a file is gone, but not for the list of its entry points.
+    find "$unpacked/conda/" -mindepth 1 -name 'linux-*' -prune -o -name noarch -prune -print | while read -r noarch; do
+        for package in "$noarch"/*/site-packages; do
+            [ -e "${package%/*}/info/link.json" ] || rm -f "${package%/*}/info/repodata_record.json"
+        done
+    done
     if ! mamba create "$unpacked/scratch" --download-only; then
         while read -r archive; do
             folder=${archive%/*}

@@ -8,7 +8,6 @@ from stat import S_IWOTH, S_IXGRP, S_IXOTH
 from gpuprov.findings import Finding, Outcome, Unchecked
 from gpuprov.node import script
 from gpuprov.probe.frame import Section
-from gpuprov.probe.parts import failure_of
 from gpuprov.resources import Node, NodeView, Remedy, Subject
 from gpuprov.resources.root.resource import UnderRoot
 from gpuprov.resources.root.scripts import root_script
@@ -65,7 +64,7 @@ class Permissions(UnderRoot):
         modes = _parse(reading.text)
         outcomes: list[Outcome] = [*self._closed(subject, modes), *self._ways_in(node.name, modes)]
         if reading.status != "ok":
-            outcomes.append(subject.unchecked(failure_of(reading)))
+            outcomes.append(subject.unchecked("the search did not finish. Raise probe_timeout."))
         return outcomes or [subject.passed()]
 
     def fix(self, node: Node, remedy: Remedy) -> None:

@@ -17,6 +17,7 @@ is_intact() {
     case ${#key}:$file in
         64:*) [ "$(sha256sum <"$file")" = "$key  -" ] ;;
         *.gz) gzip -t <"$file" ;;
+        */micromamba) "./$file" --version | grep -q . ;;
         *) false ;;
     esac 2>/dev/null
 }
