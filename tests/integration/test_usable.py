@@ -143,6 +143,21 @@ def test_a_purge_of_the_tools_and_their_caches_is_repaired_beside_what_runs(lab)
     assert inode in [python.stat().st_ino for python in kept]
 
 
+def test_damaged_downloads_and_gaps_in_unpacked_packages_do_not_reach_an_env(lab):
+    lab.admin(f"""
+        cd {ROOT}/cache && chmod u+w files/*/demo-*.whl && truncate -s 100 files/*/demo-*.whl
+        package=$(echo files/*/wheel-*.conda) && cp $package copy && chmod u+w copy
+        printf damage | dd of=copy bs=1 seek=2000 conv=notrunc && mv -f copy $package
+        touch -d '1 minute ago' $(dirname $package) && rm -r unpacked/*/conda/*/*/*/noarch/wheel-*
+        find unpacked -path '*/python-3.11*/lib/python3.11/json/decoder.py' -delete
+        rm unpacked/*/conda/*/*/*/noarch/pip-*/info/link.json
+    """)
+    assert "fetching 2 files" in build_again(lab)
+    assert lab.user(f"{ROOT}/envs/ml_plain/bin/pip --version").rc == 0
+    lab.admin(f"rm {ROOT}/cache/unpacked/*/uv/archive-*/*/demo/part.py")
+    assert "fetching" not in build_again(lab)
+
+
 @slow
 @pytest.mark.parametrize(
     ("purge", "check"),
@@ -158,21 +173,6 @@ def test_a_purge_of_the_tools_and_their_caches_is_repaired_beside_what_runs(lab)
 def test_other_purges(lab, purge, check):
     lab.admin(f"cd {ROOT} && {purge}")
     repair(lab, check, use=f"{USE} && {TOOLS}/bin/uv -V && {TOOLS}/bin/micromamba --version")
-
-
-def test_damaged_downloads_and_gaps_in_unpacked_packages_do_not_reach_an_env(lab):
-    lab.admin(f"""
-        cd {ROOT}/cache && chmod u+w files/*/demo-*.whl && truncate -s 100 files/*/demo-*.whl
-        package=$(echo files/*/wheel-*.conda) && cp $package copy && chmod u+w copy
-        printf damage | dd of=copy bs=1 seek=2000 conv=notrunc && mv -f copy $package
-        touch -d '1 minute ago' $(dirname $package) && rm -r unpacked/*/conda/*/*/*/noarch/wheel-*
-        find unpacked -path '*/python-3.11*/lib/python3.11/json/decoder.py' -delete
-        rm unpacked/*/conda/*/*/*/noarch/pip-*/info/link.json
-    """)
-    assert "fetching 2 files" in build_again(lab)
-    assert lab.user(f"{ROOT}/envs/ml_plain/bin/pip --version").rc == 0
-    lab.admin(f"rm {ROOT}/cache/unpacked/*/uv/archive-*/*/demo/part.py")
-    assert "fetching" not in build_again(lab)
 
 
 def test_a_root_too_long_for_conda_is_refused_before_anything_changes(lab):

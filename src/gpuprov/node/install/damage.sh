@@ -11,8 +11,10 @@ prefix_damage() (
     { list_files bin condabin conda-meta etc lib libexec ssl && cat conda-meta/history conda-meta/*.json; } \
         2>/dev/null | unlisted_conda_files | name_missing || exit 0
     for program; do
-        case $program in python) set -- -IBc 'import json' ;; *) set -- --version ;; esac
-        env -i "bin/$program" "$@" >/dev/null 2>&1 || verdict "damaged: bin/$program does not run"
+        case $program in python) set -- -IBc 'import json; print(1)' ;; *) set -- --version ;; esac
+        # An empty file runs too, but says nothing.
+        said=$(env -i "bin/$program" "$@" 2>/dev/null) || said=''
+        [ -n "$said" ] || verdict "damaged: bin/$program does not run"
     done
 )
 
