@@ -143,6 +143,7 @@ def test_a_purge_of_the_tools_and_their_caches_is_repaired_beside_what_runs(lab)
     assert inode in [python.stat().st_ino for python in kept]
 
 
+@slow
 def test_damaged_downloads_and_gaps_in_unpacked_packages_do_not_reach_an_env(lab):
     lab.admin(f"""
         cd {ROOT}/cache && chmod u+w files/*/demo-*.whl && truncate -s 100 files/*/demo-*.whl
