@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from gpuprov.probe.frame import Section
 from gpuprov.resources import Resource
 from gpuprov.resources.accounts.resource import Accounts
-from gpuprov.resources.commands.resource import CommandFiles, Programs
+from gpuprov.resources.commands.programs import Programs
+from gpuprov.resources.commands.resource import CommandFiles
 from gpuprov.resources.commands.switch import Switch
 from gpuprov.resources.conda.resource import BaseConda, Condarc, ShellInit
 from gpuprov.resources.envs.resource import Envs
@@ -13,6 +14,7 @@ from gpuprov.resources.envs.unlisted import UnlistedEnvs
 from gpuprov.resources.former_users.resource import FormerUsers, FormerUsersWithoutSudo
 from gpuprov.resources.gpus.resource import Hardware
 from gpuprov.resources.keys.resource import Keys
+from gpuprov.resources.permissions.resource import Permissions
 from gpuprov.resources.profiles.resource import ProfileFiles, ProfilesLoad
 from gpuprov.resources.root.resource import Root, RootIsVisible
 from gpuprov.resources.storage.resource import ManagedFilesystem, Mount, RootMount
@@ -24,7 +26,15 @@ STEPS: dict[str, list[type[Resource]]] = {
     "work_folders": [ManagedFilesystem],
     "conda": [RootMount, Root, BaseConda, Condarc, ShellInit],
     "profiles": [RootMount, Root, ProfileFiles],
-    "commands": [RootMount, Root, Programs, CommandFiles, UnlistedEnvs, FormerUsersWithoutSudo],
+    "commands": [
+        RootMount,
+        Root,
+        Programs,
+        CommandFiles,
+        UnlistedEnvs,
+        FormerUsersWithoutSudo,
+        Permissions,
+    ],
     "envs": [RootMount, Root, Envs, Switch],
     "mounts": [Mount],
     "gpus": [Hardware],

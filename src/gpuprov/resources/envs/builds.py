@@ -80,7 +80,7 @@ class _Preparation:
         # pyinfra's name for a host may start with its connector, as in @ssh/gpu1.
         names = [name.rpartition("/")[2] for name in nodes]
         plan = planner.plan(names, build.module_stamp, build.tampered)
-        deliver(node, request.site, planner.artifacts)
+        deliver(node, request.site, planner.artifacts, verify=build.follows_failure)
         agent.tools_for(request.target.cpu or agent.cpu)
         packages = tuple(plan.contents.packages)
         if packages not in self.unpacked:
