@@ -16,6 +16,7 @@ from gpuprov.node.agent.generations import Generations
 from gpuprov.node.agent.launch import HEARTBEAT_SECONDS
 from gpuprov.node.agent.links import link_checkouts
 from gpuprov.node.agent.module_packages import link_module_packages, top_level
+from gpuprov.node.agent.modulefile import write_modulefile
 from gpuprov.node.agent.plan import Plan
 from gpuprov.node.agent.proofs import prove
 from gpuprov.node.agent.records import Record
@@ -58,7 +59,7 @@ def _construct(context: BuildContext) -> Record:
     from_module = link_module_packages(context, modules)
     link_checkouts(context)
     activation.write_activate_script(context, modules)
-    activation.write_modulefile(context)
+    write_modulefile(context)
     built = install_sources(context, stamp)
     arguments = [str(context.site_packages.parent), f"{plan.unpacked}/bytecode", str(context.cpus)]
     context.run("compiling bytecode", [context.python, "-IS", bytecode.__file__, *arguments])
