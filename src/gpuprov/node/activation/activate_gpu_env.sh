@@ -41,7 +41,7 @@ gpuprov_add_layer() {
 }
 
 gpuprov_activate() {
-    local name=${1:-${CLUSTER_GPU_ENV:-$gpuprov_default_env}} arch link own layer entry
+    local name=${1:-${CLUSTER_GPU_ENV:-$gpuprov_default_env}} arch link own layer
     case $name in -h | --help) gpuprov_usage && return ;; esac
     arch=$("$gpuprov_root/libexec/node_arch") || return
     own=/dev/null
@@ -54,15 +54,11 @@ gpuprov_activate() {
             "Built for it: $(ls "$gpuprov_root/envs" "$own/envs" 2>/dev/null | sed -n "s/_$arch\$//p" | sort -u | xargs | grep . || echo nothing)." >&2
         return 1
     fi
-    if [ -n "${GPUPROV_LAYER-}" ]; then
-        entry=$GPUPROV_LAYER/bin:
-        PATH=${PATH//"$entry"/}
-        unset GPUPROV_LAYER PYTHONUSERBASE
-    fi
     # That file names its generation by its own path, so a job outlives a change of the link.
     # shellcheck disable=SC1091
-    . "$link/.gpuprov/activate.sh" || return
-    [ ! -r "$layer/layer.sh" ] || gpuprov_add_layer "$layer" "$name"
+    . "$gpuprov_root/libexec/switch_env.sh" && gpuprov_switch "$link" || return
+    [ ! -r "$layer/layer.sh" ] || gpuprov_undoable GPUPROV_LAYER PYTHONUSERBASE PYTHONNOUSERSITE PATH -- \
+        gpuprov_add_layer "$layer" "$name"
 }
 
 if [ -z "${ZSH_VERSION-}" ] && [ "${BASH_SOURCE:-$0}" = "$0" ]; then

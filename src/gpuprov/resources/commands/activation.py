@@ -18,7 +18,11 @@ Archs = Mapping[str, Sequence[str]]
 def activation_files(root: str, envs: Sequence[str], archs: Archs, personal_envs: str) -> Files:
     """The first of `envs` is the default."""
     activate, node_arch = "activation/activate_gpu_env.sh", "activation/node_arch.sh"
+    switch_sh = node.script("activation/leave.sh", "activation/switch.sh")
+    switch_tcl = node.source("activation/switch.tcl")
     files = {
+        "libexec/switch_env.sh": File(switch_sh, boilerplate=switch_sh),
+        "libexec/switch_env.tcl": File(switch_tcl, boilerplate=switch_tcl),
         ACTIVATE: File.of_lines(
             *("#!/bin/bash", NOTICE, _own_folder_function(personal_envs)),
             node.script(activate, gpuprov_root=root, gpuprov_default_env=next(iter(envs), "")),

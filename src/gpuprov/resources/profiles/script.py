@@ -43,6 +43,7 @@ def _uses_modules(steps: Sequence[Step]) -> bool:
 
 
 def _commands(steps: Sequence[Step]) -> Iterator[str]:
+    """One to a line: activation/switch.sh knows each by its first word."""
     quote = shlex.quote
     for step in steps:
         if step.purge:
