@@ -18,6 +18,7 @@ gpuprov_switch() {
 # Generations are sealed and outlive releases, so this is done as they are read.
 gpuprov_read_generation() {
     local file=$1/.gpuprov/activate.sh code rest line words
+    local LC_ALL=C # bash cuts up bytes three times as fast as characters
     IFS= read -r -d '' rest <"$file"
     code=${rest%%$'\n'"gpuprov_profile() {"*}
     if [ "$code" = "$rest" ]; then
