@@ -18,9 +18,9 @@ INHERITED = f"export PATH={FIRST}/bin:$PATH GPUPROV_GENERATION={FIRST}"
 
 @pytest.fixture(scope="module")
 def cluster(make_module_lab):
-    """Alice starts a job on generation 1. The env then changes twice."""
+    """A user starts a job on generation 1. The env then changes twice."""
     cluster = Cluster(make_module_lab(site_text("rome", {}), lab=LAB, warm=True), seed=0)
-    job = cluster.users.start("alice", "inherit", "ml")
+    job = cluster.users.start("labuser", "inherit", "ml")
     eventually(lambda: job.says("started"))
     cluster.step_edit()
     cluster.step_edit()
@@ -46,7 +46,7 @@ def test_a_job_that_inherited_the_env_from_another_keeps_it(cluster):
     eventually(lambda: child.says("started") and cluster.users.state(parent) == "COMPLETED")
     age_leases(cluster, 3)
     said = verdict(cluster, "--older-than=0")
-    assert said == f"kept, as alice has used it, and job {child.job} may have inherited it"
+    assert said == f"kept, as labuser has used it, and job {child.job} may have inherited it"
 
 
 def test_a_requeued_job_keeps_it(cluster):

@@ -32,7 +32,7 @@ def follow(lab, block):
     commands = (
         shlex.split(line.replace("SITE", str(lab.inventory))) for line in block.splitlines()
     )
-    return [lab.run(*command) for command in commands]
+    return [lab.run(*command, env=lab.unwaived) for command in commands]
 
 
 def followed(lab, block):
@@ -61,7 +61,12 @@ def drift(lab):
 def lab(make_module_lab):
     envs = f"envs:\n  ml: {{file: ml.yaml}}\n{OLD}"
     lab = make_module_lab(SITE + envs, files={"ml.yaml": ML % 1, "old.yaml": ML % 0}, warm=True)
+    # These nodes have no GPU, so verify can really run here.
+    overlay, unwaived = lab.lab.folder.overlay.read_text(), lab.folder / "unwaived.yaml"
+    unwaived.write_text(overlay.replace("waive:", "x-waive:"))
+    lab.unwaived = {"GPUPROV_OVERLAY": str(unwaived)}
     deployed(lab)
+    as_user(lab, "head")("""echo 'import os; print("version", os.environ["VERSION"])' >train.py""")
     return lab
 
 
@@ -75,7 +80,6 @@ def test_try_then_promote(lab):
     assert (version(lab), version(lab, "ml@next")) == ("1", "2")
     assert drift(lab) == (0, ["waiting to be promoted to generation 2"])
 
-    user("""echo 'import os; print("version", os.environ["VERSION"])' >train.py""")
     assert "version 2" in log_of(lab, user(*blocks(heading, "bash")), "head")
     followed(lab, publish)
     assert (version(lab), version(lab, "ml@1")) == ("2", "1")

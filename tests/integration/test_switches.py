@@ -28,7 +28,7 @@ def cluster(make_module_lab):
 
 
 def version(cluster, name="", node="gpu1"):
-    return int(output_in_env(cluster.lab.host(node, "alice"), "echo $VERSION", name=name))
+    return int(output_in_env(cluster.lab.host(node, "labuser"), "echo $VERSION", name=name))
 
 
 def findings(lab):
@@ -57,7 +57,7 @@ def test_renaming_the_arch_and_the_env_builds_nothing_and_spares_queued_jobs(clu
     lab, builds = cluster.lab, len(build_jobs(cluster.lab))
     cluster.set_paused(True)
     for how, name in [("submit", ""), ("submit", "ml@1"), ("by name", "ml")]:
-        assert cluster.users.start("alice", how, name)
+        assert cluster.users.start("labuser", how, name)
     cluster.arch, cluster.envs[0].name = "zen2", "train"
     assert cluster.save_and_deploy() == "0 built, 2 renamed"
     assert (cluster.mapped_arch(), version(cluster), version(cluster, "train@1")) == ("zen2", 2, 0)
@@ -96,7 +96,7 @@ compute:
 profiles: {tag: {arch: {zen2: {steps: [set: {TAG: old}]}, own: {steps: [set: {TAG: new}]}}}}
 envs: {fresh: {file: fresh.yaml, arch: {own: {checks: [test -e /shared/fixed]}}}}
 """
-    node, tag = lab.host("gpu2", "alice"), f". {ROOT}/profiles/tag.profile; echo $TAG"
+    node, tag = lab.host("gpu2", "labuser"), f". {ROOT}/profiles/tag.profile; echo $TAG"
     write_site(lab, site)
     assert "fresh_own: the check" in refused(lab)
     assert (version(cluster, node="gpu2"), node.check_output("bash -c %s", tag)) == (7, "old")

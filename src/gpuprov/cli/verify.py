@@ -9,7 +9,7 @@ from gpuprov.envs.targets import class_target
 from gpuprov.errors import InputError, did_you_mean
 from gpuprov.findings import Report, Unchecked
 from gpuprov.fleet import connect
-from gpuprov.resources.gpus.computation import envs_to_run
+from gpuprov.resources.gpus.computation import chosen_envs
 from gpuprov.resources.gpus.health import HEALTH
 from gpuprov.resources.recorded import RecordedNode
 from gpuprov.site import Site
@@ -58,8 +58,8 @@ def command(
     with connect(site, limit or ["compute"]) as fleet:
         if not (chosen := [node for node in fleet.nodes if node in site.class_of]):
             raise InputError(f"--limit: {', '.join(limit)} holds no compute node")
-        if envs and not any(envs_to_run(site, site.class_of[node], envs) for node in chosen):
-            raise InputError(f"--env: none of these nodes has {', '.join(envs)} to compute in")
+        if envs and not any(chosen_envs(site, site.class_of[node], envs) for node in chosen):
+            raise InputError(f"--env: none of these nodes has {', '.join(envs)}")
         states, unreached = fleet.probe(lambda _: HEALTH, chosen, "Reading nodes")
         available = {*site.login_nodes, *states}
         topology = Topology(site, available.__contains__, set(chosen).__contains__)

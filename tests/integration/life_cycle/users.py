@@ -9,7 +9,7 @@ from pathlib import Path
 from tests.integration.building import eventually
 from tests.integration.users import as_user
 
-USERS = ("alice", "bob")
+USERS = ("labuser", "bob")
 
 
 class BrokenPromiseError(AssertionError):
@@ -24,6 +24,7 @@ class Work:
     folder: Path
     job: str | None = None
     """None for a loop outside Slurm."""
+    is_held: bool = False
 
     def says(self, name):
         return (self.folder / name).read_text().strip() if (self.folder / name).exists() else ""
@@ -81,10 +82,11 @@ class Users:
         self.lab.slurm("scontrol", "requeuehold", work.job)
         eventually(lambda: self.state(work) == "PENDING")
         (work.folder / "started").unlink()
+        work.is_held = True
 
     def release(self, work):
-        self.lab.slurm("scontrol", "release", work.job)
         self.lab.slurm("scontrol", "update", f"JobId={work.job}", "StartTime=now")
+        self.lab.slurm("scontrol", "release", work.job)
 
     def state(self, work):
         return self.lab.slurm(
@@ -93,7 +95,7 @@ class Users:
 
     def finish(self, work):
         work.tell("stop")
-        if work.job and self.state(work) == "PENDING":
+        if work.is_held:
             self.release(work)
         eventually(lambda: work.has_ended or (work.job and self.state(work) == "FAILED"))
         if not work.has_ended:

@@ -42,19 +42,15 @@ gpuprov_add_layer() {
 }
 
 gpuprov_activate() {
-    local name=${1:-${CLUSTER_GPU_ENV:-$gpuprov_default_env}} own entry
+    local name=${1:-${CLUSTER_GPU_ENV:-$gpuprov_default_env}} own layer
     case $name in -h | --help) gpuprov_usage && return ;; esac
     gpuprov_locate "$name" || return
-    if [ -n "${GPUPROV_LAYER-}" ]; then
-        entry=$GPUPROV_LAYER/bin:
-        PATH=${PATH//"$entry"/}
-        unset GPUPROV_LAYER PYTHONUSERBASE
-    fi
+    layer=$own/layers/$gpuprov_label
     # shellcheck disable=SC1091
-    . "$gpuprov_prefix/.gpuprov/activate.sh" || return
+    . "$gpuprov_root/libexec/switch_env.sh" && gpuprov_switch "$gpuprov_prefix" || return
     export GPUPROV_ENV="$name"
-    [ ! -r "$own/layers/$gpuprov_label/layer.sh" ] ||
-        gpuprov_add_layer "$own/layers/$gpuprov_label" "${name%%@*}"
+    [ ! -r "$layer/layer.sh" ] || gpuprov_undoable GPUPROV_LAYER PYTHONUSERBASE PYTHONNOUSERSITE PATH -- \
+        gpuprov_add_layer "$layer" "${name%%@*}"
 }
 
 if [ -z "${ZSH_VERSION-}" ] && [ "${BASH_SOURCE:-$0}" = "$0" ]; then

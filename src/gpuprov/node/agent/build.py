@@ -15,6 +15,7 @@ from gpuprov.node.agent.context import BuildContext
 from gpuprov.node.agent.launch import HEARTBEAT_SECONDS, failure_record
 from gpuprov.node.agent.links import link_checkouts
 from gpuprov.node.agent.module_packages import link_module_packages, top_level
+from gpuprov.node.agent.modulefile import write_modulefile
 from gpuprov.node.agent.plan import Plan
 from gpuprov.node.agent.proofs import prove
 from gpuprov.node.agent.publishing import offer
@@ -60,7 +61,7 @@ def _construct(context: BuildContext) -> Record:
     if plan.leases:
         leases.install_hook(context.site_packages, plan.paths.leases(context.number))
     activation.write_activate_script(context, modules)
-    activation.write_modulefile(context)
+    write_modulefile(context)
     built = install_sources(context, stamp)
     arguments = [str(context.site_packages.parent), f"{plan.unpacked}/bytecode", str(context.cpus)]
     context.run("compiling bytecode", [context.python, "-IS", bytecode.__file__, *arguments])

@@ -19,7 +19,11 @@ def activation_files(root: str, routes: Routes, personal_envs: str) -> Files:
         "gpuprov_default_env": routes.default,
         "gpuprov_offered": "" if routes.labels is None else f" {' '.join(routes.labels)} ",
     }
+    switch_sh = node.script("activation/leave.sh", "activation/switch.sh")
+    switch_tcl = node.source("activation/switch.tcl")
     files = {
+        "libexec/switch_env.sh": File(switch_sh, boilerplate=switch_sh),
+        "libexec/switch_env.tcl": File(switch_tcl, boilerplate=switch_tcl),
         ACTIVATE: File.of_lines(
             *("#!/bin/bash", NOTICE, _own_folder_function(personal_envs)),
             node.script(*_SCRIPTS, **variables),

@@ -14,9 +14,7 @@ from gpuprov.site import Site
 from gpuprov.site.model import PERSONAL_ENVS
 from gpuprov.topology import Topology
 
-SWITCHES = (ACTIVATE, NODE_ARCH, "libexec/site.json")
-"""The files that hold the default env and the node map."""
-
+_SWITCHES = (ACTIVATE, NODE_ARCH, "libexec/site.json", "modulefiles/")
 _SETTINGS = ("libexec/site.json", "tool/site/")
 
 
@@ -28,8 +26,13 @@ class ActivationFiles(RootFiles):
     def render(self) -> Files:
         return activation_files(self.site.root, self.routes, self.personal_envs)
 
+    @property
+    def switches(self) -> list[str]:
+        """The files that hold the default env and the node map, and those that call them."""
+        return [path for path in self.files if path.startswith(_SWITCHES)]
+
     def held_back(self, installed: Installed) -> Sequence[str]:
-        return SWITCHES if self.routes.awaited(installed) else ()
+        return self.switches if self.routes.awaited(installed) else ()
 
     def compare(self, node: NodeView) -> Iterator[Outcome]:
         yield from super().compare(node)

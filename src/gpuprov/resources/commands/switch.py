@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from gpuprov.findings import Outcome
 from gpuprov.resources import NodeView, Resource
-from gpuprov.resources.commands.resource import SWITCHES, CommandFiles
+from gpuprov.resources.commands.resource import CommandFiles
 from gpuprov.resources.profiles.resource import ProfileFiles
 from gpuprov.resources.root.files import Files, RootFiles
 from gpuprov.resources.root.routes import Routes
@@ -26,9 +26,9 @@ class Switch(RootFiles):
             yield cls(topology.site, Routes.of(topology, node))
 
     def render(self) -> Files:
-        commands = CommandFiles(self.site, self.routes, self.site.personal_envs).files
+        commands = CommandFiles(self.site, self.routes, self.site.personal_envs)
         profiles = ProfileFiles(self.site, self.site.profiles, self.routes).files
-        return profiles | {path: commands[path] for path in SWITCHES}
+        return profiles | {path: commands.files[path] for path in commands.switches}
 
     def compare(self, node: NodeView) -> Iterator[Outcome]:
         installed, routes = self.installed(node), self.routes

@@ -33,14 +33,15 @@ class Trial:
         return f"{'computation' if self.has_gpus else 'activation'} {env}"
 
 
-def _chosen(site: Site, class_name: str, only: Sequence[str]) -> dict[str, Env]:
+def chosen_envs(site: Site, class_name: str, only: Sequence[str]) -> dict[str, Env]:
+    """Those of `only` that the class has. Each may end in @next or @NUMBER."""
     envs = site.envs_on(site.arch_of(class_name))
     names = {choice: choice.partition("@")[0] for choice in only or envs}
     return {choice: envs[name] for choice, name in names.items() if name in envs}
 
 
 def envs_to_run(site: Site, class_name: str, only: Sequence[str] = ()) -> tuple[str, ...]:
-    envs = _chosen(site, class_name, only).items()
+    envs = chosen_envs(site, class_name, only).items()
     return tuple(name for name, env in envs if "computation" not in site.waive | env.waive)
 
 
@@ -48,7 +49,7 @@ def not_run(
     site: Site, class_name: str, nodes: tuple[str, ...], only: Sequence[str] = ()
 ) -> Iterator[Unchecked]:
     """What the site file leaves unproven on these nodes."""
-    envs = _chosen(site, class_name, only)
+    envs = chosen_envs(site, class_name, only)
     if not (envs or only):
         yield Unchecked(nodes, "computation", "the site gives this class no env to compute in")
     for name, env in envs.items():
