@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 from pyinfra.api import Host, operation
+from pyinfra.api.operation import OperationMeta
 
 from gpuprov.connectors.host_node import HostNode
 from gpuprov.connectors.run import host_in_run, skip_reason
@@ -29,7 +30,7 @@ from gpuprov.topology import Topology
 
 M = TypeVar("M", bound=BaseModel)
 
-Operation = Callable[..., Any]
+Operation = Callable[..., OperationMeta]
 
 
 def manages(step: str | None) -> Callable[[Callable[..., Sequence[Resource]]], Operation]:
