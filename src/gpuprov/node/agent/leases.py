@@ -32,6 +32,8 @@ def install_hook(site_packages: Path, folder: Path) -> None:
 def open_to_users(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     folder.chmod(_MODE)
+    with suppress(PermissionError):  # another admin's
+        folder.parent.chmod(folder.parent.stat().st_mode | 0o055)
 
 
 def read_leases(folder: Path) -> list[Lease] | None:

@@ -25,7 +25,7 @@ if [ -n "$group" ]; then
     find conda libexec tool cache/wheels -type d -user "$(id -u)" \
         -exec chgrp -- "$group" {} + -exec chmod g+ws {} + 2>/dev/null || :
     # The next deploy judges all of these by the last.
-    for folder in "$@" generations/* generations/*/builds cache/unpacked; do
+    for folder in "$@" generations/* generations/*/builds generations/*/leases cache/unpacked; do
         [ -d "$folder" ] || continue
         [ "$(stat -c %G "$folder")" = "$group" ] || chgrp -- "$group" "$folder"
         [ "$(stat -c %a "$folder")" = 2775 ] || chmod 2775 "$folder"
