@@ -15,6 +15,7 @@ from tests.integration.building import (
     write_site,
 )
 from tests.integration.life_cycle.model import LAB, Cluster, Env, site_text
+from tests.integration.users import wheel
 from tests.integration.warm_root import ROOT
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="a lab without root has one user")
@@ -58,17 +59,31 @@ def test_renaming_the_arch_and_the_env_builds_nothing_and_spares_queued_jobs(clu
     cluster.set_paused(True)
     for how, name in [("submit", ""), ("submit", "ml@1"), ("by name", "ml")]:
         assert cluster.users.start("labuser", how, name)
+    bob = cluster.users.shell["bob"]
+    assert bob(f"setup_env.sh --add {wheel(lab, 'mine')}").succeeded
     cluster.arch, cluster.envs[0].name = "zen2", "train"
     assert cluster.save_and_deploy() == "0 built, 2 renamed"
     assert (cluster.mapped_arch(), version(cluster), version(cluster, "train@1")) == ("zen2", 2, 0)
     assert lab.gpuprov("lock", lab.site_file, "--check").returncode == 0
     assert set(findings(lab)) == {"env ml_rome", "env ml_zen2"}
+    assert bob("source activate_gpu_env ml && python -c 'import mine'").succeeded
     assert "ml_zen2: kept, as job" in lab.gpuprov("env", "remove", lab.site_file, "ml").stdout
     cluster.finish_all()
     assert "] Success" not in deployed(lab)
     assert len(build_jobs(lab)) == builds
-    assert "held at generation 2" in cluster.env_command("rollback", "train")
-    cluster.env_command("rollback", "train", "--to=3")
+
+
+def test_renaming_back_keeps_a_rollback_that_was_made_under_the_other_name(cluster):
+    cluster.envs[0].name = "ml"
+    assert cluster.save_and_deploy() == "0 built, 1 renamed"
+    assert "held at generation 2" in cluster.env_command("rollback", "ml")
+    cluster.arch = "rome"
+    assert cluster.save_and_deploy().startswith("0 built")
+    assert (cluster.mapped_arch(), version(cluster)) == ("rome", 1)
+    cluster.env_command("rollback", "ml", "--to=3")
+    cluster.arch, cluster.envs[0].name = "zen2", "train"
+    assert cluster.save_and_deploy().startswith("0 built")
+    assert version(cluster) == 2
 
 
 def test_a_new_default_waits_for_its_build(cluster):
@@ -79,7 +94,11 @@ def test_a_new_default_waits_for_its_build(cluster):
     assert "from train to fresh once fresh_zen2" in findings(cluster.lab)["switch"]["actual"]
     assert "Deploy first" in cluster.env_command("remove", "train")
     assert cluster.users.start("bob", "submit", "")
-    cluster.set_paused(False)
+    cluster.envs[0].manual = True  # The build that is queued must obey this.
+    cluster.save_and_deploy()
+    let_the_builds_end(cluster)
+    assert (version(cluster), version(cluster, "fresh@next")) == (2, 7)
+    cluster.envs[0].manual = False
     cluster.save_and_deploy()
     assert version(cluster) == 7
     cluster.finish_all()

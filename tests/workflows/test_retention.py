@@ -58,3 +58,9 @@ def test_a_requeued_job_is_as_old_as_the_job_before_it():
     listing = "12 1003 1 900\n5 1001 2 950\n9 1002 0 300\n14 1003 0 400\n15 1004 0 500\n"
     oldest = [("5", 1001, 0), ("9", 1002, 300), ("12", 1003, 300), ("15", 1004, 500)]
     assert first_submissions(listing) == oldest
+
+
+def test_an_env_that_records_no_use_keeps_its_name_for_the_grace_period():
+    old, now = replace(RETIRED, leases=None), time.time()
+    assert "does not record" in Usage().reason_to_keep_name(old, now - 6 * DAY, None)
+    assert Usage().reason_to_keep_name(old, now - 8 * DAY, None) is None

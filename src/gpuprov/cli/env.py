@@ -1,6 +1,7 @@
 """`gpuprov env`: generations."""
 
 import json
+import math
 import re
 from collections.abc import Callable, Sequence
 from datetime import datetime
@@ -16,12 +17,21 @@ from gpuprov.workflows.generations.diff import diff_lines
 from gpuprov.workflows.generations.gc import Collector
 from gpuprov.workflows.generations.published import (
     Published,
-    listed_envs,
+    listed,
     published_envs,
     survey_usage,
 )
 from gpuprov.workflows.generations.retention import GRACE_DAYS
 from gpuprov.workflows.generations.retiring import begin_removal
+
+
+def _a_number(
+    _context: click.Context, _option: click.Parameter, days: float | None
+) -> float | None:
+    if days is not None and math.isnan(days):
+        raise click.BadParameter("it must be a number")
+    return days
+
 
 _env_argument = click.argument("env", required=False)
 _dry_option = click.option("--dry", is_flag=True, help="Only say what would go.")
@@ -29,6 +39,7 @@ _grace_option = click.option(
     "--older-than",
     "days",
     type=click.FloatRange(0),
+    callback=_a_number,
     metavar="DAYS",
     help=f"Only what has been neither used nor replaced for this long (default {GRACE_DAYS}). "
     "Above 0, no job that cannot be seen is taken to last longer.",
@@ -103,7 +114,7 @@ def rollback(site: Site, env: str, number: int | None, release: bool) -> None:
         return f"held at generation {published.call(Generations.roll_back, number)}"
 
     with connect(site) as fleet:
-        _for_each(listed_envs(fleet, env), roll_back)
+        _for_each(listed(published_envs(fleet, env)), roll_back)
 
 
 @command.command()
@@ -117,7 +128,7 @@ def promote(site: Site, env: str) -> None:
         return f"published generation {number}" if number else "has no candidate"
 
     with connect(site) as fleet:
-        envs = listed_envs(fleet, env)
+        envs = listed(published_envs(fleet, env))
         if not any(g.candidate for published in envs for g in published.generations):
             raise GpuprovError(
                 f"{env} has no candidate. Set `publish: manual`, and deploy a change."
@@ -140,7 +151,12 @@ def protect(site: Site, generation: str, release: bool) -> None:
         return f"generation {number} is {'no longer ' if release else ''}protected"
 
     with connect(site) as fleet:
-        _for_each(listed_envs(fleet, env), mark)
+        envs = published_envs(fleet, env)
+        # It may also be protected under the earlier name of an architecture.
+        marked = [
+            e for e in envs if any(g.protected and g.number == int(number) for g in e.generations)
+        ]
+        _for_each(marked if release and marked else listed(envs), mark)
 
 
 @command.command()

@@ -6,6 +6,9 @@ from pathlib import Path
 FORMAT = 1
 """The version of this layout and of every record in it."""
 
+EARLIER_ARCHS = "state/earlier-archs"
+"""For each renamed architecture, a file of its earlier names, the latest first."""
+
 
 @dataclass(frozen=True)
 class EnvPaths:
@@ -16,6 +19,10 @@ class EnvPaths:
     @property
     def name(self) -> str:
         return self.label.rpartition("_")[0]
+
+    @property
+    def arch(self) -> str:
+        return self.label.rpartition("_")[2]
 
     @property
     def link(self) -> Path:
@@ -82,3 +89,8 @@ class EnvPaths:
 def linked_number(link: Path) -> int | None:
     """The generation that an env's link, or its candidate's, leads to."""
     return int(link.readlink().name) if link.is_symlink() else None
+
+
+def earlier_archs(root: Path, arch: str) -> list[str]:
+    path = root / EARLIER_ARCHS / arch
+    return path.read_text().split() if path.exists() else []

@@ -21,7 +21,7 @@ WEIGHTS = {
     "new_default": 2,
     "add_or_drop": 3,
     "toggle_manual": 2,
-    "deploy": 8,
+    "deploy": 4,
     "promote": 3,
     "rollback": 3,
     "protect": 2,
@@ -61,7 +61,6 @@ class Cluster:
         self.deploy_file = f"{program or '.'}/deploys/gpu_env.py"
         self.numbers, self.counts, self.is_paused = count(1), Counter(), False
         self.arch, self.earlier_arch, self.envs = "rome", None, [Env("ml", 0)]
-        self.left = []
         self.save_and_deploy()
 
     def run(self, steps):
@@ -93,13 +92,11 @@ class Cluster:
     def step_rename_env(self):
         env = self.random.choice(self.envs)
         name = self.new_name("env", env.earlier_name)
-        self.left = [each for each in [*self.left, env.name] if each != name]
         env.name, env.earlier_name = name, env.name
         return f"{env.earlier_name} to {env.name}, {self.save_and_deploy()}"
 
     def step_rename_arch(self):
         arch = self.new_name("arch", self.earlier_arch)
-        self.left = [each for each in [*self.left, self.arch] if each != arch]
         self.arch, self.earlier_arch = arch, self.arch
         return f"{self.earlier_arch} to {self.arch}, {self.save_and_deploy()}"
 
@@ -109,7 +106,7 @@ class Cluster:
 
     def step_add_or_drop(self):
         if len(self.envs) > 1:
-            self.left.append(self.envs.pop(self.random.randrange(2)).name)
+            self.envs.pop(self.random.randrange(2))
         else:
             env = Env(self.new_name("env"), next(self.numbers))
             self.envs.insert(self.random.randrange(2), env)
@@ -139,10 +136,12 @@ class Cluster:
         return choice and self.env_command("protect", choice, *release)
 
     def step_remove(self):
-        names = list(self.left)
-        said = [self.env_command("remove", name, *self.grace()) for name in names]
-        self.left = [name for name, text in zip(names, said, strict=True) if "Deploy first" in text]
-        return "; ".join(said)
+        """Everything that has left the site file, by the env's name or the architecture's."""
+        names, left = [env.name for env in self.envs], set()
+        for link in self.lab.path(f"{ROOT}/envs").glob("[!.]*"):
+            name, _, arch = link.name.rpartition("_")
+            left |= {arch} - {self.arch} or {name} - set(names)
+        return "; ".join(self.env_command("remove", each, *self.grace()) for each in sorted(left))
 
     def step_gc(self):
         return self.env_command("gc", *self.grace())

@@ -45,7 +45,6 @@ gpuprov_activate() {
     local name=${1:-${CLUSTER_GPU_ENV:-$gpuprov_default_env}} own layer
     case $name in -h | --help) gpuprov_usage && return ;; esac
     gpuprov_locate "$name" || return
-    layer=$own/layers/$gpuprov_label
     # shellcheck disable=SC1091
     . "$gpuprov_root/libexec/switch_env.sh" && gpuprov_switch "$gpuprov_prefix" || return
     export GPUPROV_ENV="$name"

@@ -5,16 +5,17 @@ gpuprov_say() {
     echo "activate_gpu_env: $*" >&2
 }
 
-# gpuprov_locate NAME[@next|@NUMBER]: sets gpuprov_prefix, gpuprov_label and own.
+# gpuprov_locate NAME[@next|@NUMBER]: sets gpuprov_prefix, gpuprov_label, own and layer.
 gpuprov_locate() {
-    local arch link line
+    local arch link line personal
     arch=$("$gpuprov_root/libexec/node_arch") || return
     gpuprov_label=${1%%@*}_$arch own=/dev/null
     [ "${GPUPROV_PERSONAL-}" = 0 ] || gpuprov_find_own
+    gpuprov_find_personal "${1%%@*}" "$arch"
     link=$gpuprov_root/envs/$gpuprov_label
     case $1 in
         *@*) gpuprov_choose_version "${1#*@}" || return ;;
-        *) [ ! -r "$own/envs/$gpuprov_label/.gpuprov/activate.sh" ] || link=$own/envs/$gpuprov_label ;;
+        *) [ ! -r "$personal/.gpuprov/activate.sh" ] || link=$personal ;;
     esac
     if [ ! -r "$link/.gpuprov/activate.sh" ]; then
         gpuprov_say_not_built "$arch"
@@ -26,12 +27,24 @@ gpuprov_locate() {
         gpuprov_say "$gpuprov_label needs $gpuprov_prefix/bin/python, which is gone. It must be built again."
         return 1
     fi
-    [ "$link" != "$own/envs/$gpuprov_label" ] || return 0
+    [ "$link" != "$personal" ] || return 0
     gpuprov_lease "$gpuprov_prefix"
     case $gpuprov_offered in
         '' | *" $gpuprov_label "*) ;;
         *) gpuprov_say "the site no longer offers ${1%%@*} on $arch, so it may soon be removed." ;;
     esac
+}
+
+# gpuprov_find_personal NAME ARCH: sets personal and layer, which may predate a rename of ARCH.
+gpuprov_find_personal() {
+    local earlier names=$gpuprov_root/state/earlier-archs/$2
+    personal=$own/envs/${1}_$2 layer=$own/layers/${1}_$2
+    [ -r "$names" ] || return 0
+    while read -r earlier; do
+        case $gpuprov_offered in *"_$earlier "*) continue ;; esac
+        [ -e "$personal" ] || personal=$own/envs/${1}_$earlier
+        [ -e "$layer" ] || layer=$own/layers/${1}_$earlier
+    done <"$names"
 }
 
 gpuprov_choose_version() {

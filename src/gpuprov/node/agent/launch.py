@@ -32,7 +32,10 @@ def start(plan: Plan) -> Started:
     last = max(numbered(paths.builds) + numbered(paths.folder), default=0)
     # Asked before the link is read: a build that ends in between has published by then.
     if last and in_progress(paths, last):
-        same = records.read(paths.build(last) / "plan.json").get("spec") == plan.spec
+        queued = records.read(paths.build(last) / "plan.json")
+        if queued.get("manual", plan.manual) != plan.manual:
+            records.write(paths.build(last) / "plan.json", queued | {"manual": plan.manual})
+        same = queued.get("spec") == plan.spec
         return Started("joined" if same else "busy", last)
     for number in filter(None, [generations.current, plan.manual and generations.candidate]):
         built = generations.record(number)

@@ -17,11 +17,13 @@ def offer(plan: Plan, number: int) -> None:
         # Slurm hid this job from another admin.
         if (newest := max(env.current or 0, env.candidate or 0)) > number:
             raise AgentError(f"generation {newest} was published in the meantime")
+        # A later deploy may have changed this.
+        is_manual = records.read(plan.paths.build(number) / "plan.json")["manual"]
         hold = records.read(plan.paths.hold)
         if hold and hold.get("at") != plan.known_hold:  # a rollback came after the deploy
             env.hold_against(plan.spec)
             env.nominate(number)
-        elif plan.manual and not _is_repair(plan, env):
+        elif is_manual and not _is_repair(plan, env):
             env.nominate(number)
         else:
             env.publish(number)

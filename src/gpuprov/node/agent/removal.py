@@ -49,6 +49,8 @@ def unpublish(env: Generations, seen: list[Generation]) -> str | None:
     env.note_change(env.current, None)
     paths.link.unlink(missing_ok=True)
     env.release()
+    with editing_state(paths) as state:
+        state.inherited = None
     if not any(link.name.rpartition("_")[0] == paths.name for link in paths.link.parent.iterdir()):
         (paths.root / "modulefiles" / paths.name).unlink(missing_ok=True)
     return None

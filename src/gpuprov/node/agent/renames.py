@@ -8,6 +8,8 @@ import time
 from gpuprov.node.agent import launch, records
 from gpuprov.node.agent.generations import Generations, numbered
 from gpuprov.node.agent.state import editing_state, read_state
+from gpuprov.node.atomic import write_atomically
+from gpuprov.node.layout import EARLIER_ARCHS, EnvPaths, earlier_archs
 
 
 def inherit(new: Generations, old: Generations) -> None:
@@ -31,8 +33,18 @@ def inherit(new: Generations, old: Generations) -> None:
         state.protected = sorted({*state.protected, *(numbers[n] for n in protected)})
         state.withdrawn |= dict.fromkeys(map(str, numbers.values()), time.time())
         state.inherited = f"{old.paths.label}/{old.current or old.candidate}"
-    for number in protected:
-        old.protect(number, False)
+    with editing_state(old.paths) as state:
+        if (state.inherited or "").startswith(f"{new.paths.label}/"):  # renamed back
+            state.inherited = None
+    if old.paths.arch != new.paths.arch:
+        _note_earlier_arch(new.paths, old.paths.arch)
+
+
+def _note_earlier_arch(paths: EnvPaths, earlier: str) -> None:
+    """Users' own envs and layers still carry the earlier name."""
+    names = [earlier, *earlier_archs(paths.root, earlier), *earlier_archs(paths.root, paths.arch)]
+    text = "".join(f"{name}\n" for name in dict.fromkeys(names) if name != paths.arch)
+    write_atomically(paths.root / EARLIER_ARCHS / paths.arch, text)
 
 
 def _alias(new: Generations, old: Generations, number: int) -> int | None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from gpuprov.node import lease
 from gpuprov.node.commands import CommandError, RefusalError
 from gpuprov.node.commands.settings import Settings
-from gpuprov.node.layout import EnvPaths, linked_number
+from gpuprov.node.layout import EnvPaths, earlier_archs, linked_number
 
 
 def env_name(settings: Settings) -> str:
@@ -30,8 +30,9 @@ def generation(settings: Settings, name: str, arch: str) -> Path | None:
 def _locate(settings: Settings, name: str, arch: str) -> tuple[EnvPaths, int] | None:
     """The user's own, or else the site's."""
     name, is_pinned, version = name.partition("@")
-    roots = [settings.personal] if _uses_personal() and not is_pinned else []
-    for paths in (EnvPaths(root, f"{name}_{arch}") for root in [*roots, Path(settings.root)]):
+    own = _own_labels(settings, name, arch) if _uses_personal() and not is_pinned else []
+    places = [EnvPaths(settings.personal, label) for label in own]
+    for paths in [*places, EnvPaths(Path(settings.root), _label(name, arch))]:
         if version.isdecimal():
             number: int | None = int(version)
         elif is_pinned and version != "next":
@@ -50,7 +51,14 @@ def built_for(settings: Settings, arch: str) -> list[str]:
 
 
 def layer_link(settings: Settings, name: str, arch: str) -> Path:
-    return settings.personal / "layers" / _label(name, arch)
+    links = [settings.personal / "layers" / label for label in _own_labels(settings, name, arch)]
+    return next(filter(Path.exists, links), links[0])
+
+
+def _own_labels(settings: Settings, name: str, arch: str) -> list[str]:
+    """What a user made may predate a rename of the architecture."""
+    earlier = [a for a in earlier_archs(Path(settings.root), arch) if a not in settings.archs]
+    return [_label(name, each) for each in (arch, *earlier)]
 
 
 def _label(name: str, arch: str) -> str:

@@ -24,7 +24,7 @@ class Renames:
     def of_arch(self, arch: str) -> dict[str, str]:
         """Also for the envs that have left the site file, since queued jobs may name them."""
         renames = {}
-        for old in self._labels_on(self._earlier_arch(arch)):
+        for old in self._labels_on(self.routes.earlier_arch(self.installed, arch)):
             new = f"{old.rpartition('_')[0]}_{arch}"
             if self._is_due(new, old):
                 renames[new] = old
@@ -33,23 +33,14 @@ class Renames:
     def of_env(self, label: str, spec: str | None) -> str | None:
         """An unlisted env with the same contents. A label in use takes back only its own."""
         own, arch = self.installed.env(label), label.rpartition("_")[2]
-        earlier_arch = self._earlier_arch(arch)
+        earlier_arch = self.routes.earlier_arch(self.installed, arch)
         for old in [*self._labels_on(earlier_arch), *self._labels_on(arch)]:
             env = self.installed.env(old)
             specs = [env.latest.spec, *env.latest.held_at] if env.latest else []
             is_own = (env.state.inherited or "").partition("/")[0] == label
-            if (
-                spec in specs
-                and (not own.latest or (is_own and own.latest.spec != spec))
-                and self._is_due(label, old)
-            ):
+            if spec in specs and (is_own or not own.latest) and self._is_due(label, old):
                 return old
         return None
-
-    def _earlier_arch(self, arch: str) -> str | None:
-        """What the node map still calls its nodes, if the site no longer has that name."""
-        earlier = [old for old, new in self.routes.moves(self.installed) if new == arch]
-        return earlier[0] if len(earlier) == 1 and earlier[0] not in self.routes.archs else None
 
     def _labels_on(self, arch: str | None) -> Iterator[str]:
         for label in self.installed.labels:
@@ -58,11 +49,10 @@ class Renames:
 
     def _is_due(self, new: str, old: str) -> bool:
         env = self.installed.env(old)
-        generation = env.current or env.candidate
-        if not (generation and env.target):
+        if not env.target or self.installed.has_inherited(new, old):
             return False
-        if self.installed.env(new).state.inherited == f"{old}/{generation.generation}":
-            return False
+        if self.installed.is_behind(new, old):
+            return True
         with suppress(InputError):
             target = arch_target(self.site, new.rpartition("_")[2], self.node.observe, env.target)
             return is_same_hardware(env.target, target)

@@ -138,14 +138,14 @@ class Envs(UnderRoot):
         finding = wanted.compare(node.name, found.current, profile, edits.current)
         if finding and finding.mendable and found.moved_from:
             finding = replace(finding, actual=f"built for another root, as {found.moved_from}")
+        if not finding and unseen_modules:
+            return Unchecked(nodes, f"env {label}", f"no node of {arch} loaded its profile")
+        if not finding and search.status != "ok":
+            reason = "the search for edits did not finish. Raise probe_timeout."
+            return Unchecked(nodes, f"env {label}", reason)
         if about_candidate := check_candidate(node.name, wanted, found, finding, profile, edits):
             return about_candidate
         if not finding:
-            if unseen_modules:
-                return Unchecked(nodes, f"env {label}", f"no node of {arch} loaded its profile")
-            if search.status != "ok":
-                reason = "the search for edits did not finish. Raise probe_timeout."
-                return Unchecked(nodes, f"env {label}", reason)
             return Passed(nodes, f"env {label}")
         if finding.severity == "info":
             node.warn(self.explain(finding))

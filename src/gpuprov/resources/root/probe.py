@@ -85,6 +85,15 @@ class Installed:
     def envs(self) -> dict[str, PublishedEnv]:
         return {label: env.current for label, env in self.labels.items() if env.current}
 
+    def has_inherited(self, new: str, old: str) -> bool:
+        generation = self.env(old).current or self.env(old).candidate
+        return not generation or self.env(new).state.inherited == f"{old}/{generation.generation}"
+
+    def is_behind(self, new: str, old: str) -> bool:
+        """Whether a label that is taken up again lacks what happened under its other name."""
+        target = self.env(old).target
+        return bool(target) and target == self.env(new).target and not self.has_inherited(new, old)
+
     def env(self, label: str) -> InstalledEnv:
         return self.labels.get(label, InstalledEnv())
 

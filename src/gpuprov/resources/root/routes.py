@@ -55,16 +55,23 @@ class Routes:
         has_moved = any(old != new for old, new in self.moves(installed))
         return has_moved or installed.default_env not in (None, self.default)
 
+    def earlier_arch(self, installed: Installed, arch: str) -> str | None:
+        """What the node map still calls its nodes, if the site no longer has that name."""
+        earlier = [old for old, new in self.moves(installed) if new == arch]
+        return earlier[0] if len(earlier) == 1 and earlier[0] not in self.archs else None
+
     def awaited(self, installed: Installed) -> list[str]:
-        """The unbuilt envs that a switch would put in the place of ones that work."""
+        """The envs that a switch would put in the place of working ones, and that are not ready."""
         names = [(installed.default_env, self.default), *((name, name) for name in self.envs)]
-        wanted = (
-            f"{new_name}_{new_arch}"
-            for old_arch, new_arch in self.moves(installed)
-            for old_name, new_name in names
-            if new_name and f"{old_name}_{old_arch}" in installed.envs
-        )
-        return sorted({w for w in wanted if self.offers(w) and w not in installed.envs})
+        awaited = set()
+        for old_arch, new_arch in self.moves(installed):
+            is_rename = old_arch == self.earlier_arch(installed, new_arch)
+            for old_name, new_name in names:
+                old, new = f"{old_name}_{old_arch}", f"{new_name}_{new_arch}"
+                is_behind = is_rename and old_name == new_name and installed.is_behind(new, old)
+                if old in installed.envs and (new not in installed.envs or is_behind):
+                    awaited.add(new)
+        return sorted(awaited.intersection(self.labels or ()))
 
 
 NO_ROUTES = Routes((), {})

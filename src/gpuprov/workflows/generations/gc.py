@@ -41,7 +41,9 @@ class Collector:
         if not env.removal_began:
             return False
         named = [each for each in env.generations if each.current or each.candidate]
-        reasons = (self.usage.reason_in_use(each, env.removal_began, self.days) for each in named)
+        reasons = (
+            self.usage.reason_to_keep_name(each, env.removal_began, self.days) for each in named
+        )
         reason = next(filter(None, reasons), None)
         if not (reason or self.dry):
             reason = env.call(removal.unpublish, named)

@@ -72,9 +72,8 @@ def published_envs(fleet: Fleet, wanted: str | None) -> list[Published]:
     return chosen
 
 
-def listed_envs(fleet: Fleet, wanted: str) -> list[Published]:
-    """Without the architectures that have left the site file, unless those alone match."""
-    envs = published_envs(fleet, wanted)
+def listed(envs: list[Published]) -> list[Published]:
+    """Without those that have left the site file, unless there are no others."""
     return [env for env in envs if env.is_listed] or envs
 
 

@@ -58,7 +58,7 @@ class Usage:
             return f"it is also {generation.aliases[0].replace('/', ' ')}"
         if (retired := generation.retired) is None:
             return "it is about to be published, or its build was cut short at the last moment"
-        if reason := self.reason_in_use(generation, retired, days):
+        if reason := self._reason_in_use(generation, retired, days):
             return reason
         if generation.leases is None and not days:
             return BlindSpot("it does not record who uses it")
@@ -66,7 +66,15 @@ class Usage:
             return f"it was replaced {_less_than(days)}"
         return None
 
-    def reason_in_use(
+    def reason_to_keep_name(
+        self, generation: Generation, removal_began: float, days: float | None
+    ) -> str | None:
+        """For the current generation or the candidate of an env that is being removed."""
+        if generation.leases is None and _is_within(removal_began, days):
+            return f"it does not record who uses it, and its removal began {_less_than(days)}"
+        return self._reason_in_use(generation, removal_began, days)
+
+    def _reason_in_use(
         self, generation: Generation, retired: float, days: float | None
     ) -> str | None:
         if node := self.in_use.get(generation.origin):
