@@ -34,7 +34,7 @@ def inherit(new: Generations, old: Generations) -> None:
         state.withdrawn |= dict.fromkeys(map(str, numbers.values()), time.time())
         state.inherited = f"{old.paths.label}/{old.current or old.candidate}"
     with editing_state(old.paths) as state:
-        if (state.inherited or "").startswith(f"{new.paths.label}/"):  # renamed back
+        if state.earlier_name == new.paths.name:  # A name is taken back only once.
             state.inherited = None
     if old.paths.arch != new.paths.arch:
         _note_earlier_arch(new.paths, old.paths.arch)

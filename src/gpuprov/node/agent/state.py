@@ -20,6 +20,10 @@ class State:
     inherited: str | None = None
     """After a rename, the earlier label and its generation at that time, as LABEL/NUMBER."""
 
+    @property
+    def earlier_name(self) -> str:
+        return (self.inherited or "").rpartition("_")[0]
+
     @classmethod
     def from_record(cls, record: Record) -> Self:
         return cls(**{f.name: record[f.name] for f in fields(cls) if f.name in record})

@@ -32,12 +32,12 @@ class Renames:
 
     def of_env(self, label: str, spec: str | None) -> str | None:
         """An unlisted env with the same contents. A label in use takes back only its own."""
-        own, arch = self.installed.env(label), label.rpartition("_")[2]
+        own, (name, _, arch) = self.installed.env(label), label.rpartition("_")
         earlier_arch = self.routes.earlier_arch(self.installed, arch)
         for old in [*self._labels_on(earlier_arch), *self._labels_on(arch)]:
             env = self.installed.env(old)
             specs = [env.latest.spec, *env.latest.held_at] if env.latest else []
-            is_own = (env.state.inherited or "").partition("/")[0] == label
+            is_own = env.state.earlier_name == name
             if spec in specs and (is_own or not own.latest) and self._is_due(label, old):
                 return old
         return None
