@@ -83,7 +83,7 @@ def test_validate_hides_a_channel_s_password(site):
         ("--v", "plain,--version"),
         ("check ", "file,"),
         ("check missing.yaml --d", "plain,--driver"),
-        ("env r", "plain,rollback"),
+        ("env ro", "plain,rollback"),
     ],
 )
 def test_completion(line, offered):

@@ -208,7 +208,7 @@ def test_dry_with_diff_is_fit_for_a_change_ticket(lab):
     at = next(n for n, line in enumerate(lines) if line.startswith("train_a100 (not locked yet"))
     changes = ["+ gained (pip) 1.0", "~ kept (pip) 1.0 -> 2.0", "- lost (pip) 1.0"]
     assert lines[at + 1 : at + 4] == changes
-    assert "would change the default env from train to tiny" in lines
+    assert "change the default env from train to tiny once tiny_a100 is published" in output
     assert {f"+++ {ROOT}/profiles/gcc.profile", "+    export CC=gcc"} <= set(lines)
     assert (listing(lab.host("head"), ROOT), sorted(map(str, lab.site.locks.iterdir()))) == before
 

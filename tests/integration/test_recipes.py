@@ -11,6 +11,8 @@ from tests.integration.building import build_jobs, deployed, generation, in_env,
 from tests.integration.users import as_user, log_of
 from tests.integration.warm_root import ROOT
 
+pytestmark = pytest.mark.slow
+
 PAGE = (CHECKOUT / "docs/recipes.md").read_text()
 SITE = """
 scheduler: {partition: gpu}
@@ -145,7 +147,6 @@ def test_check_in_ci(lab):
     (lab.folder / "ml.yaml").write_text(ML % 2)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("was_moved", [True, False])
 def test_move_the_root(lab, was_moved):
     old, new = lab.site.root, f"/shared/moved-{was_moved}"

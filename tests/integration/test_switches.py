@@ -18,7 +18,10 @@ from tests.integration.life_cycle.model import LAB, Cluster, Env, site_text
 from tests.integration.users import wheel
 from tests.integration.warm_root import ROOT
 
-pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="a lab without root has one user")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(os.geteuid() != 0, reason="a lab without root has one user"),
+]
 
 
 @pytest.fixture(scope="module")

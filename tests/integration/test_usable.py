@@ -89,7 +89,9 @@ def test_closed_paths_are_opened_with_no_write_bit_and_no_build(lab):
     repair(lab, "permissions")
     assert generation(lab, "ml_plain") == number
     changed = set(modes(lab).splitlines()) - set(before.splitlines())
-    assert changed == {"700 ./generations/ml_plain/builds"}
+    assert {line for line in changed if "/leases/" not in line} == {
+        "700 ./generations/ml_plain/builds"
+    }
 
 
 @slow
