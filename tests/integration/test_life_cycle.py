@@ -20,7 +20,7 @@ def lab(make_lab):
 
 def test_a_short_life(lab):
     cluster = Cluster(lab, seed=1)
-    cluster.run(25)
+    cluster.run(40)
     assert cluster.users.finished
 
 

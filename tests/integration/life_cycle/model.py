@@ -1,5 +1,6 @@
 """An admin and two users who do random things to one lab cluster. Each `step_` method is one."""
 
+import os
 import random
 from collections import Counter
 from dataclasses import dataclass
@@ -15,25 +16,26 @@ from tests.integration.warm_root import ROOT
 NODES = ("gpu1", "gpu2")
 LAB = f"users: [{', '.join(USERS)}]"
 WEIGHTS = {
-    "edit": 9,
+    "edit": 12,
     "rename_env": 3,
     "rename_arch": 3,
     "new_default": 2,
-    "add_or_drop": 3,
-    "toggle_manual": 2,
-    "deploy": 4,
-    "promote": 3,
-    "rollback": 3,
-    "protect": 2,
+    "add_or_drop": 2,
+    "toggle_manual": 3,
+    "deploy": 2,
+    "promote": 6,
+    "rollback": 5,
+    "protect": 3,
     "remove": 4,
-    "gc": 9,
-    "drift": 5,
+    "gc": 15,
+    "drift": 6,
     "lock_out": 1,
-    "pause": 4,
-    "start": 16,
-    "chain": 6,
-    "requeue": 5,
-    "finish": 14,
+    "pause": 8,
+    "quiet_day": 3,
+    "start": 55,
+    "chain": 25,
+    "requeue": 18,
+    "finish": 45,
 }
 _MOST_WORK = 4
 
@@ -152,6 +154,14 @@ class Cluster:
             return None
         self.set_paused(not self.is_paused)
         return "down" if self.is_paused else "up"
+
+    def step_quiet_day(self):
+        """All work ends and a day passes, so the admin can clear up."""
+        self.finish_all()
+        for lease in self.lab.path(f"{ROOT}/generations").glob("*/leases/*/*"):
+            os.utime(lease, (0, lease.stat().st_mtime - 86400))
+        removed = "remove" in self.weights and self.step_remove()
+        return f"{removed}, {self.step_gc()}, {self.step_drift()}"
 
     def step_lock_out(self):
         if self.is_paused:

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Self
@@ -138,11 +139,12 @@ class Generations:
         with editing_state(self.paths) as state:
             state.removed = None
 
-    def describe(self) -> list[Record]:
+    def describe(self, aliases: Mapping[str, list[str]] | None = None) -> list[Record]:
+        aliases = _aliases(self.paths.root) if aliases is None else aliases
         state, current, candidate = read_state(self.paths), self.current, self.candidate
         retired = {int(number): at for number, at in state.withdrawn.items()}
         retired |= {change["from"]: change["at"] for change in self._changes()}
-        previous, aliases = self._previous(), _aliases(self.paths.root)
+        previous = self._previous()
 
         def describe(number: int) -> Record:
             paths, built_as = self.paths.origin(number)
@@ -188,7 +190,8 @@ class Generations:
 def list_generations(root: Path) -> dict[str, list[Generation]]:
     """Those of every env, by its label."""
     envs = (Generations(EnvPaths(root, name)) for name in sorted(os.listdir(root / "generations")))
-    return {env.paths.label: list(map(Generation.from_record, env.describe())) for env in envs}
+    aliases = _aliases(root)
+    return {e.paths.label: list(map(Generation.from_record, e.describe(aliases))) for e in envs}
 
 
 def _aliases(root: Path) -> dict[str, list[str]]:

@@ -12,7 +12,7 @@ from gpuprov.node.atomic import write_atomically
 from gpuprov.node.layout import EARLIER_ARCHS, EnvPaths, earlier_archs
 
 
-def inherit(new: Generations, old: Generations) -> None:
+def inherit(new: Generations, old: Generations, is_listed: bool) -> None:
     """The caller holds the new label's lock. Numbers are kept, so that NAME@3 means the same."""
     new.paths.folder.mkdir(exist_ok=True)
     numbers = {n: number for n in old.finished() if (number := _alias(new, old, n))}
@@ -32,6 +32,7 @@ def inherit(new: Generations, old: Generations) -> None:
     with editing_state(new.paths) as state:
         state.protected = sorted({*state.protected, *(numbers[n] for n in protected)})
         state.withdrawn |= dict.fromkeys(map(str, numbers.values()), time.time())
+        state.removed = None if is_listed else read_state(old.paths).removed
         state.inherited = f"{old.paths.label}/{old.current or old.candidate}"
     with editing_state(old.paths) as state:
         if state.earlier_name == new.paths.name:  # A name is taken back only once.

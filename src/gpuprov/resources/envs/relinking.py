@@ -18,10 +18,12 @@ class Relink(Finding):
 
 
 def rename(node: str, new: str, old: str, request: EnvRequest | None = None) -> Relink:
+    """There is no `request` for an env that has left the site file."""
+
     def apply(agent: AgentClient) -> None:
         if request:
             copy_earlier_lock(request)
-        agent.call_env(new, inherit, agent.generations(old))
+        agent.call_env(new, inherit, agent.generations(old), bool(request))
         agent.shell.log(f"{new}: took over the generations of {old}")
 
     action = f"give {new} the generations of {old}, with no build"
