@@ -62,7 +62,8 @@ class Users:
         }
         done = self.shell[user](commands[how])
         if done.rc:
-            assert re.search("not built|has no|not published|being removed", done.stderr), done
+            if not re.search("not built|has no|not published|being removed", done.stderr):
+                raise BrokenPromiseError(f"{user} is locked out: {done.stderr}")
             return None
         work.job = None if how == "loop" else re.search(r"job (\d+)", done.stdout)[1]
         self.live.append(work)
