@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import time
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -82,6 +83,7 @@ class Users:
         """It stays queued until `release`."""
         self.lab.slurm("scontrol", "requeuehold", work.job)
         eventually(lambda: self.state(work) == "PENDING")
+        time.sleep(1)  # slurmd refuses a job that restarts in the second in which it was stopped.
         (work.folder / "started").unlink()
         work.is_held = True
 
