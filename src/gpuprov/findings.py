@@ -54,13 +54,35 @@ Outcome = Finding | Unchecked | Passed
 """What a check yields."""
 
 
+@dataclass(frozen=True)
+class Measurement:
+    """A figure from a burn-in, of one GPU or of a whole node."""
+
+    node: str
+    class_name: str
+    measure: str
+    value: float
+    model: str
+    """The GPU's, or what an all-reduce ran with. Only figures with the same model compare."""
+    gpu: int | None = None
+    bus: str | None = None
+    uuid: str | None = None
+    peer: int | None = None
+    """The GPU that it copied to."""
+    expected: float | None = None
+    basis: Literal["peers", "history", "floor"] | None = None
+    """Where `expected` comes from."""
+    verdict: Literal["passed", "slow", "unjudged"] = "unjudged"
+
+
 @dataclass
 class Report:
     findings: list[Finding] = field(default_factory=list)
     unchecked: list[Unchecked] = field(default_factory=list)
     passed: list[Passed] = field(default_factory=list)
+    measurements: list[Measurement] = field(default_factory=list)
 
-    def add(self, *outcomes: Outcome) -> None:
+    def add(self, *outcomes: Outcome | Measurement) -> None:
         for outcome in outcomes:
             match outcome:
                 case Finding():
@@ -69,6 +91,8 @@ class Report:
                     self.unchecked.append(outcome)
                 case Passed():
                     self.passed.append(outcome)
+                case Measurement():
+                    self.measurements.append(outcome)
 
     @property
     def exit_status(self) -> int:

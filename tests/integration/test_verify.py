@@ -2,9 +2,7 @@
 
 import json
 import signal
-import subprocess
 import time
-from pathlib import Path
 
 import pytest
 
@@ -21,26 +19,13 @@ SITE = """
       t4: {<<: *system, nodes: gpu3, gpu: {model: T4, count: 1, type: T4}}
     envs: {tiny: {file: env.yaml}}
 """
-# The stand-in reads GPUS and FAULT, which a test sets for one node by writing its /tmp/fault.
-PROFILE = """
-    profiles:
-      stand-in:
-        steps:
-          - set: {LD_LIBRARY_PATH: /shared/stand-in, GPUS: "1"}
-          - compute: {FAULT: "cat /tmp/fault 2>/dev/null || true"}
-"""
 CHECK = "computation tiny"
 
 
 def deployed(make, site):
-    site = site.replace("{file: env.yaml}", "{file: env.yaml, profile: stand-in}") + PROFILE
     lab = make(site, files={"env.yaml": TINY_ENV}, lab="max_time: 5", warm=True)
     done = lab.deploy()
     assert done.returncode == 0, done.stderr
-    library = lab.path("/shared/stand-in/libcuda.so.1", "gpu1")
-    library.parent.mkdir()
-    code = Path(__file__).parents[1] / "node/compute/stand_in.c"
-    subprocess.run(["gcc", "-std=gnu11", "-w", "-shared", "-fPIC", code, "-o", library], check=True)
     overlay = lab.lab.folder.overlay.read_text()
     lab.unwaived = {"GPUPROV_OVERLAY": str(lab.folder / "unwaived.yaml")}
     (lab.folder / "unwaived.yaml").write_text("x-" + overlay[overlay.index("waive:") :])
@@ -56,8 +41,6 @@ def cluster(make_module_lab):
 def lab(cluster):
     yield cluster
     cluster.clear_faults()
-    for node in cluster.site.class_of:
-        cluster.path("/tmp/fault", node).unlink(missing_ok=True)
 
 
 def verify(lab, *arguments, waived=False):
@@ -110,7 +93,7 @@ def test_each_class_gets_one_job_which_avoids_a_sick_node(lab):
 
 
 def test_a_wrong_result_is_found_on_its_node_and_fails_the_deploy(lab):
-    lab.path("/tmp/fault", "gpu2").write_text("bit")
+    lab.fault("gpu2", "corrupt")
     status, report = verify(lab, "--every-node", "--limit", "a100")
     [finding] = rows(report, "findings")
     assert (status, finding["nodes"], finding["severity"]) == (1, ["gpu2"], "error")
@@ -118,8 +101,8 @@ def test_a_wrong_result_is_found_on_its_node_and_fails_the_deploy(lab):
     assert rows(report, "passed")[0]["nodes"] == ["gpu1"]
     assert verify_jobs(lab)[-1]["TresPerNode"].endswith("gpu:2")
 
-    lab.path("/tmp/fault", "gpu3").write_text("bit")
-    lab.path("/tmp/fault", "gpu2").unlink()
+    lab.clear_faults()
+    lab.fault("gpu3", "corrupt")
     done = lab.deploy(deploy="deploys/verify.py", env=lab.unwaived)
     assert done.returncode == 1
     assert "gpu3: tiny failed the cuda probe" in done.stderr
@@ -170,7 +153,7 @@ def test_without_a_scheduler_it_runs_on_the_nodes(make_lab):
     envs: {tiny: {file: env.yaml}}
 """
     lab = deployed(make_lab, site)
-    lab.path("/tmp/fault", "gpu2").write_text("ecc")
+    lab.fault("gpu2", "corrupt")
     assert rows(verify(lab)[1], "passed")[0]["nodes"] == ["gpu1"]
     status, report = verify(lab, "--every-node")
     assert (status, rows(report, "findings")[0]["nodes"]) == (1, ["gpu2"])
@@ -181,7 +164,7 @@ def test_without_a_scheduler_it_runs_on_the_nodes(make_lab):
     everywhere.write_text("from gpuprov.deploys import verify\nverify(every_node=True)")
     done = lab.deploy("--json", deploy=everywhere, env=lab.unwaived)
     assert json.loads(done.stdout)["results"]["failed_hosts"] == ["gpu2"]
-    lab.path("/tmp/fault", "gpu2").unlink()
+    lab.clear_faults()
     lab.fault("gpu1", "ecc")
     assert rows(verify(lab)[1], "passed")[0]["nodes"] == ["gpu2"]
     done = lab.deploy(deploy="deploys/verify.py", env=lab.unwaived)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gpuprov.errors import GpuprovError
-from gpuprov.lab import host, programs
+from gpuprov.lab import host, libcuda, programs
 from gpuprov.lab.accounts import Accounts
 from gpuprov.lab.disks import Disks
 from gpuprov.lab.folder import Folder, link, remove, write
@@ -88,6 +88,11 @@ def _lay_out_usr(folder: Folder, fetched: Path | None, sudo: bool) -> None:
     (layers / "own/local").mkdir(parents=True)
     for name in ("usr", "cpu", "cuda"):
         (folder.path / name).mkdir(exist_ok=True)
+    if library := libcuda.compile_stand_in(folder.tools):
+        libraries = layers / "own/lib" / f"{os.uname().machine}-linux-gnu"
+        libraries.mkdir(parents=True)
+        for name in libcuda.NAMES:
+            shutil.copy(library, libraries / name)
     if fetched:
         link(layers / "fetched", fetched)
         if sudo and (fetched / "bin/sudo").exists():

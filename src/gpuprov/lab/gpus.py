@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gpuprov.lab.devices import Device, Faults, device_files, devices
 from gpuprov.lab.folder import link, remove, write
+from gpuprov.lab.libcuda import description
 from gpuprov.lab.plan import Node
 from gpuprov.lab.templates import render
 from gpuprov.node import source
@@ -40,6 +41,7 @@ def install_gpus(disk: Path, node: Node, faults: Faults) -> None:
     files |= _amd_tools(node, gpus, driver) if amd else _nvidia_tools(gpus, driver, cuda)
     if "driver-not-loaded" not in faults:
         files |= _amd_driver(gpus, driver) if amd else _nvidia_driver(gpus, driver)
+        files[f"{_STATE}/libcuda"] = description(gpus, faults)
         # Slurm wants character devices.
         for name in ("/dev/kfd" if amd else "/dev/nvidiactl", *device_files(node.gpu, len(gpus))):
             link(disk / name[1:], os.path.relpath("/dev/null", os.path.dirname(name)))
@@ -126,4 +128,7 @@ def _amd_driver(gpus: list[Device], driver: str) -> Files:
         files[f"{kfd}/mem_banks/0/properties"] = f"heap_type 1\nsize_in_bytes {gpu.memory << 20}\n"
         files[f"{ras}/umc_err_count"] = f"ue: {gpu.ecc_errors}\nce: 0\n"
         files[f"{ras}/gpu_vram_bad_pages"] = ""
+        use = {"mem_info_vram_used": gpu.used << 20, "mem_info_vram_total": gpu.memory << 20}
+        for name, value in (use | {"gpu_busy_percent": 100 * gpu.busy}).items():
+            files[f"sys/bus/pci/drivers/amdgpu/{gpu.address}/{name}"] = f"{value}\n"
     return files

@@ -1,14 +1,15 @@
 """`nvidia-smi -q -x`, whose format is stable since driver 384."""
 
 from dataclasses import dataclass
-from xml.etree.ElementTree import Element, ParseError, fromstring
+from xml.etree.ElementTree import Element
 
 from gpuprov.hardware.lookup import HardwareTables
+from gpuprov.node.nvidia_log import clock_reasons
+from gpuprov.node.nvidia_log import split_log as split_log
+from gpuprov.node.nvidia_log import value as value
 from gpuprov.probe.gpus import Gpu, pci_address
 from gpuprov.probe.parts import number, search
 
-_OPENING, _CLOSING = "<nvidia_smi_log>", "</nvidia_smi_log>"
-_NO_VALUE = ("", "N/A", "Unknown Error", "Requested functionality has been deprecated")
 FAILED_QUERIES = ("GPU is lost", "GPU requires reset", "ERR!")
 # The generations that have only one compute capability.
 _GENERATIONS = {"Volta": "sm_70", "Turing": "sm_75", "Ada Lovelace": "sm_89", "Hopper": "sm_90"}
@@ -42,24 +43,6 @@ class Condition:
     fabric_bandwidth: str | None
 
 
-def split_log(text: str) -> tuple[Element | None, str]:
-    """The report, and the messages that nvidia-smi printed around it."""
-    before, _, rest = text.partition(_OPENING)
-    body, closed, after = rest.partition(_CLOSING)
-    try:
-        # Starting at the root leaves out the DTD, so there are no entities to expand.
-        log = fromstring(_OPENING + body + closed)
-    except (ParseError, ValueError):
-        return None, text
-    return log, before.partition("<?xml")[0] + after
-
-
-def value(element: Element, *paths: str) -> str | None:
-    """The first of these that has a value: tags are renamed between drivers."""
-    texts = ((element.findtext(path) or "").strip() for path in paths)
-    return next((text for text in texts if text not in _NO_VALUE), None)
-
-
 def read_gpu(gpu: Element, capability: str | None, tables: HardwareTables) -> Gpu:
     device_id = search(r"\A(\w{4})10de", (value(gpu, "pci/pci_device_id") or "").lower())
     model, arch = tables.identify("nvidia", device_id, value(gpu, "product_name"))
@@ -82,12 +65,7 @@ def read_condition(gpu: Element) -> Condition:
     def yes(*paths: str) -> bool:
         return value(gpu, *paths) == "Yes"
 
-    reasons = {
-        reason.tag.partition("_reason_")[2]: reason.text == "Active"
-        for group in ("clocks_throttle_reasons", "clocks_event_reasons")
-        for reason in gpu.iterfind(f"{group}/*")
-        if reason.text in ("Active", "Not Active")
-    }
+    reasons = clock_reasons(gpu)
     slowdowns = tuple(name for name, on in reasons.items() if on and name.startswith("hw_"))
     texts = (text.strip(" []\t\n") for text in gpu.itertext())
     action = value(gpu, "gpu_recovery_action")

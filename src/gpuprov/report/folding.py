@@ -35,6 +35,7 @@ def folded(report: Report) -> Report:
         sorted(_merged(findings), key=lambda finding: _RANK[finding.severity]),
         _merged(report.unchecked),
         _merged(passed),
+        report.measurements,
     )
 
 

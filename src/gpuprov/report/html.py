@@ -15,6 +15,7 @@ from gpuprov.errors import GpuprovError
 from gpuprov.findings import Report, sentence
 from gpuprov.hardware.target import Target
 from gpuprov.report import grid
+from gpuprov.report.figures import figure, spreads
 from gpuprov.report.folding import folded, natural_order, summary
 from gpuprov.site import Site
 from gpuprov.site.nodes import fold
@@ -36,6 +37,7 @@ def render(
         lstrip_blocks=True,
     )
     templates.filters |= {"fold": _wrappable, "sentence": sentence, "column": grid.column_of}
+    templates.filters["figure"] = figure
     try:
         matrix, matrix_problem = check_site(site, targets), None
     except GpuprovError as error:  # A broken env file must not stop the page from rendering.
@@ -51,6 +53,7 @@ def render(
         groups=_groups(rows),
         states=grid.STATES,
         counts=Counter(row.state for row in rows for _ in row.nodes),
+        spreads=spreads(report.measurements),
         matrix=matrix,
         matrix_problem=matrix_problem,
         script=script,

@@ -3,7 +3,8 @@
 import json
 from dataclasses import asdict, fields
 
-from gpuprov.findings import Finding, Report
+from gpuprov.findings import Finding, Measurement, Report
+from gpuprov.hardware.measures import MEASURES
 from gpuprov.report.folding import folded
 
 SCHEMA = 1
@@ -17,5 +18,11 @@ def render(report: Report) -> str:
         "findings": [{key: getattr(finding, key) for key in keys} for finding in report.findings],
         "unchecked": [asdict(unchecked) for unchecked in report.unchecked],
         "passed": [asdict(passed) for passed in report.passed],
+        "measurements": [_measurement(each) for each in report.measurements],
     }
     return json.dumps(document, indent=2)
+
+
+def _measurement(figure: Measurement) -> dict[str, object]:
+    values = {key.removesuffix("_name"): value for key, value in asdict(figure).items()}
+    return values | {"unit": MEASURES[figure.measure].unit}

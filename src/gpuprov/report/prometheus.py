@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import get_args
 
-from gpuprov.findings import Report, Severity
+from gpuprov.findings import Measurement, Report, Severity
+from gpuprov.hardware.measures import MEASURES
 from gpuprov.report.folding import folded
 
-_Series = Mapping[tuple[str, ...], int]
+_Series = Mapping[tuple[str, ...], float]
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
 
@@ -38,7 +39,18 @@ def render(report: Report, site: str, command: str, taken: float) -> str:
     labels = "node check severity mendable"
     gauge("node_findings", "Findings of one check on one node.", labels, findings)
     gauge("node_unchecked", "A check that could not be made on a node.", "node check", gaps)
+    if figures := {_labels(each): each for each in report.measurements}:
+        labels = "node class gpu bus model measure unit"
+        values: _Series = {key: each.value for key, each in figures.items()}
+        expected: _Series = {key: each.expected for key, each in figures.items() if each.expected}
+        gauge("burn_in_value", "A figure of a GPU or a node.", labels, values)
+        gauge("burn_in_expected", "What that figure was compared with.", labels, expected)
     return "\n".join(lines) + "\n"
+
+
+def _labels(m: Measurement) -> tuple[str, ...]:
+    gpu = "" if m.gpu is None else str(m.gpu)
+    return m.node, m.class_name, gpu, m.bus or "", m.model, m.measure, MEASURES[m.measure].unit
 
 
 def _statuses(report: Report) -> _Series:

@@ -1,10 +1,11 @@
 """A report for people. Print it with `click.echo`, which drops colours in a pipe or file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import click
 
 from gpuprov.findings import RUN_DEPLOY, Difference, Finding, Report, printable, sentence
+from gpuprov.report.figures import figure, spreads
 from gpuprov.report.folding import folded, summary
 from gpuprov.site.nodes import fold
 
@@ -14,7 +15,7 @@ _INDENT = " " * 11
 
 def render(report: Report) -> str:
     report = folded(report)
-    return "\n\n".join(filter(None, [problems(report), summary(report)]))
+    return "\n\n".join(filter(None, [*_tables(report), problems(report), summary(report)]))
 
 
 def problems(report: Report) -> str:
@@ -31,6 +32,21 @@ def problems(report: Report) -> str:
         text = f"{unchecked.check}: {unchecked.reason}"
         lines.append(_headline("unchecked", unchecked.nodes, text))
     return "\n".join(lines)
+
+
+def _tables(report: Report) -> Iterator[str]:
+    """One for each class of a burn-in."""
+
+    def row(title: str, cells: Sequence[str], unit: str = "") -> str:
+        return f"  {title:28}{''.join(cell.rjust(9) for cell in cells)}  {unit}".rstrip()
+
+    for (class_name, model), group in spreads(report.measurements).items():
+        heading = click.style(printable(f"{class_name}: {model}"), bold=True)
+        lines = [heading, row("", ("count", "lowest", "median", "highest"))]
+        for spread in group:
+            cells = str(len(spread.figures)), *map(figure, spread.summary)
+            lines.append(row(spread.measure.title, cells, spread.measure.unit))
+        yield "\n".join(lines)
 
 
 def _cause(finding: Finding) -> str:

@@ -12,6 +12,7 @@ from gpuprov.hardware.cpu import known_cpus
 from gpuprov.hardware.gpu import Vendor, vendor_of
 from gpuprov.hardware.lookup import SHIPPED, HardwareTables
 from gpuprov.hardware.target import Target
+from gpuprov.site.burn_in import BurnInLimits
 from gpuprov.site.values import Line, Many, Model, Name, Version, Word, shaped
 
 LOCAL = "@local"
@@ -132,6 +133,7 @@ class NodeClass(NodeGroup):
     partition: Name | None = None
     libraries: Many[Library] = ()
     """What the nodes have without a module: `CUDA/12.4`, `cuDNN/9.1`, or a library's file name."""
+    burn_in: BurnInLimits = BurnInLimits()
 
     def using(self, tables: HardwareTables) -> Self:
         return self.model_copy(update={"gpu": self.gpu.using(tables)}) if self.gpu else self

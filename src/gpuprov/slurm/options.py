@@ -36,6 +36,7 @@ class JobOptions:
     node: str | None = None
     exclude: Sequence[str] = ()
     wait_seconds: int | None = None
+    exclusive: bool = False
 
     def arguments(self) -> list[str]:
         values = {
@@ -54,7 +55,8 @@ class JobOptions:
             "exclude": ",".join(self.exclude) or None,
             "immediate": self.wait_seconds,
         }
-        return [f"--{name}={value}" for name, value in values.items() if value is not None]
+        options = [f"--{name}={value}" for name, value in values.items() if value is not None]
+        return [*options, "--exclusive"] if self.exclusive else options
 
     def on_any_of(self, nodes: Sequence[SlurmNode], cluster: Iterable[SlurmNode] = ()) -> Self:
         """Fits the partitions and memory to `nodes`, and excludes the rest of `cluster`."""
@@ -67,6 +69,12 @@ class JobOptions:
         # --nodelist would mean all of several nodes, not any of them.
         others = {node.name for node in cluster if set(partitions) & set(node.partitions)}
         return replace(job, exclude=sorted(others - {node.name for node in nodes}))
+
+    def on_all_of(self, nodes: Sequence[SlurmNode]) -> Self:
+        """One task on each of these nodes, with the whole node to itself."""
+        job = self.on_any_of(nodes)
+        names, gpus = ",".join(node.name for node in nodes), min(node.gpu_count for node in nodes)
+        return replace(job, nodes=len(nodes), node=names, gpus=gpus, gpu_type=None, exclusive=True)
 
     def srun(self, path: str | None) -> list[str]:
         """What to put before a command to run it as this job. `path` is the folder of srun."""

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ import pytest
 from gpuprov.node.binaries import inspect_path
 from gpuprov.node.compute import PROBES, cuda_probe, harness, program
 from gpuprov.node.compute.selection import select
+from tests.node.stand_in import stand_in_gpus
 from tests.toolchains import conda_prefix, cuda_tool, pip_folder
 
 FRAMEWORKS = ["torch", "tensorflow", "jax"]
@@ -32,20 +34,14 @@ def run(name, *flags, python=sys.executable, **variables):
     return done.returncode, json.loads(done.stdout.splitlines()[-1])
 
 
-@pytest.fixture(scope="module")
-def stand_in(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("stand-in")
-    code = Path(__file__).parent / "stand_in.c"
-    command = ["gcc", "-std=gnu11", "-w", "-shared", "-fPIC", code, "-o", "libcuda.so.1"]
-    subprocess.run(command, cwd=folder, check=True)
-    for name in ("libamdhip64.so", "libhiprtc.so"):
-        (folder / name).symlink_to("libcuda.so.1")
-    return {"LD_LIBRARY_PATH": folder, "GPUS": 2, "FAULT": ""}
+@pytest.fixture
+def stand_in(tmp_path):
+    return partial(stand_in_gpus, tmp_path / "stand-in")
 
 
 @pytest.mark.parametrize("name", DRIVERS)
 def test_a_driver_probe_computes_on_every_gpu(stand_in, name):
-    status, line = run(name, "-S", **stand_in)
+    status, line = run(name, "-S", **stand_in())
     assert (status, line["status"], line["gpus"]) == (0, "passed", ["Card 0", "Card 1"])
 
 
@@ -53,15 +49,15 @@ def test_a_driver_probe_computes_on_every_gpu(stand_in, name):
 @pytest.mark.parametrize(
     ("change", "status", "detail"),
     [
-        ({"FAULT": "bit"}, 1, "GPU 1 (Card 1): ArithmeticError: element 65535"),
-        ({"FAULT": "idle"}, 1, "GPU 1 (Card 1): ArithmeticError: element 0"),
-        ({"FAULT": "ecc"}, 1, "Synchronize gave STAND_IN_ERROR (214)"),
-        ({"FAULT": "driver"}, 1, "(803)"),
-        ({"GPUS": 0}, 3, "finds no GPU"),
+        ({"fault": "corrupt"}, 1, "GPU 1 (Card 1): ArithmeticError: element 65535"),
+        ({"fault": "idle"}, 1, "GPU 1 (Card 1): ArithmeticError: element 0"),
+        ({"fault": "ecc"}, 1, "Synchronize gave STAND_IN_ERROR (214)"),
+        ({"fault": "mismatch", "count": 1}, 1, "(803)"),
+        ({"count": 0}, 3, "finds no GPU"),
     ],
 )
 def test_a_driver_probe_tells_faults_from_absence(stand_in, name, change, status, detail):
-    actual, line = run(name, "-S", **stand_in | change)
+    actual, line = run(name, "-S", **stand_in(**change))
     assert actual == status
     assert detail in line["detail"]
 
@@ -91,7 +87,7 @@ def test_a_gpu_build_must_find_the_gpu_that_the_driver_offers(stand_in, tmp_path
         "class cuda:\n"
         "    def init(): raise RuntimeError('the driver is too old')\n"
     )
-    actual, line = run("torch", "-S", **stand_in | {"GPUS": gpus, "PYTHONPATH": tmp_path})
+    actual, line = run("torch", "-S", **stand_in(gpus), PYTHONPATH=tmp_path)
     assert actual == status
     assert "the driver is too old" in line["detail"]
 
@@ -136,7 +132,7 @@ def test_where_triton_cannot_serve_it_says_why(tmp_path, role, status, major, sa
 @pytest.mark.slow
 def test_every_probe_runs_under_python_3_8(stand_in):
     python = conda_prefix("python 3.8.*") / "bin" / "python"
-    statuses = {name: run(name, python=python, **stand_in)[0] for name in PROBES}
+    statuses = {name: run(name, python=python, **stand_in())[0] for name in PROBES}
     assert statuses == dict.fromkeys(PROBES, 3) | dict.fromkeys(DRIVERS, 0)
 
 

@@ -1,18 +1,13 @@
 """Finding GPUs that nobody uses, and claiming them, where there is no scheduler."""
 
-import fcntl
 import os
 import re
 import subprocess
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from gpuprov.node.commands import CommandError, RefusalError
-
-# A desktop or the driver itself takes a little of each.
-_IDLE_MEMORY_SHARE = 0.05
-_IDLE_PERCENT = 10
+from gpuprov.node.gpu_use import amd_is_quiet, claim_gpu, is_quiet
 
 
 @dataclass(frozen=True)
@@ -35,7 +30,8 @@ def nvidia_gpus(listing: str, in_use: str) -> list[Gpu]:
     gpus = []
     for row in (line.split(", ", 5) for line in listing.splitlines() if line.count(", ") >= 5):
         index, uuid, used, total, percent, name = row
-        quiet = used.isdigit() and total.isdigit() and _is_quiet(int(used), int(total), percent)
+        load = int(percent) if percent.isdigit() else 0
+        quiet = used.isdigit() and total.isdigit() and is_quiet(int(used), int(total), load)
         gpus.append(Gpu(int(index), name, quiet and uuid not in in_use))
     return gpus
 
@@ -47,11 +43,7 @@ def amd_gpus(classes: Path) -> list[Gpu]:
         properties = {k: int(v) for k, v in re.findall(r"(\w+) (\d+)", path.read_text())}
         if not (version := properties.get("gfx_target_version")):
             continue
-        device, quiet = classes / f"drm/renderD{properties['drm_render_minor']}/device", False
-        with suppress(OSError, ValueError):
-            used = int((device / "mem_info_vram_used").read_text())
-            total = int((device / "mem_info_vram_total").read_text())
-            quiet = _is_quiet(used, total, (device / "gpu_busy_percent").read_text().strip())
+        quiet = amd_is_quiet(classes / f"drm/renderD{properties['drm_render_minor']}/device")
         name = f"AMD gfx{version // 10000}{version // 100 % 100:x}{version % 100:x}"
         gpus.append(Gpu(len(gpus), name, quiet, "ROCR_VISIBLE_DEVICES"))
     return gpus
@@ -70,8 +62,8 @@ def claim(gpus: list[Gpu], count: int, gpu_type: str | None, folder: Path) -> di
         )
     claimed: dict[Gpu, int] = {}
     for gpu in suitable:
-        path = folder / f".{os.uname().nodename}.gpu{gpu.index}"
-        if gpu.is_idle and len(claimed) < count and (descriptor := _lock(path)) is not None:
+        is_wanted = gpu.is_idle and len(claimed) < count
+        if is_wanted and (descriptor := claim_gpu(folder, gpu.index)) is not None:
             claimed[gpu] = descriptor
     if len(claimed) < count:
         for descriptor in claimed.values():
@@ -80,27 +72,6 @@ def claim(gpus: list[Gpu], count: int, gpu_type: str | None, folder: Path) -> di
             f"{count} GPU(s) are needed, and {len(claimed)} of {len(suitable)} are idle. Try later."
         )
     return claimed
-
-
-def _lock(path: Path) -> int | None:
-    umask = os.umask(0)
-    try:
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)
-    except FileExistsError:  # in a sticky folder, O_CREAT is refused on another user's file
-        descriptor = os.open(path, os.O_RDWR | os.O_NOFOLLOW)
-    finally:
-        os.umask(umask)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(descriptor)
-        return None
-    return descriptor
-
-
-def _is_quiet(used: int, total: int, percent: str) -> bool:
-    is_working = percent.isdigit() and int(percent) > _IDLE_PERCENT
-    return used <= total * _IDLE_MEMORY_SHARE and not is_working
 
 
 def _nvidia_smi(query: str) -> str:

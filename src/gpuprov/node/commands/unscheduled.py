@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gpuprov.node.commands import CommandError, RefusalError, envs, idle_gpus
 from gpuprov.node.commands.job import Job
+from gpuprov.node.gpu_use import CLAIMS
 
 _NEED_SLURM = ("mem_limit", "qos", "mail_address", "array", "exclude_nodes")
 
@@ -18,7 +19,7 @@ def run(job: Job) -> int:
     envs.require(settings, arch, os.uname().nodename)
     claims = {}
     if wanted.gpus:
-        folder = Path(settings.root, "cache", "users")
+        folder = Path(settings.root, CLAIMS)
         claims = idle_gpus.claim(idle_gpus.local_gpus(), wanted.gpus, wanted.gpu_type, folder)
     indexes = ",".join(str(gpu.index) for gpu in claims)
     # CUDA numbers the fastest card first unless told to follow nvidia-smi.

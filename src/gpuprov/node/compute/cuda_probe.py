@@ -5,7 +5,15 @@ from __future__ import annotations
 import ctypes
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 
-from .harness import BLOCKS, COUNT, NO_CUDA_GPU, THREADS, NothingToTryError, check_tripled
+from .harness import (
+    BLOCKS,
+    COUNT,
+    NO_CUDA_GPU,
+    THREADS,
+    DriverError,
+    NothingToTryError,
+    check_tripled,
+)
 
 # values[i] = values[i] * 3 + i, in PTX old enough for any driver to compile for any GPU.
 PTX = b"""
@@ -47,7 +55,7 @@ class Driver:
         if status:
             name = c_char_p()
             self.library.cuGetErrorName(status, byref(name))
-            raise RuntimeError(f"{function} gave {(name.value or b'error').decode()} ({status})")
+            raise DriverError(function, (name.value or b"error").decode(), status)
 
 
 def probe(gpus: list[str]) -> str:

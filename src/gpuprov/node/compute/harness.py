@@ -27,6 +27,15 @@ class SkipError(Exception):
     """The package may be sound, but this call cannot be made here."""
 
 
+class DriverError(RuntimeError):
+    def __init__(self, function: str, name: str, status: int) -> None:
+        super().__init__(function, name, status)
+        self.status = status
+
+    def __str__(self) -> str:
+        return "{} gave {} ({})".format(*self.args)
+
+
 def report(name: str, probe: Callable[[list[str]], str]) -> int:
     """`probe` adds each GPU to the list as it turns to it. Returns the exit status."""
     gpus: list[str] = []

@@ -7,7 +7,7 @@ import os
 from contextlib import suppress
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint32, c_void_p
 
-from .harness import BLOCKS, COUNT, THREADS, NothingToTryError, check_tripled
+from .harness import BLOCKS, COUNT, THREADS, DriverError, NothingToTryError, check_tripled
 
 TO_DEVICE, TO_HOST = 1, 2
 NO_DEVICE = 100
@@ -42,7 +42,7 @@ class Hip:
         if status:
             name_of = library.hiprtcGetErrorString if compiles else library.hipGetErrorName
             name_of.restype = c_char_p
-            raise RuntimeError(f"{function} gave {name_of(status).decode()} ({status})")
+            raise DriverError(function, name_of(status).decode(), status)
 
 
 def load(name: str) -> ctypes.CDLL | None:
@@ -69,10 +69,10 @@ def probe(gpus: list[str]) -> str:
     return "a kernel computed correctly through HIP"
 
 
-def compiled(call: Hip) -> bytes:
+def compiled(call: Hip, source: bytes) -> bytes:
     """With no options, hiprtc compiles for the current GPU."""
     program, size = c_void_p(), c_size_t()
-    call("hiprtcCreateProgram", byref(program), SOURCE, b"triple.hip", 0, None, None)
+    call("hiprtcCreateProgram", byref(program), source, b"kernels.hip", 0, None, None)
     call("hiprtcCompileProgram", program, 0, None)
     call("hiprtcGetCodeSize", program, byref(size))
     code = ctypes.create_string_buffer(size.value)
@@ -83,7 +83,7 @@ def compiled(call: Hip) -> bytes:
 def compute(call: Hip) -> list[int]:
     module, kernel, address = c_void_p(), c_void_p(), c_void_p()
     values = (c_uint32 * COUNT)(*range(COUNT, 0, -1))
-    size, code = c_size_t(ctypes.sizeof(values)), compiled(call)
+    size, code = c_size_t(ctypes.sizeof(values)), compiled(call, SOURCE)
     call("hipModuleLoadData", byref(module), code)
     call("hipModuleGetFunction", byref(kernel), module, b"triple")
     call("hipMalloc", byref(address), size)

@@ -14,7 +14,10 @@ from gpuprov.resources.root.files import NOTICE
 from gpuprov.site import Site
 from gpuprov.slurm.client import Slurm
 
-_SOURCES = ("__init__.py", "atomic.py", "layout.py", "lease.py", "commands/*.py", "commands/job.sh")
+_SOURCES = (
+    *("__init__.py", "atomic.py", "gpu_use.py", "layout.py", "lease.py"),
+    *("commands/*.py", "commands/job.sh"),
+)
 _PLATFORM = "${platform}"
 
 

@@ -42,16 +42,10 @@ def run_as_jobs(
     srun withdraws a job that has not started after `wait` seconds, and takes its job along if it
     is ended, as it is when this process or its connection dies.
     """
-    assert site.scheduler
-    section = nodes_section(site.scheduler.path)
     try:
-        reading = shell.reading(section)
-        slurm, trouble = parse_nodes(reading), first_line(reading.text) or "there is no scontrol"
+        slurm = ask_slurm(site, shell)
     except RemoteError as error:
-        slurm, trouble = {}, str(error)
-    if not slurm:
-        reason = f"Slurm could not be asked from {shell.name}: {trouble}"
-        return [outcome for trial in trials for outcome in trial.unchecked(reason)]
+        return [outcome for trial in trials for outcome in trial.unchecked(str(error))]
 
     def run(trial: Trial) -> list[Outcome]:
         reasons = {name: why for name in trial.nodes if (why := why_unavailable(slurm.get(name)))}
@@ -76,10 +70,29 @@ def _run_job(
     name, attempts = read_attempts(trial.envs, lines)
     if name:
         return [o for env in attempts for o in judge(trial, name, env, attempts[env], in_job=True)]
+    return trial.unchecked(why_not_started(lines, wait))
+
+
+def ask_slurm(site: Site, shell: Node) -> dict[str, SlurmNode]:
+    """Its nodes as they are now. Raises RemoteError."""
+    assert site.scheduler
+    section = nodes_section(site.scheduler.path)
+    try:
+        reading = shell.read([section], fresh=True)[section.name]
+        slurm, trouble = parse_nodes(reading), first_line(reading.text) or "there is no scontrol"
+    except RemoteError as error:
+        slurm, trouble = {}, str(error)
+    if not slurm:
+        raise RemoteError(f"Slurm could not be asked from {shell.name}: {trouble}")
+    return slurm
+
+
+def why_not_started(lines: Sequence[str], wait: int) -> str:
+    """From what srun printed, followed by `@srun STATUS`."""
     if number(search(r"^@srun (\d+)", "\n".join(lines))) == BUSY_STATUS:
-        return trial.unchecked(f"Slurm did not start the job within {wait} s, so it was cancelled")
+        return f"Slurm did not start the job within {wait} s, so it was cancelled"
     said = "; ".join(line for line in lines if line.strip() and not line.startswith("@"))
-    return trial.unchecked(f"Slurm did not run the job: {said[-400:]}")
+    return f"Slurm did not run the job: {said[-400:]}"
 
 
 def _options(site: Site, trial: Trial, slurm: Mapping[str, SlurmNode], wait: int) -> JobOptions:

@@ -48,8 +48,7 @@ class Verification:
         """One for each class, or for each node where each has its own root."""
         site, trials = self.topology.site, []
         for name, nodes in self._classes.items():
-            seen = [self.states[node].target for node in nodes if node in self.states]
-            has_gpus = bool(site.compute[name].gpu) or not seen or any(t.gpus != () for t in seen)
+            has_gpus = any(map(self.has_gpus, [n for n in nodes if n in self.states] or nodes))
             groups = [(n,) for n in nodes] if self.every_node or not site.is_shared else [nodes]
             if envs := envs_to_run(site, name, self.only):
                 trials += [Trial(name, group, envs, has_gpus, self.every_node) for group in groups]
@@ -62,13 +61,26 @@ class Verification:
         if not (self.uses_jobs and trials):
             results = in_parallel(partial(self._directly, reach, faulty), trials, AT_ONCE)
             return [outcome for outcomes in results for outcome in outcomes]
-        submitter = self.topology.lead or trials[0].nodes[0]
+        submitter = self.submitter
         try:
             node = reach(submitter)
         except RemoteError as error:
             reason = f"no job can be submitted from {submitter}: {error}"
             return [outcome for trial in trials for outcome in trial.unchecked(reason)]
         return run_as_jobs(site, trials, node, wait or site.connection.queue_wait, faulty)
+
+    def has_gpus(self, node: str) -> bool:
+        """True unless the node has answered that it has none, and its class declares none."""
+        site, state = self.topology.site, self.states.get(node)
+        return bool(site.compute[site.class_of[node]].gpu) or not state or state.target.gpus != ()
+
+    @property
+    def nodes(self) -> list[str]:
+        return [node for nodes in self._classes.values() for node in nodes]
+
+    @property
+    def submitter(self) -> str:
+        return self.topology.lead or self.nodes[0]
 
     @property
     def uses_jobs(self) -> bool:
