@@ -33,13 +33,24 @@ usable_gpus() {
     }'
 }
 
+# torch_build OWNER VERSION_PY. It is read, since importing torch takes seconds.
+torch_build() {
+    local value="(:[^=]*)? *= *['\"]([0-9]+\.[0-9]+).*"
+    # Where there is a rocm, it follows hip, and is the release that HIP belongs to.
+    sed -nE -e "s/^cuda$value/\2 in the $1's torch/p" \
+        -e "s/^(hip|rocm)$value/ROCm \3 in the $1's torch/p" "$2" | tail -n 1 | grep .
+}
+
 cuda_versions() {
-    local own driver
-    own=$(printf '%s\n' "$GPUPROV_GENERATION"/conda-meta/{cuda-version,cudatoolkit}-[0-9]* \
-        "$GPUPROV_GENERATION"/lib/python*/site-packages/nvidia_cuda_runtime*-[0-9]* |
+    local own driver env=${GPUPROV_GENERATION:-/nonexistent} layer=${GPUPROV_LAYER:-/nonexistent}
+    own=$(printf '%s\n' "$env"/conda-meta/{cuda-version,cudatoolkit}-[0-9]* \
+        "$env"/lib/python*/site-packages/{nvidia_cuda_runtime*,cuda_toolkit}-[0-9]* |
         sed -nE 's/.*\/[a-z_0-9-]+-([0-9]+\.[0-9]+)[^/]*$/\1 in the env/p' | head -n 1)
-    [ -n "$own" ] || own=$(sed -nE "s/^cuda.*= *'([0-9.]+)'/\1 in the module's torch/p" \
-        "$GPUPROV_GENERATION/.gpuprov/module-packages/torch/version.py")
+    [ -n "$own" ] || own=$(
+        torch_build layer "$layer"/lib/python*/site-packages/torch/version.py ||
+            torch_build env "$env"/lib/python*/site-packages/torch/version.py ||
+            torch_build module "$env/.gpuprov/module-packages/torch/version.py"
+    )
     [ -n "$own" ] || own=${EBVERSIONCUDA:+$EBVERSIONCUDA from a module}
     driver=$(timeout 120 nvidia-smi | sed -nE 's/.*CUDA (UMD )?Version: *([0-9.]+).*/\2/p')
     echo "${own:-none found in the env}, ${driver:+driver supports }${driver:-no NVIDIA driver}"
