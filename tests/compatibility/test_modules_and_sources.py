@@ -119,3 +119,34 @@ def test_a_mistyped_target_is_refused_rather_than_judged(judge):
 def test_an_arch_list_of_names_is_unknown(judge):
     source = {"path": ".", "gpu": True, "variables": {"TORCH_CUDA_ARCH_LIST": "Turing"}}
     assert judge("A100", modules=["CUDA/12.1"], sources={"x": source}).verdict == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("gpu", "modules", "targets", "verdict", "said"),
+    [
+        ("H200", "", "8.0", "fails", "ops has no code for sm_90"),
+        ("H200", "CUDA", "8.0", "fails", "ops has no code for sm_90"),
+        ("H200", "CUDA/13.9.0", "8.0", "fails", "ops has no code for sm_90"),
+        ("H200", "CUDA/12.8.0", "8.0", "fails", "Remove TORCH_CUDA_ARCH_LIST"),
+        ("H200", "", "8.0+PTX", "unknown", "which nvcc"),
+        ("H200", "", "8.0;9.0", "unknown", "which nvcc"),
+        ("MI100", "", "gfx90a;gfx942", "fails", "ops has no code for gfx908"),
+        ("MI100", "rocm/6.2.4", "gfx90a", "fails", "Remove PYTORCH_ROCM_ARCH"),
+        ("MI100", "rocm/6.2.4", "gfx908:xnack- gfx90a", "works", "ROCm 6.2.4"),
+        ("MI100", "rocm/6.2.4", "${PYTORCH_ROCM_ARCH};gfx90a", "unknown", "which GPUs"),
+    ],
+)
+@pytest.mark.parametrize("declared", [{"gpu": True}, {}], ids=["gpu", "plain"])
+def test_an_arch_list_is_judged_whatever_the_compiler(
+    judge, gpu, modules, targets, verdict, said, declared
+):
+    variable = "PYTORCH_ROCM_ARCH" if gpu == "MI100" else "TORCH_CUDA_ARCH_LIST"
+    source = SOURCE | declared | {"variables": {variable: targets}}
+    result = judge(gpu, modules=modules.split(), sources={"ops": source})
+    assert result.verdict == verdict
+    assert said in str(result)
+
+
+def test_a_profiles_arch_list_is_ignored_since_the_build_overrides_it(judge):
+    profile = {"modules": ["CUDA/12.8.0"], "variables": {"TORCH_CUDA_ARCH_LIST": "8.0"}}
+    assert judge("H200", sources={"ops": SOURCE | {"gpu": True}}, **profile).verdict == "works"
