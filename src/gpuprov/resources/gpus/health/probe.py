@@ -13,13 +13,26 @@ KERNEL_LOG = section_of_parts("kernel-log", sysroot="")
 GPU_HEALTH = section_of_parts("gpu-health", sysroot="")
 
 _OFF_THE_BUS = 79
+_SXID = re.compile(
+    r": SXid \(([^)]*)\): (\d{1,9}), "
+    r"(?:(Fatal|Non-fatal|Correctable),? )?(?:Link \d+ )?(.*?)(?: \(First\))?\s*$",
+    re.ASCII,
+)
 
 
 @dataclass(frozen=True)
 class Xid:
     code: int
     bus: str | None
-    age_seconds: int | None
+    logged: float | None
+    """The line's timestamp, in seconds since the node booted."""
+    age_seconds: float | None
+    on_switch: bool = False
+    """An SXid, which an NVSwitch's driver logs."""
+    rating: str | None = None
+    """`fatal`, `non-fatal` or `correctable`, where the line says so."""
+    description: str = ""
+    """An SXid's own words, without the link's number."""
 
 
 @dataclass(frozen=True)
@@ -42,16 +55,26 @@ def parse_xids(reading: Reading) -> tuple[Xid, ...] | None:
         return None
     parts = Parts(reading)
     uptime = number(parts.file("/uptime"))
-    xids = []
-    for line in parts["log"].splitlines():
-        code = number(search(r"NVRM: Xid \([^)]*\): (\d+)", line))
-        if code is None and "fallen off the bus" in line:
-            code = _OFF_THE_BUS
-        if code is not None:
-            logged = number(search(r"^\[\s*(\d+)\.\d+\]", line))
-            age = None if logged is None or uptime is None else uptime - logged
-            xids.append(Xid(code, pci_address(line.partition("NVRM")[2]), age))
-    return tuple(xids)
+    return tuple(filter(None, (_xid(line, uptime) for line in parts["log"].splitlines())))
+
+
+def _xid(line: str, uptime: int | None) -> Xid | None:
+    stamp = search(r"^\[\s*(\d{1,12}\.\d{1,9})\]", line)
+    logged = float(stamp) if stamp else None
+    age = None if logged is None or uptime is None else uptime - logged
+    code = number(search(r"NVRM: Xid \([^)]*\): (\d+)", line))
+    if code is None and (sxid := _SXID.search(line)):
+        bus, digits, rating, description = sxid.groups()
+        rating = rating and rating.lower()
+        return Xid(int(digits), pci_address(bus), logged, age, True, rating, description)
+    if code is None and "fallen off the bus" in line:
+        code = _OFF_THE_BUS
+    if code is None:
+        return None
+    # The last match counts, since the name of the user's process comes before it.
+    word = search(r".*\b(Fatal|Nonfatal)\s+XC\d", line)
+    rating = word and ("fatal" if word == "Fatal" else "non-fatal")
+    return Xid(code, pci_address(line.partition("NVRM")[2]), logged, age, rating=rating)
 
 
 def parse_links(reading: Reading) -> tuple[Links, ...] | None:

@@ -1,14 +1,12 @@
-"""Xid errors in the kernel's log."""
+"""Xid and SXid errors in the kernel's log."""
 
-import tomllib
-from collections.abc import Iterator
-from functools import cache
-from pathlib import Path
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from gpuprov.findings import Finding, Outcome, Passed, Severity, Unchecked
 from gpuprov.probe.frame import Reading
 from gpuprov.resources.gpus.health.probe import Xid, parse_xids
+from gpuprov.resources.gpus.health.xid_table import Meaning, meaning
 
 _CHECK = "nvidia.xid"
 _DAY = 24 * 3600
@@ -22,23 +20,17 @@ def check_xids(node: str, reading: Reading) -> Iterator[Outcome]:
     elif not xids:
         yield Passed((node,), _CHECK)
     else:
-        latest = {(xid.bus, xid.code): xid for xid in xids}
-        yield from (_finding(node, xid) for xid in latest.values())
+        repeats = defaultdict(list)
+        for xid in xids:
+            repeats[meaning(xid)].append(xid)
+        yield from (_finding(node, what, alike) for what, alike in repeats.items())
 
 
-@cache
-def _groups() -> Any:
-    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))["xids"]
-
-
-def _finding(node: str, xid: Xid) -> Finding:
-    group = next((g for g in _groups() if str(xid.code) in g["events"]), None)
-    severity: Severity = group["severity"] if group else "warning"
-    fix = group["fix"] if group else "Look it up in NVIDIA's Xid catalogue."
-    actual = f"GPU {xid.bus}: Xid {xid.code}" if xid.bus else f"Xid {xid.code}"
-    if group:
-        actual += f", {group['events'][str(xid.code)]}"
+def _finding(node: str, what: Meaning, repeats: Sequence[Xid]) -> Finding:
+    severity, actual = what.severity, what.text
+    if len(repeats) > 1:
+        actual += f", logged {len(repeats)} times"
     # The log outlives a reset, which may have cured the GPU since.
-    if (xid.age_seconds or 0) > _DAY:
+    if (repeats[-1].age_seconds or 0) > _DAY:
         severity, actual = _MILDER[severity], f"{actual}, more than a day ago"
-    return Finding((node,), _CHECK, severity, "no Xid", actual, fix)
+    return Finding((node,), _CHECK, severity, "no Xid", actual, what.fix)
