@@ -1,5 +1,6 @@
 """ROOT/bin/gpu_health under a real slurmd. The GPUs are stand-ins."""
 
+import os
 import time
 
 import pytest
@@ -42,3 +43,41 @@ def test_slurmd_drains_the_faulty_node_alone_and_only_when_asked(make_lab):
         assert time.monotonic() < deadline
         time.sleep(1)
     assert drained().startswith("gpu2 gpuprov: nvidia.ecc: ")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root may write to a node's /run")
+def test_an_xid_drains_once_and_a_new_one_drains_again(make_lab):
+    lab = make_lab(SITE, warm=True)
+    deployed = lab.deploy()
+    assert deployed.returncode == 0, deployed.stderr
+    root = lab.host("gpu2", "root")
+
+    def reason_after(options):
+        assert root.run(f"{ROOT}/bin/gpu_health {options}").rc in (0, 1)
+        return lab.slurm("sinfo", "--noheader", "--states=drain", "--format=%E").strip()
+
+    def update(*values):
+        lab.slurm("scontrol", "update", "NodeName=gpu2", *values)
+
+    lab.fault("gpu2", "xid", 119)
+    assert "Xid 119" in reason_after("--drain")
+    update("State=RESUME")
+    assert reason_after("--drain") == ""
+    verified = lab.gpuprov("verify", lab.inventory, "--health-only")
+    assert (verified.returncode, "before its repair" in verified.stdout) == (0, True)
+
+    lab.fault("gpu2", "xid", 119)
+    assert "Xid 119" in reason_after("--drain")
+    update("State=RESUME")
+
+    update("State=DRAIN", "Reason=new disk")
+    lab.fault("gpu2", "xid", 119)
+    assert reason_after("--drain") == "new disk"
+    update("State=RESUME")
+    assert root.run(f"{ROOT}/bin/gpu_health --nhc").rc == 1
+
+    update("State=DRAIN", 'Reason=NHC: check_cmd_status:  1 returned by "gpu_health --nhc".')
+    assert root.run(f"{ROOT}/bin/gpu_health --nhc").rc == 1
+    update("State=RESUME")
+    assert root.run(f"{ROOT}/bin/gpu_health --nhc").rc == 0

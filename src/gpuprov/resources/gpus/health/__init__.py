@@ -31,7 +31,7 @@ def check_health(
         yield from check_nvidia(node, state.nvidia)
         yield from check_nvlink(node, state.nvidia.gpus, state.reading(GPU_HEALTH))
     if state.stack() is state.nvidia:
-        yield from check_xids(node, state.reading(KERNEL_LOG))
+        yield from check_xids(node, state.reading(KERNEL_LOG), slurm_node)
     if state.amd.status == "ok":
         yield from check_amd(node, state.amd, state.reading(GPU_HEALTH), state.tables)
     if slurm_node:
