@@ -9,7 +9,7 @@ from gpuprov.probe.parts import section_of_parts
 from gpuprov.probe.state import NodeState
 
 SECTIONS = ("system", "nvidia", "amd", "toolkits")
-HEALTH_SECTIONS = (*SECTIONS, "kernel-log", "gpu-health")
+HEALTH_SECTIONS = (*SECTIONS, "kernel-log", "gpu-health", "infiniband")
 # All that the sections may use. This machine's own GPU tools, if it has any, stay out of sight.
 PROGRAMS = "sh timeout head tail base64 cat sed grep uname getconf readlink sleep bash env"
 HASWELL = (
@@ -32,6 +32,7 @@ A100 = {
     "ecc_errors/volatile/dram_uncorrectable": "0",
     "remapped_rows/remapped_row_unc": "0",
 }
+UNCABLED = {"state": "1: DOWN", "phys_state": "2: Polling", "rate": "10 Gb/sec (4X SDR)"}
 
 
 def bus(index):
@@ -60,6 +61,22 @@ def report(gpus, driver="535.104.05"):
         body += f'<gpu id="0000{bus(index).upper()}">{tags(tree)}</gpu>\n'
     head = f"<driver_version>{driver}</driver_version><cuda_version>12.2</cuda_version>"
     return f'<?xml version="1.0" ?>\n<nvidia_smi_log>{head}\n{body}</nvidia_smi_log>\n'
+
+
+def infiniband_port(device, **changed):
+    """The files of a healthy HDR port in sysfs, but for those named."""
+    port = {
+        "link_layer": "InfiniBand",
+        "state": "4: ACTIVE",
+        "phys_state": "5: LinkUp",
+        "rate": "200 Gb/sec (4X HDR)",
+    }
+    values = port | {"symbol_error": 0, "port_rcv_errors": 0, "link_downed": 0} | changed
+    folder = f"sys/class/infiniband/{device}/ports/1"
+    return {
+        f"{folder}/{'' if name in port else 'counters/'}{name}": f"{value}\n"
+        for name, value in values.items()
+    }
 
 
 class Machine:
@@ -132,6 +149,11 @@ class Machine:
 
     def ras(self, index, name, text):
         return self.write(f"sys/bus/pci/drivers/amdgpu/{bus(index)}/ras/{name}", text)
+
+    def infiniband(self, device, **port):
+        for path, text in infiniband_port(device, **port).items():
+            self.write(path, text)
+        return self
 
     def read(self, sections, seconds=60):
         # Root may open any file, unless it gives up that right.

@@ -180,6 +180,7 @@ def test_nothing_is_known_of_a_node_that_was_not_asked():
 def test_damaged_readings_raise_nothing(machine):
     machine.nvidia({}, nvlink="GPU 0: A100 (UUID: x)\n Link 0: 25 GB/s\n").amd(1)
     machine.tool("rocminfo", ROCMINFO).tool("rocm-smi", ROCM_SMI).hide_nvidia(1)
+    machine.infiniband("mlx5_0")
     readings = (
         machine.tool("dmesg", "[1.0] NVRM: Xid (PCI:0:1): 79").state(HEALTH_SECTIONS).readings
     )

@@ -6,6 +6,7 @@ from functools import cache
 
 from gpuprov.fleet import Fleet
 from gpuprov.probe.frame import Reading, Section
+from gpuprov.probe.infiniband import INFINIBAND
 from gpuprov.probe.mounts import MOUNTS
 from gpuprov.probe.slurm import nodes_section, parse_nodes
 from gpuprov.probe.state import SYSTEM
@@ -27,7 +28,7 @@ def questions(
     topology = Topology(site, available.__contains__, all_represent=deep)
 
     def sections_for(node: str) -> list[Section]:
-        sections = [SYSTEM, MOUNTS, *registry.sections(topology, node)]
+        sections = [SYSTEM, MOUNTS, INFINIBAND, *registry.sections(topology, node)]
         if ask_slurm and site.scheduler and node == topology.lead:
             sections.append(nodes_section(site.scheduler.path))
         return list(dict.fromkeys(sections))

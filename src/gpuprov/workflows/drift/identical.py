@@ -4,6 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
+from gpuprov.probe.frame import Reading, Readings
+from gpuprov.probe.infiniband import INFINIBAND, without_counters
 from gpuprov.probe.slurm import SlurmNode
 from gpuprov.probe.state import NodeState
 from gpuprov.site import Site
@@ -33,7 +35,7 @@ def group_identical(site: Site, snapshot: Snapshot) -> list[IdenticalNodes]:
             record = snapshot.slurm.get(node)
             offer = record and (record.partitions, record.features, record.gres)
             role = site.class_of.get(node), node in login, node in storage, node in servers
-            groups[role, offer, frozenset(readings.items())].append(node)
+            groups[role, offer, _common(readings)].append(node)
     return [
         IdenticalNodes(
             tuple(nodes),
@@ -43,3 +45,11 @@ def group_identical(site: Site, snapshot: Snapshot) -> list[IdenticalNodes]:
         )
         for nodes in groups.values()
     ]
+
+
+def _common(readings: Readings) -> frozenset[tuple[str, Reading]]:
+    """Error counters differ on every node, and are judged node by node."""
+    return frozenset(
+        (name, without_counters(reading) if name == INFINIBAND.name else reading)
+        for name, reading in readings.items()
+    )

@@ -9,6 +9,7 @@ from functools import cached_property
 from gpuprov.envs.targets import class_target
 from gpuprov.findings import Finding, Outcome, Passed, Report, Unchecked
 from gpuprov.hardware.target import Target
+from gpuprov.probe.infiniband import INFINIBAND
 from gpuprov.probe.mounts import MOUNTS
 from gpuprov.probe.parts import failure_of
 from gpuprov.probe.state import SYSTEM, TOOLKITS
@@ -21,6 +22,7 @@ from gpuprov.site import Site
 from gpuprov.site.nodes import LOCAL
 from gpuprov.topology import Topology
 from gpuprov.workflows.drift.accepting import with_accepted
+from gpuprov.workflows.drift.counters import check_counters
 from gpuprov.workflows.drift.identical import IdenticalNodes, group_identical
 from gpuprov.workflows.drift.past import check_past
 from gpuprov.workflows.drift.peers import Voters, check_peers
@@ -83,12 +85,14 @@ class Drift:
             yield from check_peers(class_name, members)
         if earlier:
             yield from check_past(self._traits(), earlier._traits(), earlier.snapshot.taken)
+            for node, readings in self.snapshot.answers.items():
+                yield from check_counters(node, readings, earlier.snapshot.answers.get(node, {}))
 
     def _unmanaged(self, group: IdenticalNodes) -> Iterator[Outcome]:
         """What is no resource: whether the node could be read, and what Slurm offers of it."""
         node, state = group.nodes[0], group.state
         yield Passed((node,), "node")
-        for section in (SYSTEM, TOOLKITS, MOUNTS):
+        for section in (SYSTEM, TOOLKITS, MOUNTS, INFINIBAND):
             if (reading := state.readings.get(section.name)) and reading.status != "ok":
                 yield Unchecked((node,), section.name, failure_of(reading))
         if group.class_name and self.site.scheduler and node != LOCAL:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from gpuprov.probe.infiniband import INFINIBAND, parse_infiniband
 from gpuprov.probe.mounts import MOUNTS, parse_mounts
 from gpuprov.probe.slurm import SlurmNode
 from gpuprov.probe.state import TOOLKITS, NodeState
@@ -24,6 +25,7 @@ SUBJECTS = {
     "mig": "MIG",
     "cuda": "CUDA toolkit",
     "rocm": "ROCm",
+    "infiniband": "active InfiniBand ports:",
     "slurm.features": "Slurm's features",
     "slurm.gres": "Slurm's gres",
 }
@@ -79,8 +81,12 @@ def node_traits(state: NodeState, slurm: SlurmNode | None) -> Traits:
     if slurm:
         values["slurm.features"] = ",".join(sorted(slurm.features)) or "none"
         values["slurm.gres"] = describe_gres(slurm) or "none"
+    complete = [] if state.mounts is None else ["mount"]
+    if (rates := _active_rates(state)) is not None:
+        values["infiniband"] = rates
+        complete.append("infiniband")
     known = {key: value for key, value in values.items() if value}
-    return Traits(known, () if state.mounts is None else ("mount",))
+    return Traits(known, tuple(complete))
 
 
 def root_traits(installed: Installed) -> Traits:
@@ -110,6 +116,15 @@ def _gpu_traits(state: NodeState) -> dict[str, str | None]:
             or "off"
         )
     return traits
+
+
+def _active_rates(state: NodeState) -> str | None:
+    """Without the ports' names, which follow the order of the slots. None where it is not known."""
+    infiniband = parse_infiniband(state.readings.get(INFINIBAND.name))
+    if not infiniband or any(not p.state or (p.is_active and not p.rate) for p in infiniband.ports):
+        return None
+    rates = Counter(sorted(port.rate for port in infiniband.ports if port.is_active))
+    return ", ".join(f"{count} x {rate}" for rate, count in rates.items())
 
 
 def _mount_traits(state: NodeState) -> dict[str, str]:

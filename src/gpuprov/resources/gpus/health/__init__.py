@@ -1,4 +1,4 @@
-"""Whether a node's GPUs are well, from readings that need no root."""
+"""Whether a node's GPUs and InfiniBand links are well, from readings that need no root."""
 
 from collections.abc import Iterator
 
@@ -6,17 +6,19 @@ from gpuprov.findings import Finding, Outcome, Passed, Unchecked
 from gpuprov.hardware.gpu import Vendor
 from gpuprov.probe.frame import Section
 from gpuprov.probe.gpus import cards_among, pci_address
+from gpuprov.probe.infiniband import INFINIBAND
 from gpuprov.probe.slurm import SlurmNode
 from gpuprov.probe.state import HARDWARE, NodeState
 from gpuprov.resources.gpus.hardware import VENDOR_NAMES, check_drivers
 from gpuprov.resources.gpus.health.amd import check_amd
 from gpuprov.resources.gpus.health.gres import check_gres
+from gpuprov.resources.gpus.health.infiniband import check_infiniband
 from gpuprov.resources.gpus.health.nvidia import check_nvidia
 from gpuprov.resources.gpus.health.nvlink import check_nvlink
 from gpuprov.resources.gpus.health.probe import GPU_HEALTH, KERNEL_LOG
 from gpuprov.resources.gpus.health.xid import check_xids
 
-HEALTH: tuple[Section, ...] = (*HARDWARE, KERNEL_LOG, GPU_HEALTH)
+HEALTH: tuple[Section, ...] = (*HARDWARE, KERNEL_LOG, GPU_HEALTH, INFINIBAND)
 """The sections that `check_health` needs."""
 
 
@@ -34,6 +36,7 @@ def check_health(
         yield from check_xids(node, state.reading(KERNEL_LOG), slurm_node)
     if state.amd.status == "ok":
         yield from check_amd(node, state.amd, state.reading(GPU_HEALTH), state.tables)
+    yield from check_infiniband(node, state.readings.get(INFINIBAND.name))
     if slurm_node:
         yield from check_gres(node, state, slurm_node)
 

@@ -28,12 +28,12 @@ Verdict = Fault | CannotTell | Literal["well"] | None
 
 
 def outcomes(
-    node: str, check: str, verdicts: Sequence[tuple[str | None, Verdict]]
+    node: str, check: str, verdicts: Sequence[tuple[str | None, Verdict]], kind: str = "GPU"
 ) -> Iterator[Outcome]:
-    """GPUs with one verdict are named together, by PCI address or index."""
+    """GPUs, or devices of another kind, with one verdict are named together."""
     gpus = by_value((name or "?", verdict) for name, verdict in verdicts if verdict)
     for verdict, names in gpus.items():
-        which = "every GPU" if len(names) == len(verdicts) > 1 else f"GPU {', '.join(names)}"
+        which = f"every {kind}" if len(names) == len(verdicts) > 1 else f"{kind} {', '.join(names)}"
         match verdict:
             case Fault(severity, actual, expected, fix):
                 yield Finding((node,), check, severity, expected, f"{which}: {actual}", fix)
