@@ -14,6 +14,9 @@ from tests.probe.machine import HEALTH_SECTIONS, Machine
 SITE = "scheduler: {partition: gpu}\ncompute: {a100: {nodes: gpu1}}"
 XID = "NVRM: Xid (PCI:0000:1a:00): 119, pid=1"
 SXID = "nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 20034, Fatal, Link 30 LTSSM Fault Up"
+LOST = """NVRM: The NVIDIA GPU 0000:b3:00.0
+               NVRM: (PCI ID: 10de:26b5) installed in this system has
+               NVRM: fallen off the bus and is not responding to commands."""
 NHC = 'NHC: check_cmd_status:  1 (expected 0) returned by "/g/bin/gpu_health --nhc".'
 BOOT_ID = "proc/sys/kernel/random/boot_id"
 SCONTROL = """
@@ -62,7 +65,9 @@ def node(tmp_path, make_site, monkeypatch):
     return node
 
 
-@pytest.mark.parametrize(("line", "name"), [(XID, "Xid 119"), (SXID, "SXid 20034")])
+@pytest.mark.parametrize(
+    ("line", "name"), [(XID, "Xid 119"), (SXID, "SXid 20034"), (LOST, "Xid 79")]
+)
 def test_each_xid_drains_once(node, line, name):
     assert name in node.log(line).reason_after_check()
     assert node.resume().reason_after_check() == ""

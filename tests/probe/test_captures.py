@@ -124,7 +124,7 @@ def test_cuda_toolkits(captures, tmp_path):
         ("xid13-dmesg-decode-iso", 13, "0000:38:00.0"),
         ("xid79-fallen-off-bus", 79, "0000:ca:00.0"),
         ("xid119-dmesg-T", 119, "0000:9b:00.0"),
-        ("fallen-off-bus-no-xid-multiline", 79, None),
+        ("fallen-off-bus-no-xid-multiline", 79, "0000:b3:00.0"),
     ],
 )
 def test_xids(captures, tmp_path, name, code, bus):

@@ -8,5 +8,5 @@ log=$(dmesg 2>/dev/null) || log=$(journalctl -kq --no-pager -o short-monotonic 2
 show "$sysroot/proc/uptime" "$sysroot/proc/sys/kernel/random/boot_id" "$sysroot/run/gpuprov/xids.json"
 part log
 # An SXid is followed by a dump of registers under the same number.
-printf '%s\n' "$log" | grep -E 'NVRM: Xid|NVRM:.*fallen off the bus|: SXid \(' |
+printf '%s\n' "$log" | grep -E 'NVRM: Xid|NVRM: The NVIDIA GPU|NVRM:.*fallen off the bus|: SXid \(' |
     grep -vE 'SXid \([^)]*\): [0-9]+, (Severity [0-9]|Data [{])' | tail -n 5000

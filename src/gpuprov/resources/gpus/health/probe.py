@@ -55,7 +55,9 @@ def parse_xids(reading: Reading) -> tuple[Xid, ...] | None:
         return None
     parts = Parts(reading)
     uptime = number(parts.file("/uptime"))
-    return tuple(filter(None, (_xid(line, uptime) for line in parts["log"].splitlines())))
+    # Only the first line of a message has a timestamp, and the rest are indented.
+    messages = re.sub(r"\n +(?=NVRM: fallen off)", " ", parts["log"]).splitlines()
+    return tuple(filter(None, (_xid(line, uptime) for line in messages)))
 
 
 def _xid(line: str, uptime: int | None) -> Xid | None:
