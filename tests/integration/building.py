@@ -57,6 +57,12 @@ def eventually(condition, seconds=300):
     return value
 
 
+def resume(lab, nodes):
+    """Slurm has them as not responding until it has pinged them."""
+    lab.slurm("scontrol", "update", f"NodeName={nodes}", "State=RESUME")
+    eventually(lambda: "*" not in lab.slurm("sinfo", "-h", "-n", nodes, "-o%t"))
+
+
 def listing(host, *folders):
     """Every path with its size and time of last change."""
     return host.check_output(f"find {' '.join(folders)} -printf '%p %s %C@\\n' | sort")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.integration.building import eventually, write_site
+from tests.integration.building import eventually, resume, write_site
 
 SITE = """
 scheduler: {partition: gpu, account: mylab}
@@ -71,7 +71,7 @@ def test_a_slow_gpu_and_a_wrong_one_are_named_among_64(lab, tmp_path):
     assert {node for _, node in found} == {"gpu3", "gpu6"}
     slow, wrong = found["burn-in.fp32", "gpu3"], found["burn-in.results", "gpu6"]
     assert slow["actual"].startswith("GPU 0 at 0000:01:00.0 (NVIDIA H100 stand-in): FP32")
-    assert slow["expected"].endswith("TFLOPS, the median of its peers")
+    assert slow["expected"].endswith("TFLOPS, as on its peers")
     assert (wrong["severity"], wrong["actual"][:21]) == ("error", "GPU 0 at 0000:01:00.0")
 
     fp32 = [m for m in report["measurements"] if m["measure"] == "fp32"]
@@ -101,7 +101,7 @@ def test_a_drained_node_is_reached_over_ssh_and_a_gpu_in_use_is_unchecked(lab):
         assert lab.slurm("sinfo", "-hn", "gpu1", "-o%t %E").strip() == "drain repair"
     finally:
         lab.slurm("scancel", job)
-        lab.slurm("scontrol", "update", "NodeName=gpu[1-2]", "State=RESUME")
+        resume(lab, "gpu[1-2]")
     assert (report["findings"], len(burn_in_jobs(lab))) == ([], before)
     said = {r["nodes"][0]: r["reason"] for r in report["unchecked"] if "results" in r["check"]}
     assert said == {
@@ -145,7 +145,7 @@ def test_no_gpu_stays_loaded_and_no_job_queued_after_an_interruption(lab, how):
     finally:
         process.kill()
         lab.slurm("scancel", hog)
-        lab.slurm("scontrol", "update", "NodeName=gpu1", "State=RESUME")
+        resume(lab, "gpu1")
 
 
 def test_without_a_scheduler_a_lone_gpu_is_judged_by_its_history_and_a_floor(make_lab):

@@ -10,6 +10,7 @@ from gpuprov.node.agent.generations import Generations
 from gpuprov.node.layout import EnvPaths
 from gpuprov.resources.envs.planning import Planner
 from gpuprov.site import load_site
+from gpuprov.workflows.burn_in.history import History
 from gpuprov.workflows.drift import Drift, Snapshot
 
 
@@ -46,3 +47,8 @@ def test_what_was_read_of_a_locks_binaries_still_gives_its_verdict(site):
     [result] = check_site(load_site(site.path.parent / "gpu/site.yaml"), {}).values()
     assert (result.verdict, result.unexamined) == ("works", ())
     assert "onnxruntime-gpu 1.26.0 has code for sm_70" in result.reason
+
+
+def test_the_burn_in_history_still_gives_its_baselines(site):
+    figures = {(m.node, m.measure, m.peer): m.value for m in History(site, 1).baselines()}
+    assert figures == {("gpu1", "fp32", None): 65.1, ("gpu1", "to-peer", 1): 335}

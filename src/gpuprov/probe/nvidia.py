@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from itertools import repeat
 
 from gpuprov.hardware.lookup import HardwareTables
+from gpuprov.node.nvidia_log import split_log, value
 from gpuprov.probe.frame import Reading, Status
 from gpuprov.probe.gpus import Gpu, Problem, pci_address, unanswered
 from gpuprov.probe.nvidia_errors import diagnose
-from gpuprov.probe.nvidia_xml import Condition, read_condition, read_gpu, split_log, value
+from gpuprov.probe.nvidia_xml import Condition, read_condition, read_gpu
 from gpuprov.probe.parts import Parts, fields, search, version
 from gpuprov.probe.system import PciGpu
 from gpuprov.probe.toolkits import Toolkit

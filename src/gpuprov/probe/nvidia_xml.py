@@ -4,9 +4,7 @@ from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
 from gpuprov.hardware.lookup import HardwareTables
-from gpuprov.node.nvidia_log import clock_reasons
-from gpuprov.node.nvidia_log import split_log as split_log
-from gpuprov.node.nvidia_log import value as value
+from gpuprov.node.nvidia_log import clock_reasons, value
 from gpuprov.probe.gpus import Gpu, pci_address
 from gpuprov.probe.parts import number, search
 

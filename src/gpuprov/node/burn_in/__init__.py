@@ -7,10 +7,10 @@ from gpuprov import node
 from .protocol import Group, Order
 
 # Each after those that it imports.
+_COMMON = ("gpu_use", "nvidia_log", "burn_in/protocol", "burn_in/sensors", "burn_in/worker")
 _STRESS = (
-    *("gpu_use", "nvidia_log", "compute/harness", "compute/cuda_probe", "compute/hip_probe"),
-    *(f"burn_in/{name}" for name in ("protocol", "kernels", "inputs", "gpus", "stress")),
-    *(f"burn_in/{name}" for name in ("sensors", "worker", "main")),
+    *("compute/harness", "compute/cuda_probe", "compute/hip_probe"),
+    *(f"burn_in/{name}" for name in ("kernels", "inputs", "gpus", "stress", "main")),
 )
 _LOADER = """\
 import sys, types
@@ -24,12 +24,12 @@ module.main(module.{kind}(*{fields!r}))
 
 
 def stress_program(order: Order) -> str:
-    return _program(_STRESS, order)
+    return _program((*_COMMON, *_STRESS), order)
 
 
 def all_reduce_program(group: Group) -> str:
     """For an env's Python, with PyTorch."""
-    return _program(("burn_in/protocol", "burn_in/worker", "burn_in/all_reduce"), group)
+    return _program((*_COMMON, "burn_in/all_reduce"), group)
 
 
 def _program(files: tuple[str, ...], argument: Order | Group) -> str:

@@ -14,6 +14,7 @@ from statistics import median
 from typing import Any
 
 from .protocol import GRACE_SECONDS, OPERATION_SECONDS, Group, RankResult, answer
+from .sensors import settled
 from .worker import Worker, supervise
 
 _BYTES = {"nccl": 1 << 28, "gloo": 1 << 22}
@@ -28,6 +29,11 @@ def main(group: Group) -> None:
     counting = Worker(lambda _pause: torch.cuda.device_count() if torch.cuda.is_available() else 0)
     supervise([counting], GRACE_SECONDS)
     result.backend, result.ranks = ("nccl", counting.result) if counting.result else ("gloo", 1)
+    gpus = settled("amd" if torch.version.hip else "nvidia") if counting.result else {}
+    if any(gpu.is_in_use for gpu in gpus.values()):
+        result.skipped = f"another process uses a GPU of {result.host}"
+        answer(result)
+        return
     ranks = [Worker(_rank, torch, group, result, local) for local in range(result.ranks)]
     errors: list[Exception] = []
 

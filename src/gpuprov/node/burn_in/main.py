@@ -5,7 +5,6 @@ from __future__ import annotations
 import fcntl
 import os
 import re
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -18,12 +17,10 @@ from gpuprov.node.gpu_use import claim_gpu
 
 from .gpus import GPUS
 from .protocol import GRACE_SECONDS, GpuResult, NoGpus, Order, answer
-from .sensors import Sample, sample
+from .sensors import IN_USE, Sample, sample, settled
 from .stress import Stress, WrongResultError
 from .worker import Worker, WorkerError, supervise
 
-_IN_USE = "another process uses it"
-_SETTLE_SECONDS = 2  # A GPU's utilisation lags behind work that has just ended.
 _NOT_AVAILABLE = (2, 46)  # out of memory; held by another process in exclusive mode
 
 
@@ -36,7 +33,7 @@ def main(order: Order) -> None:
         answer(NoGpus(reason, _is_fault(listing.error)))
         return
     gpus: list[GpuResult] = listing.result
-    before = _settled(order)
+    before = settled(order.vendor)
     for gpu in gpus:
         gpu.skipped = _why_not(order, gpu, before.get(gpu.bus))
     loaded = _load(order, _sound(gpus))
@@ -54,22 +51,13 @@ def _list_gpus(_pause: Callable[[], None], order: Order) -> list[GpuResult]:
     return [kind(number).describe(number) for number in range(kind.count())]
 
 
-def _settled(order: Order) -> dict[str, Sample]:
-    deadline = time.monotonic() + _SETTLE_SECONDS
-    while True:
-        now = sample(order.vendor)
-        if all(s.is_quiet or s.processes for s in now.values()) or time.monotonic() > deadline:
-            return now
-        time.sleep(0.5)
-
-
 def _why_not(order: Order, gpu: GpuResult, now: Sample | None) -> str:
     if now is None:
         return "the driver does not say whether it is in use"
     if now.has_mig:
         return "MIG is on"
-    if now.processes or not now.is_quiet:
-        return _IN_USE
+    if now.is_in_use:
+        return IN_USE
     with suppress(OSError):  # With no such folder, nobody can claim a GPU.
         if order.claims and claim_gpu(Path(order.claims), gpu.number) is None:
             return "a job has claimed it"
@@ -85,7 +73,7 @@ def _load(order: Order, gpus: list[GpuResult]) -> dict[str, list[Sample]]:
         for gpu, worker in zip(gpus, workers):
             if gpu.bus in now and worker.is_running:
                 if now[gpu.bus].processes > 1:
-                    worker.stop(NothingToTryError(_IN_USE))
+                    worker.stop(NothingToTryError(IN_USE))
                 elif keep and worker.is_working:
                     loaded[gpu.bus].append(now[gpu.bus])
 

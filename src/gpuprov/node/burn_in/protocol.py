@@ -67,6 +67,7 @@ class RankResult:
     ranks: int = 0
     bandwidth: float | None = None
     """Bus bandwidth in GB/s. None for a group of one rank."""
+    skipped: str = ""
     failure: str = ""
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -11,7 +12,10 @@ from xml.etree.ElementTree import Element
 from gpuprov.node.gpu_use import amd_is_quiet, is_quiet
 from gpuprov.node.nvidia_log import clock_reasons, split_log, value
 
+IN_USE = "another process uses it"
+
 _SECONDS = 30
+_SETTLE_SECONDS = 2
 # Not the power cap, which a healthy GPU reaches under load.
 _THROTTLING = (
     "hw_slowdown",
@@ -32,6 +36,10 @@ class Sample:
     has_mig: bool = False
     throttling: tuple[str, ...] = ()
 
+    @property
+    def is_in_use(self) -> bool:
+        return bool(self.processes) or not self.is_quiet
+
 
 def sample(vendor: str) -> dict[str, Sample]:
     """By PCI address. Empty if the driver does not answer."""
@@ -42,6 +50,16 @@ def sample(vendor: str) -> dict[str, Sample]:
     except (OSError, subprocess.TimeoutExpired):
         return {}
     return nvidia_samples(done.stdout.decode(errors="replace"))
+
+
+def settled(vendor: str) -> dict[str, Sample]:
+    """Utilisation lags behind work that has just ended."""
+    deadline = time.monotonic() + _SETTLE_SECONDS
+    while True:
+        now = sample(vendor)
+        if all(s.is_quiet or s.processes for s in now.values()) or time.monotonic() > deadline:
+            return now
+        time.sleep(0.5)
 
 
 def nvidia_samples(text: str) -> dict[str, Sample]:

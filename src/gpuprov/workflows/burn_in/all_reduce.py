@@ -93,9 +93,11 @@ class AllReduce:
     def _admit(self, node: str, output: Output, has_gpus: bool) -> Iterator[Outcome]:
         nodes, env = (node,), search(r"^@env (\S+)", "\n".join(output.lines))
         self._members.pop(node, None)
-        if not env:
+        if reason := _why_not_run(output):
+            yield Unchecked(nodes, _CHECK, reason)
+        elif not env:
             said = f" {output.last_words}" if len(output.lines) > 1 else ""
-            yield Unchecked(nodes, _CHECK, output.not_run or f"found no env with PyTorch.{said}")
+            yield Unchecked(nodes, _CHECK, f"found no env with PyTorch.{said}")
         elif failure := _failure(output):
             actual, check = f"an all-reduce in {env} failed: {failure}", f"burn-in.{WITHIN_NODE}"
             yield Finding(nodes, check, "error", "exact sums", actual, _DEBUG)
@@ -156,14 +158,18 @@ class AllReduce:
         return Measurement(node, self.site.class_of[node], measure, rounded(bandwidth), setting)
 
 
+def _why_not_run(output: Output) -> str | None:
+    return output.not_run or next((r.skipped for r in answers(RankResult, output.lines)), None)
+
+
 def _failure(output: Output) -> str:
     results = answers(RankResult, output.lines)
     return results[0].failure if results else output.last_words
 
 
 def _pair_result(pair: Pair, outputs: Sequence[Output]) -> PairResult:
-    if reasons := [output.not_run for output in outputs if output.not_run]:
-        return PairResult(pair, not_run=reasons[0])
+    if reason := next(filter(None, map(_why_not_run, outputs)), None):
+        return PairResult(pair, not_run=reason)
     if failures := dict.fromkeys(filter(None, map(_failure, outputs))):
         return PairResult(pair, failure="; ".join(failures))
     return PairResult(pair, min(answers(RankResult, o.lines)[0].bandwidth or 0 for o in outputs))

@@ -13,7 +13,7 @@ from gpuprov.site import Site
 MIN_PEERS = 3
 
 _BASES = {
-    "peers": "the median of its peers",
+    "peers": "as on its peers",
     "history": "as in its own history",
     "floor": "the site's floor",
 }

@@ -10,8 +10,9 @@ from dataclasses import replace
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from gpuprov.errors import redact
+from gpuprov.node.nvidia_log import split_log
 from gpuprov.probe.frame import Reading
-from gpuprov.probe.nvidia_xml import FAILED_QUERIES, split_log
+from gpuprov.probe.nvidia_xml import FAILED_QUERIES
 
 _NOISE = {
     "system": r"(?:cpu MHz|[Bb]ogo(?:mips|MIPS)|clock)\s*:.*|(?!MemTotal)[\w()]+: +\d+(?: kB)?",
