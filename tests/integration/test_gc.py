@@ -85,6 +85,11 @@ def test_many_ranks_write_one_lease_in_a_period(cluster):
     assert 0 < len(seen) == len({line.split()[0] for line in seen}) < 4
 
 
+def test_a_grace_period_that_is_no_number_is_refused(cluster):
+    done = cluster.lab.gpuprov("env", "gc", cluster.lab.site_file, "--older-than=nan")
+    assert (done.returncode, "must be a number" in done.stderr) == (2, True)
+
+
 def test_it_goes_once_nothing_has_used_it_for_the_grace_period(cluster):
     age_leases(cluster, 3)
     assert "used it less than 7 days ago" in verdict(cluster)

@@ -64,8 +64,12 @@ def test_renaming_the_arch_and_the_env_builds_nothing_and_spares_queued_jobs(clu
         assert cluster.users.start("labuser", how, name)
     bob = cluster.users.shell["bob"]
     assert bob(f"setup_env.sh --add {wheel(lab, 'mine')}").succeeded
+    cluster.env_command("protect", "ml@1")
     cluster.arch, cluster.envs[0].name = "zen2", "train"
     assert cluster.save_and_deploy() == "0 built, 2 renamed"
+    assert "ml_rome: generation 1 is no longer" in cluster.env_command(
+        "protect", "ml@1", "--release"
+    )
     assert (cluster.mapped_arch(), version(cluster), version(cluster, "train@1")) == ("zen2", 2, 0)
     assert lab.gpuprov("lock", lab.site_file, "--check").returncode == 0
     assert set(findings(lab)) == {"env ml_rome", "env ml_zen2"}

@@ -24,3 +24,9 @@ def test_a_blind_spot_keeps_a_generation_unless_an_age_is_given(days, status, ou
     usage, lines = Usage(blind_spots=[BlindSpot("gpu2 could not be asked")]), []
     assert Collector(usage, days, True, lines.append).collect([env]) == status
     assert lines == [f"ml_rome 1: {outcome}"]
+
+
+def test_an_env_that_records_no_use_keeps_its_name_for_the_grace_period():
+    current, began = Generation(1, [], {}, {}, 1.0, "admin", "gpu1", None), time.time() - 2 * 86400
+    assert "does not record who uses it" in Usage().reason_to_keep_name(current, began, 7)
+    assert Usage().reason_to_keep_name(current, began, 1) is None

@@ -11,6 +11,8 @@ class Measure:
     """By what percentage a figure may fall short. None where it is only recorded."""
     is_link: bool = False
     """It depends on how a slot is wired, so only the same slot of other nodes compares."""
+    is_in_text: bool = True
+    """The other reports have every measure."""
 
 
 BETWEEN_NODES, WITHIN_NODE = "all-reduce-between-nodes", "all-reduce-within-node"
@@ -30,7 +32,7 @@ MEASURES = {
     **SPEEDS,
     "memory-tested": Measure("memory tested", "GiB"),
     **{
-        f"{sensor}-{moment}": Measure(f"{sensor} {words}", unit)
+        f"{sensor}-{moment}": Measure(f"{sensor} {words}", unit, is_in_text=moment == "loaded")
         for sensor, unit in {"clock": "MHz", "temperature": "C", "power": "W"}.items()
         for moment, words in {"before": "before", "loaded": "under load", "after": "after"}.items()
     },

@@ -43,7 +43,7 @@ def _tables(report: Report) -> Iterator[str]:
     for (class_name, model), group in spreads(report.measurements).items():
         heading = click.style(printable(f"{class_name}: {model}"), bold=True)
         lines = [heading, row("", ("count", "lowest", "median", "highest"))]
-        for spread in group:
+        for spread in (spread for spread in group if spread.measure.is_in_text):
             cells = str(len(spread.figures)), *map(figure, spread.summary)
             lines.append(row(spread.measure.title, cells, spread.measure.unit))
         yield "\n".join(lines)

@@ -2,6 +2,10 @@
 # Runs a program in the first of some envs that has PyTorch. Given: root, envs and all_reduce.
 
 cd / || exit
+if [ ! -e "$root/bin/activate_gpu_env" ]; then
+    echo "Deploy the site first."
+    exit 0
+fi
 export PYTHONDONTWRITEBYTECODE=1 GPUPROV_PERSONAL=0
 for name in $envs; do
     (
