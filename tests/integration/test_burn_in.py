@@ -22,7 +22,7 @@ ALL = [f"gpu{number}" for number in range(1, 9)]
 
 @pytest.fixture(scope="module")
 def cluster(make_module_lab):
-    return make_module_lab(SITE)
+    return make_module_lab(SITE, lab="max_time: 5")
 
 
 @pytest.fixture
@@ -82,9 +82,9 @@ def test_a_slow_gpu_and_a_wrong_one_are_named_among_64(lab, tmp_path):
 
     jobs = burn_in_jobs(lab)[before:]
     assert sorted(job["NodeList"] for job in jobs) == sorted([*ALL, "gpu3"])  # the suspect twice
-    assert {(j["Account"], j["NumCPUs"], j["TresPerNode"][-5:]) for j in jobs} == {
-        ("mylab", "64", "gpu:8")
-    }
+    keys = "Account", "CPUs/Task", "MinMemoryNode", "OverSubscribe"
+    assert {tuple(job[key] for key in keys) for job in jobs} == {("mylab", "64", "0", "NO")}
+    assert all(job["TresPerNode"].endswith("gpu:8") for job in jobs)
     assert '<circle class="slow"' in (tmp_path / "page.html").read_text()
     assert f'measure="fp32",unit="TFLOPS"}} {named["value"]}\n' in (tmp_path / "m.prom").read_text()
 
@@ -94,6 +94,7 @@ def test_a_drained_node_is_reached_over_ssh_and_a_gpu_in_use_is_unchecked(lab):
     sleeper = "sbatch --parsable -o /dev/null -w gpu2 --wrap 'sleep 600'"
     job = lab.host("head").check_output(sleeper)
     eventually(lambda: lab.slurm("squeue", "-h", "-j", job, "-o%T").strip() == "RUNNING")
+    lab.path("/var/lib/gpu-stand-in/dmesg", "gpu1").chmod(0)
     lab.slurm("scontrol", "update", "NodeName=gpu[1-2]", "State=DRAIN", "Reason=repair")
     before = len(burn_in_jobs(lab))
     try:
@@ -110,6 +111,7 @@ def test_a_drained_node_is_reached_over_ssh_and_a_gpu_in_use_is_unchecked(lab):
     }
     assert nodes_with(report, "passed", "burn-in.fp32") == ["gpu1"]
     assert nodes_with(report, "unchecked", "burn-in.to-host") == ["gpu1"]
+    assert os.geteuid() or nodes_with(report, "unchecked", "burn-in.health") == ["gpu1"]
 
 
 @pytest.mark.parametrize(

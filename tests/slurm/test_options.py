@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from gpuprov import slurm
-from gpuprov.slurm.nodes import SlurmNode, why_unavailable
+from gpuprov.slurm.nodes import SlurmNode, parse_scontrol, why_unavailable
 from gpuprov.slurm.options import JobOptions
 
 BIG = SlurmNode("big", partitions=("gpu", "debug"), memory_mib=512000)
@@ -41,3 +41,13 @@ def test_the_package_needs_only_the_standard_library():
                     name.startswith("gpuprov.slurm")
                     or name.split(".")[0] in sys.stdlib_module_names
                 )
+
+
+@pytest.mark.parametrize(
+    ("record", "cpus"),
+    [("", 128), ("CPUEfctv=120", 120), ("CoreSpecCount=2 ThreadsPerCore=2", 124)],
+)
+def test_a_whole_node_job_asks_for_all_that_the_node_can_give(record, cpus):
+    [node] = parse_scontrol(f"NodeName=n1 CPUTot=128 Gres=gpu:h100:8 {record}").values()
+    arguments = set(JobOptions(mebibytes=8192).on_all_of([node]).arguments())
+    assert {"--exclusive", f"--cpus-per-task={cpus}", "--mem=0G", "--gres=gpu:8"} <= arguments

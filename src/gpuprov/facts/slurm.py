@@ -26,6 +26,7 @@ class Slurm(ProbeFact):
                     "gres": [{"name": "gpu", "type": "A100", "count": 4}],
                     "cpus": 128,
                     "memory_mib": 512000,
+                    "reserved_cpus": 0,
                 },
             },
         }

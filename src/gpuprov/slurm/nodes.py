@@ -44,6 +44,8 @@ class SlurmNode:
     gres: tuple[Gres, ...] = ()
     cpus: int | None = None
     memory_mib: int | None = None
+    reserved_cpus: int = 0
+    """Those that Slurm keeps for the system."""
 
     @property
     def is_down(self) -> bool:
@@ -134,6 +136,9 @@ def _node(record: str) -> SlurmNode:
 
     marks = (flag for mark, flag in _MARKS.items() if mark in values["State"])
     reason = re.search(r"(?am)\sReason=(.*?)(?: \[\S+@[^\]]*\].*)?$", record)
+    reserved = (number("CoreSpecCount") or 0) * (number("ThreadsPerCore") or 1)
+    if effective := number("CPUEfctv"):  # from 22.05 on
+        reserved = (number("CPUTot") or effective) - effective
     return SlurmNode(
         name=values["NodeName"],
         state=(*re.findall(r"[A-Z_]+", values["State"]), *marks),
@@ -143,4 +148,5 @@ def _node(record: str) -> SlurmNode:
         gres=parse_gres(values["Gres"]),
         cpus=number("CPUTot"),
         memory_mib=number("RealMemory"),
+        reserved_cpus=reserved,
     )

@@ -72,9 +72,17 @@ class JobOptions:
 
     def on_all_of(self, nodes: Sequence[SlurmNode]) -> Self:
         """One task on each of these nodes, with the whole node to itself."""
-        job = self.on_any_of(nodes)
-        names, gpus = ",".join(node.name for node in nodes), min(node.gpu_count for node in nodes)
-        return replace(job, nodes=len(nodes), node=names, gpus=gpus, gpu_type=None, exclusive=True)
+        return replace(
+            self.on_any_of(nodes),
+            nodes=len(nodes),
+            node=",".join(node.name for node in nodes),
+            exclusive=True,
+            # Even in an exclusive job, a task is confined to the CPUs and memory that it asks for.
+            cpus=min((node.cpus or 1) - node.reserved_cpus for node in nodes),
+            mebibytes=0,
+            gpus=min(node.gpu_count for node in nodes),
+            gpu_type=None,
+        )
 
     def srun(self, path: str | None) -> list[str]:
         """What to put before a command to run it as this job. `path` is the folder of srun."""

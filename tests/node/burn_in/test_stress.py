@@ -103,12 +103,34 @@ def test_an_error_that_repeats_exactly_shows_in_the_digest(tmp_path):
     assert (faulty.failure, faulty.digest == sound.digest) == ("", False)
 
 
-def test_a_hung_gpu_is_given_up(tmp_path):
-    def impatient(program):
-        return program.replace("GRACE_SECONDS = 120", "GRACE_SECONDS = 3")
+def impatient(program):
+    return program.replace("GRACE_SECONDS = 120", "GRACE_SECONDS = 3")
 
-    sound, hung = burn(tmp_path, fault="hang", edit=impatient)
-    assert (sound.failure, hung.failure) == ("", "it hung: no result within 3 s")
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["hang", "peer-hang"])
+def test_a_hung_gpu_is_given_up_and_no_other_is_blamed(tmp_path, fault):
+    sound, hung = burn(tmp_path, fault=fault, edit=impatient)
+    assert (sound.failure, "to-peer" in sound.figures) == ("", fault == "peer-hang")
+    assert hung.failure.endswith("it hung: no result within 3 s")
+
+
+def test_no_peer_copy_is_tried_beside_a_gpu_that_has_failed(tmp_path):
+    assert [gpu.peer for gpu in burn(tmp_path, 3, "crash")] == [None] * 3
+
+
+def test_a_worker_that_is_stuck_on_its_way_out_loses_no_result(tmp_path):
+    def stuck(program):
+        program = program.replace("os._exit(0)", "time.sleep(600)")
+        return program.replace("_EXIT_SECONDS = 5", "_EXIT_SECONDS = 0.1")
+
+    [gpu] = burn(tmp_path, 1, "ecc", edit=stuck)
+    assert "(214)" in gpu.failure
+
+
+def test_an_integrated_gpu_leaves_most_memory_to_the_host(tmp_path):
+    own, shared = (gpu.figures["memory-tested"] for gpu in burn(tmp_path, fault="integrated"))
+    assert shared / own == pytest.approx(25 / 95, rel=0.01)
 
 
 @pytest.mark.parametrize(("count", "fault", "is_failure"), [(0, "-", False), (1, "mismatch", True)])
@@ -122,6 +144,7 @@ def test_a_broken_driver_is_told_from_no_gpu(tmp_path, count, fault, is_failure)
     [
         (f"<processes>{PROCESS.format('C')}", "another process uses it"),
         (f"<processes>{PROCESS.format('G')}", ""),
+        ("<utilization><gpu_util>85 %</gpu_util></utilization><processes>", ""),
         ("<mig_mode><current_mig>Enabled</current_mig></mig_mode><processes>", "MIG is on"),
     ],
 )

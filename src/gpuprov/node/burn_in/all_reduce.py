@@ -98,5 +98,7 @@ def _store(torch: Any, group: Group, rank: int, world: int) -> Any:
     if rank == 0 and is_local and release >= (2, 1):
         # Left to itself, the store listens on every address.
         options["master_listen_fd"] = socket.create_server((addresses[0], group.port)).detach()
+        if (2, 4) <= release < (2, 8):
+            options["use_libuv"] = False  # That backend refuses the socket in these releases.
     wait = timedelta(seconds=group.start_seconds)
     return torch.distributed.TCPStore(addresses[0], group.port, world, rank == 0, wait, **options)

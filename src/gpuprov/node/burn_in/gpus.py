@@ -46,7 +46,8 @@ class Gpu(ABC):
 
     column: int
     multiprocessor_count: int
-    """The attribute's number."""
+    is_integrated: int
+    """These two are the numbers of attributes."""
     driver: Callable[..., None]
     device: int
     handle: object
@@ -105,7 +106,7 @@ class Gpu(ABC):
 
 
 class CudaGpu(Gpu):
-    column, multiprocessor_count = 0, 16
+    column, multiprocessor_count, is_integrated = 0, 16, 18
 
     def __init__(self, number: int) -> None:
         self.driver, device, self.handle = Driver(), c_int(), c_void_p()
@@ -140,7 +141,7 @@ class CudaGpu(Gpu):
 
 
 class HipGpu(Gpu):
-    column, multiprocessor_count = 1, 63
+    column, multiprocessor_count, is_integrated = 1, 63, 16
 
     def __init__(self, number: int) -> None:
         self.driver = self._hip = Hip()

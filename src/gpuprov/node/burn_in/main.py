@@ -37,7 +37,8 @@ def main(order: Order) -> None:
     for gpu in gpus:
         gpu.skipped = _why_not(order, gpu, before.get(gpu.bus))
     loaded = _load(order, _sound(gpus))
-    if len(sound := _sound(gpus)) > 1:
+    # A GPU that has failed may take the driver along, and its neighbours would get the blame.
+    if len(sound := _sound(gpus)) > 1 and not any(gpu.failure for gpu in gpus):
         _copy_between(order, sound)
     after = sample(order.vendor)
     for gpu in _sound(gpus):
@@ -122,15 +123,15 @@ def _move_near(gpu: GpuResult) -> None:
 
 
 def _copy_between(order: Order, gpus: list[GpuResult]) -> None:
-    """From each GPU to the next, one pair at a time."""
+    """From each GPU to the next, one pair at a time, until one fails."""
     for gpu, peer in zip(gpus, [*gpus[1:], gpus[0]]):
         worker = Worker(_peer_copy, order, gpu.number, peer.number)
         supervise([worker], GRACE_SECONDS)
         gpu.peer = peer.number
         if worker.error:
             _blame(gpu, worker.error, f"copying to GPU {peer.number}: ")
-        else:
-            gpu.figures["to-peer"] = worker.result
+            return
+        gpu.figures["to-peer"] = worker.result
 
 
 def _peer_copy(_pause: Callable[[], None], order: Order, *numbers: int) -> float:
@@ -147,7 +148,9 @@ def _record_sensors(
             if values := [getattr(s, sensor) for s in samples if getattr(s, sensor) is not None]:
                 summary = median(values) if sensor == "clock" else max(values)
                 gpu.figures[f"{sensor}-{moment}"] = summary
-    gpu.throttling = sorted({reason for each in loaded for reason in each.throttling})
+    # The driver also reports a slowdown for a moment when it changes the clock.
+    lasting = (set(one.throttling) & set(two.throttling) for one, two in zip(loaded, loaded[1:]))
+    gpu.throttling = sorted(set().union(*lasting))
 
 
 def _sound(gpus: list[GpuResult]) -> list[GpuResult]:

@@ -16,6 +16,7 @@ IN_USE = "another process uses it"
 
 _SECONDS = 30
 _SETTLE_SECONDS = 2
+_EMPTY_MIB = 64
 # Not the power cap, which a healthy GPU reaches under load.
 _THROTTLING = (
     "hw_slowdown",
@@ -93,12 +94,14 @@ def _nvidia(gpu: Element) -> Sample:
         digits = re.match(r"[0-9]+(\.[0-9]+)?", value(gpu, *paths) or "")
         return float(digits[0]) if digits else None
 
-    used, total = number("fb_memory_usage/used"), number("fb_memory_usage/total")
+    # A GPU that shares the host's memory reports none of its own.
+    used, total = number("fb_memory_usage/used") or 0, number("fb_memory_usage/total") or 0
+    # With no program on it, a GPU is busy only while the driver starts and scrubs its memory.
+    percent = (number("utilization/gpu_util") or 0) if used > _EMPTY_MIB else 0
     readings = ("gpu_power_readings", "power_readings")
     kinds = (kind.text or "" for kind in gpu.iterfind("processes/process_info/type"))
     return Sample(
-        # A GPU that shares the host's memory reports none of its own.
-        is_quiet(used or 0, total or 0, number("utilization/gpu_util") or 0),
+        is_quiet(used, total, percent),
         clock=number("clocks/sm_clock"),
         temperature=number("temperature/gpu_temp"),
         power=number(*(f"{r}/{k}power_draw" for r in readings for k in ("instant_", ""))),

@@ -20,6 +20,7 @@ _COPY_BYTES = 1 << 30  # Far more than any cache holds.
 _LINK_BYTES = 1 << 28
 _LINK_COPIES = 7
 _FREE_MEMORY_SHARE = 0.95
+_HOST_MEMORY_SHARE = 0.25  # An integrated GPU's memory is also that of every other program.
 _PATTERNS = (0, 0xFFFFFFFF, 0xAAAAAAAA, 0x55555555)
 
 
@@ -65,7 +66,9 @@ class Stress:
 
     def check_memory(self) -> float:
         """Returns how many GiB it covered."""
-        size = int(self.gpu.free_bytes() * _FREE_MEMORY_SHARE) // 4 * 4
+        is_hosts = self.gpu.attribute(self.gpu.is_integrated)
+        share = _HOST_MEMORY_SHARE if is_hosts else _FREE_MEMORY_SHARE
+        size = int(self.gpu.free_bytes() * share) // 4 * 4
         base = self.gpu.allocate(size)
         for seed in (*_PATTERNS, self._random.getrandbits(32)):
             self._pattern(base, size, seed)

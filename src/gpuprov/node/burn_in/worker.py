@@ -14,6 +14,7 @@ from typing import Any
 
 _SET_PARENT_DEATH_SIGNAL = 1
 _TICK_SECONDS = 0.5
+_EXIT_SECONDS = 5
 
 
 class WorkerError(Exception):
@@ -50,20 +51,28 @@ class Worker:
         try:
             self._is_paused, self.result, self.error = self.pipe.recv()
         except (EOFError, OSError):
-            number = os.WTERMSIG(os.waitpid(self._pid, 0)[1])
-            hung = number == signal.SIGALRM
+            number = self._reap()
+            hung = number in (signal.SIGALRM, None)
             self.error = WorkerError("it hung" if hung else f"it crashed with signal {number}")
-            self.is_running = False
             return
         if not self._is_paused:
-            self.is_running = False
-            os.waitpid(self._pid, 0)  # By then the driver has released the GPU.
+            self._reap()  # By then the driver has released the GPU.
 
     def stop(self, error: Exception) -> None:
         """Does not wait for it: a process that is stuck in the driver cannot die."""
         if self.is_running:
             os.kill(self._pid, signal.SIGKILL)
             self.is_running, self.error = False, error
+
+    def _reap(self) -> int | None:
+        """The signal that ended it, or 0. None if it is stuck in the driver on its way out."""
+        self.is_running, deadline = False, time.monotonic() + _EXIT_SECONDS
+        while time.monotonic() < deadline:
+            pid, status = os.waitpid(self._pid, os.WNOHANG)
+            if pid:
+                return os.WTERMSIG(status)
+            time.sleep(0.01)
+        return None
 
     def _serve(self, parent: int, work: Callable[..., Any], arguments: Iterable[object]) -> None:
         ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, int(signal.SIGKILL))

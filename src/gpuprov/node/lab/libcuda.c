@@ -58,7 +58,8 @@ int cuDeviceGetUuid(unsigned char *uuid, int device) {
     return 0;
 }
 int cuDeviceGetAttribute(int *value, int key, int device) {
-    *value = key == 75 ? gpus[device].capability / 10 : key == 76 ? gpus[device].capability % 10 : 1;
+    int capability = gpus[device].capability;
+    *value = key == 75 ? capability / 10 : key == 76 ? capability % 10 : key == 18 ? has(device, "integrated") : 1;
     return 0;
 }
 int cuDeviceCanAccessPeer(int *can, int device, int peer) { *can = device != peer; return 0; }
@@ -84,6 +85,7 @@ int cuMemcpyDtoD_v2(void *to, void *from, size_t size) { return copy(COPY, "copy
 int cuMemcpyHtoD_v2(void *to, void *from, size_t size) { return copy(HOST, "host-copy", to, from, size); }
 int cuMemcpyDtoH_v2(void *to, void *from, size_t size) { return copy(HOST, "", to, from, size); }
 int cuMemcpyPeer(void *to, uintptr_t peer, void *from, uintptr_t own, size_t size) {
+    while (has(current, "peer-hang")) pause();
     return (own & 255) != current || (peer & 255) == current ? INVALID : copy(PEER, "peer-copy", to, from, size);
 }
 
@@ -165,7 +167,7 @@ int cuLaunchKernel(struct kernel *kernel, unsigned gx, unsigned gy, unsigned gz,
 #define SAME(hip, cuda) __typeof__(cuda) hip __attribute__((alias(#cuda)));
 SAME(hipGetDeviceCount, cuDeviceGetCount) SAME(hipDeviceGetName, cuDeviceGetName)
 SAME(hipDeviceGetPCIBusId, cuDeviceGetPCIBusId) SAME(hipDeviceGetUuid, cuDeviceGetUuid)
-SAME(hipDeviceGetAttribute, cuDeviceGetAttribute) SAME(hipDeviceCanAccessPeer, cuDeviceCanAccessPeer)
+SAME(hipDeviceCanAccessPeer, cuDeviceCanAccessPeer)
 SAME(hipDeviceEnablePeerAccess, cuCtxEnablePeerAccess) SAME(hipDeviceSynchronize, cuCtxSynchronize)
 SAME(hipMemGetInfo, cuMemGetInfo_v2) SAME(hipMalloc, cuMemAlloc_v2) SAME(hipMemAllocHost, cuMemAllocHost_v2)
 SAME(hipMemsetD32, cuMemsetD32_v2) SAME(hipMemcpy, cuMemcpyDtoH_v2) SAME(hipMemcpyDtoD, cuMemcpyDtoD_v2)
@@ -175,6 +177,7 @@ SAME(hipEventSynchronize, cuEventSynchronize) SAME(hipEventElapsedTime, cuEventE
 SAME(hipModuleLoadData, cuModuleLoadData) SAME(hipModuleGetFunction, cuModuleGetFunction)
 SAME(hipModuleLaunchKernel, cuLaunchKernel)
 
+int hipDeviceGetAttribute(int *value, int key, int device) { *value = key == 63; return 0; }
 int hipSetDevice(int device) { current = device; return cuInit(0); }
 int hipFree(void *address) { free(address); return 0; }
 const char *hipGetErrorName(int status) { return "STAND_IN_ERROR"; }

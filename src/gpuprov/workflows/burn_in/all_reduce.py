@@ -147,7 +147,10 @@ class AllReduce:
         variables = {"root": self.site.root, "envs": " ".join(envs)}
         text = script("burn_in/all_reduce.sh", all_reduce=all_reduce_program(group), **variables)
         return Task(
-            tuple(hosts), bash_section("", text).script, SECONDS_PER_ENV + seconds_for(group)
+            tuple(hosts),
+            bash_section("", text).script,
+            SECONDS_PER_ENV + seconds_for(group),
+            SECONDS_PER_ENV,
         )
 
     def _envs(self, node: str) -> list[str]:

@@ -29,6 +29,8 @@ class Task:
     script: str
     seconds: int
     """The most that it can take."""
+    usual_seconds: int
+    """What a partition's time limit must allow."""
 
 
 @dataclass(frozen=True)
@@ -115,10 +117,11 @@ class Runner:
         return outputs
 
     def _srun(self, task: Task, slurm: Mapping[str, SlurmNode]) -> list[str]:
-        site, minutes = self.site, math.ceil(task.seconds / 60)
+        site = self.site
+        most, least = (math.ceil(seconds / 60) for seconds in (task.seconds, task.usual_seconds))
         assert site.scheduler
         job = site.scheduler.job(site.compute[site.class_of[task.nodes[0]]].partition)
-        job = replace(job, name=JOB_NAME, minutes=minutes, wait_seconds=self.wait)
+        job = replace(job, name=JOB_NAME, minutes=most, min_minutes=least, wait_seconds=self.wait)
         return job.on_all_of([slurm[node] for node in task.nodes]).srun(site.scheduler.path)
 
 

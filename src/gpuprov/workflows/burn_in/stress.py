@@ -14,6 +14,7 @@ from gpuprov.probe.frame import probe_script, read_answers
 from gpuprov.probe.state import NodeState
 from gpuprov.report.figures import rounded
 from gpuprov.resources.gpus.health import HEALTH, check_health
+from gpuprov.resources.gpus.health.probe import KERNEL_LOG
 from gpuprov.resources.root.bootstrap import tools_folder
 from gpuprov.site import Site
 from gpuprov.workflows.burn_in.history import History
@@ -21,6 +22,7 @@ from gpuprov.workflows.burn_in.judge import Standards, confirmed, gpu_name
 from gpuprov.workflows.burn_in.runner import Output, Runner, Task
 
 _RESULTS = "burn-in.results"
+_STAGES = 7  # Five that can each hang, the other peer copies, and the health checks.
 _LOADED = "@loaded"
 _REPLACE = "Drain the node and look at dmesg. If it fails again after a reset, replace the GPU."
 _UNTESTED = "the burn-in has never been tested on a real AMD GPU"
@@ -84,7 +86,12 @@ class StressTest:
         stress = script("burn_in/stress.sh", stress=program, tools_before=before, tools_after=after)
         health = f"({probe_script(HEALTH, site.probe_timeout)}\n)"
         steps = [health, f"({stress}\n)", f"echo {_LOADED}", health]
-        return Task((node,), "\n".join(steps), self.seconds + 4 * GRACE_SECONDS)
+        return Task(
+            (node,),
+            "\n".join(steps),
+            self.seconds + _STAGES * GRACE_SECONDS,
+            self.seconds + GRACE_SECONDS,
+        )
 
     def _vendor(self, node: str) -> str:
         state, gpu = self.states.get(node), self.site.compute[self.site.class_of[node]].gpu
@@ -125,10 +132,12 @@ class StressTest:
             if isinstance(each, Finding) and each not in known:
                 actual = f"since the burn-in began: {each.actual}"
                 yield Finding((node,), check, each.severity, each.expected, actual, each.fix)
-        if after.stack().status == "ok":
-            yield Passed((node,), check)
-        else:
+        if after.stack().status != "ok":
             yield Unchecked((node,), check, "the GPUs could not be read after the load")
+        elif after.stack() is after.nvidia and after.reading(KERNEL_LOG).status != "ok":
+            yield Unchecked((node,), check, "this user cannot read the kernel's log, for new Xids")
+        else:
+            yield Passed((node,), check)
 
 
 def _judge_gpu(node: str, gpu: GpuResult) -> Iterator[Outcome]:
