@@ -130,7 +130,7 @@ def test_no_gpu_stays_loaded_and_no_job_queued_after_an_interruption(lab, how):
     def queue():
         return sorted(lab.slurm("squeue", "-h", "-n", "gpuprov-burn-in", "-o%T").split())
 
-    command = "gpuprov", "verify", lab.site_file, "--burn-in=600", "--limit", "gpu[1-3]"
+    command = "gpuprov", "verify", lab.site_file, "--burn-in=170", "--limit", "gpu[1-3]"
     process = lab.popen(*command, start_new_session=True)
     try:
         eventually(lambda: loaded_processes(lab) == 16 and queue() == ["PENDING", "RUNNING"])
@@ -140,8 +140,8 @@ def test_no_gpu_stays_loaded_and_no_job_queued_after_an_interruption(lab, how):
                 os.kill(int(pid), signal.SIGKILL)
         else:
             (os.killpg if how == signal.SIGINT else os.kill)(process.pid, how)
-        output = process.communicate(timeout=120)[0]
-        eventually(lambda: not (loaded_processes(lab) or queue()))
+        output = process.communicate(timeout=60)[0]
+        eventually(lambda: not (loaded_processes(lab) or queue()), seconds=60)
         assert "Traceback" not in output
         assert how != "connection" or "unchecked  gpu1  burn-in.results" in output
     finally:
