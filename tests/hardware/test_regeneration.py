@@ -69,6 +69,7 @@ def test_the_shipped_file_is_as_the_script_writes_it():
     assert str(Table.parse(TABLE.read_text())) == TABLE.read_text()
 
 
+@pytest.mark.slow
 def test_torch_is_read_from_the_newest_release_of_each_series(index):
     index.add_torch("2.10.0", X86, "12.8")
     index.add_torch("2.11.0", X86, "12.9", fatbin(70))
@@ -85,6 +86,7 @@ def test_torch_is_read_from_the_newest_release_of_each_series(index):
     ]
 
 
+@pytest.mark.slow
 def test_tensorflow_is_read_in_each_of_its_forms(index):
     old = "build_info = {'cuda_version': '11.0', 'is_cuda_build': True}"
     new = "build_info = collections.OrderedDict([('is_cuda_build', {})])".format
@@ -113,6 +115,7 @@ def test_only_exact_pins_that_hold_on_linux_count(index, serve):
     assert index.read("vllm")["torch_pins"] == {"vllm": pins}
 
 
+@pytest.mark.slow
 def test_known_releases_are_read_only_on_request(index):
     index.add("vllm", "0.2", requires=["torch==2.0.1"])
     index.read("vllm")

@@ -130,6 +130,7 @@ def test_an_edit_keeps_the_file_and_slurm_accepts_the_lines(make_lab):
     assert lab.site_file.read_text() == before
 
     said = discover(lab, "gpu[3-7]")
+    assert f"gpuprov verify {lab.site_file} --burn-in 60 --limit 'gpu[3-7]'\n" in said
     after = lab.site_file.read_text()
     kept = iter(after.replace("gpu[2-3]", "gpu2").splitlines())
     assert all(line in kept for line in before.splitlines())

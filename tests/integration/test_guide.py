@@ -57,6 +57,7 @@ def follow(lab, guide, node):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_a_clusters_guide(make_lab):
     site = CLUSTER + COMMON + f"system: {{sudo: {AS_ROOT}}}"
     lab = make_lab(site, {"env.yaml": TINY_ENV}, MODULES + f"sudo: {AS_ROOT}", warm=True)

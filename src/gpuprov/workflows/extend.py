@@ -1,7 +1,6 @@
 """`gpuprov discover --into`: new nodes for a site that exists."""
 
 import difflib
-import os
 import shlex
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
@@ -56,14 +55,14 @@ def extend(site: Site, nodes: Sequence[str], dry: bool) -> tuple[dict[str, list[
     if groups and not dry:
         _replace(site.path, before, after)
     alike = by_value((node, _placement(site, grown, seen[node])) for node in nodes)
-    burn_in = "gpuprov", "verify", os.path.relpath(site.path), "--burn-in", "60", "--limit"
+    burn_in = "gpuprov", "verify", str(site.path), "--burn-in", "60", "--limit"
     report = {
         "Nodes": [printable(f"{fold(names)}: {text}") for text, names in alike.items()],
         f"{'Would edit' if dry else 'Edited'} {site.path}": _diff(before, after),
         "Envs": [click.style(printable(str(e)), fg=_COLOURS.get(e.verdict)) for e in effects],
+        "Before they take jobs": [shlex.join([*burn_in, fold(new)])] if new and not dry else [],
         "slurm.conf": slurm_conf(grown, placed) if site.scheduler else [],
         "gres.conf": gres_conf(grown, placed) if site.scheduler else [],
-        "Before they take jobs": [shlex.join([*burn_in, fold(new)])] if new and not dry else [],
     }
     verdicts = {effect.verdict for effect in effects}
     unsure = "unknown" in verdicts or any(seen[node].unread for node in nodes)
