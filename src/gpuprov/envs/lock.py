@@ -93,15 +93,16 @@ def lock_path(site: Software, env: str, arch: str) -> Path:
 
 
 def read_lock(path: Path) -> Lock | None:
-    if not path.exists():
-        return None
+    return parse_lock(read_json(path, "a lock"), str(path)) if path.exists() else None
+
+
+def read_json(path: Path, what: str) -> Any:
     try:
-        data = json.loads(read_text(path))
+        return json.loads(read_text(path))
     except json.JSONDecodeError as error:
         raise InputError(
-            f"{path}:{error.lineno}: not a lock: {error.msg}. Restore it, or delete it."
+            f"{path}:{error.lineno}: not {what}: {error.msg}. Restore it, or delete it."
         ) from None
-    return parse_lock(data, str(path))
 
 
 def parse_lock(data: Any, place: str) -> Lock:

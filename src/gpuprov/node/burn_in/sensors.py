@@ -100,6 +100,7 @@ def _nvidia(gpu: Element) -> Sample:
     percent = (number("utilization/gpu_util") or 0) if used > _EMPTY_MIB else 0
     readings = ("gpu_power_readings", "power_readings")
     kinds = (kind.text or "" for kind in gpu.iterfind("processes/process_info/type"))
+    reasons = clock_reasons(gpu)
     return Sample(
         is_quiet(used, total, percent),
         clock=number("clocks/sm_clock"),
@@ -107,5 +108,5 @@ def _nvidia(gpu: Element) -> Sample:
         power=number(*(f"{r}/{k}power_draw" for r in readings for k in ("instant_", ""))),
         processes=sum("C" in kind for kind in kinds),
         has_mig=value(gpu, "mig_mode/current_mig") == "Enabled",
-        throttling=tuple(name for name in _THROTTLING if clock_reasons(gpu).get(name)),
+        throttling=tuple(name for name in _THROTTLING if reasons.get(name)),
     )

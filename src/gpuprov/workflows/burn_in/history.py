@@ -1,20 +1,18 @@
 """Each GPU's and node's earlier figures, in a file beside the site's locks."""
 
-import json
 from collections.abc import Collection, Iterable
 from statistics import median
 from typing import Annotated
 
 from pydantic import Field
 
-from gpuprov.envs.lock import write_json_lines
+from gpuprov.envs.lock import read_json, write_json_lines
 from gpuprov.errors import InputError
 from gpuprov.findings import Measurement
 from gpuprov.hardware.measures import SPEEDS
 from gpuprov.site import Site
 from gpuprov.site.validation import validated
 from gpuprov.site.values import Model
-from gpuprov.site.yamlfile import read_text
 
 SCHEMA = 1
 _KEPT = 20
@@ -86,11 +84,7 @@ class History:
     def _read(self) -> dict[tuple[str, int | None, str, bool], Series]:
         if not self.path.exists():
             return {}
-        try:
-            data = json.loads(read_text(self.path))
-        except json.JSONDecodeError as error:
-            cure = "Restore it, or delete it."
-            raise InputError(f"{self.path}:{error.lineno}: {error.msg}. {cure}") from None
+        data = read_json(self.path, "a burn-in history")
         if not isinstance(data, dict) or data.get("schema") != SCHEMA:
             cure = "Is this gpuprov older than it?"
             raise InputError(f"{self.path}: not a burn-in history of schema {SCHEMA}. {cure}")

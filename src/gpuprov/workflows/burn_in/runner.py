@@ -1,6 +1,7 @@
 """Running scripts on whole nodes: in exclusive Slurm jobs, or over ssh where no job can start."""
 
 import math
+import operator
 import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
@@ -86,7 +87,7 @@ class Runner:
             calls += [partial(self._directly, task, n) for n in task.nodes if n not in in_service]
         if slurm and jobs:
             calls.append(partial(self._as_jobs, jobs, slurm))
-        return outputs | dict(chain(*(each.items() for each in in_parallel(_call, calls))))
+        return outputs | dict(chain(*(each.items() for each in in_parallel(operator.call, calls))))
 
     def _directly(self, task: Task, node: str) -> Outputs:
         try:
@@ -98,11 +99,12 @@ class Runner:
     def _as_jobs(self, tasks: Sequence[Task], slurm: Mapping[str, SlurmNode]) -> Outputs:
         """All through one shell on the login node, whose sshd allows few sessions."""
         assert self.submitter
-        texts = {text: f"text{i}" for i, text in enumerate({_on_node(task) for task in tasks})}
-        lines = [script("burn_in/jobs.sh", **{name: text for text, name in texts.items()})]
+        texts = [_on_node(task) for task in tasks]
+        variables = {text: f"text{index}" for index, text in enumerate(texts)}  # Most are equal.
+        lines = [script("burn_in/jobs.sh", **{name: text for text, name in variables.items()})]
         for index, task in enumerate(tasks):
-            srun, text = shlex.join(self._srun(task, slurm)), texts[_on_node(task)]
-            lines.append(f'job {index} {self.wait + task.seconds} "${text}" {srun} &')
+            srun, variable = shlex.join(self._srun(task, slurm)), variables[texts[index]]
+            lines.append(f'job {index} {self.wait + task.seconds} "${variable}" {srun} &')
         seconds = self.wait + max(task.seconds for task in tasks) + 30
         try:
             answer = self.reach(self.submitter).run("\n".join([*lines, "wait"]), seconds)
@@ -145,7 +147,3 @@ def _marked(mark: str, lines: Sequence[str]) -> list[str]:
 
 def _not_run(tasks: Sequence[Task], reason: str) -> Outputs:
     return {node: Output(not_run=reason) for task in tasks for node in task.nodes}
-
-
-def _call(function: Callable[[], Outputs]) -> Outputs:
-    return function()
