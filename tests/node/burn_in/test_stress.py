@@ -51,7 +51,7 @@ def workers_of(process):
     children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
     while process.stdout.readline() and len(pids := children.read_text().split()) < 2:
         pass
-    return pids
+    return pids[:2]  # A later child is the nvidia-smi that reads their sensors.
 
 
 def is_running(pid):
