@@ -3,7 +3,6 @@
 import os
 import shutil
 from io import BytesIO
-from pathlib import Path
 
 import gevent
 import pytest
@@ -13,6 +12,7 @@ from gpuprov.connectors.channel import Process, UnreachableError
 from gpuprov.connectors.lines import Lines
 from gpuprov.connectors.pool import Allowance, Pool
 from gpuprov.connectors.session import Command, Session
+from tests.processes import is_running
 
 
 @pytest.fixture(params=["sh", "bash --posix"])
@@ -33,13 +33,6 @@ def eventually(condition):
     with gevent.Timeout(60):
         while not condition():
             gevent.sleep(0.01)
-
-
-def is_running(pid):
-    try:
-        return " Z " not in Path(f"/proc/{pid}/stat").read_text()
-    except OSError:
-        return False
 
 
 def test_a_reply_is_exactly_what_the_command_said(pool):

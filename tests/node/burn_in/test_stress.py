@@ -14,6 +14,7 @@ from gpuprov.node.burn_in import stress_program
 from gpuprov.node.burn_in.protocol import GpuResult, NoGpus, Order, answers
 from gpuprov.node.gpu_use import claim_gpu
 from tests.node.stand_in import stand_in_gpus
+from tests.processes import is_running
 from tests.toolchains import conda_prefix
 
 PROCESS = "<process_info><type>{}</type></process_info>"
@@ -52,13 +53,6 @@ def workers_of(process):
     while process.stdout.readline() and len(pids := children.read_text().split()) < 2:
         pass
     return pids[:2]  # A later child is the nvidia-smi that reads their sensors.
-
-
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    except OSError:
-        return False
 
 
 def test_every_gpu_is_measured_in_the_right_units(tmp_path):
