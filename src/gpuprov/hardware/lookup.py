@@ -100,6 +100,25 @@ class HardwareTables:
             return None
         return version_key(supported[0]) <= release <= version_key(supported[1])
 
+    @cached_property
+    def amdgpu_releases(self) -> Mapping[str, Mapping[str, str]]:
+        """By the module's version: AMD's `release` that holds it, and its `rocm`."""
+        return self._rows("installs", "amdgpu_releases")
+
+    def package_names(self, part: str, system: str, source: str, branch: int) -> list[str] | None:
+        """With placeholders, such as {branch}. None where that source has no such part."""
+        for row in [*self.site_rows.get("packages", ()), *table("installs")["packages"]]:
+            fits = (
+                system in (row.get("systems") or [system]) and row.get("source", source) == source
+            )
+            if (
+                row["part"] == part
+                and fits
+                and row.get("since", 0) <= branch <= row.get("until", branch)
+            ):
+                return list(row["names"])
+        return None
+
     def published(self, package: str, platform: str) -> list[PublishedBuild]:
         listed = [*self.site_rows.get("builds", ()), *table("frameworks")["builds"]]
         generated = [row for row in table("pypi")["wheels"] if "targets" in row]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from gpuprov.errors import did_you_mean
 from gpuprov.hardware.cpu import lowest_cpu
+from gpuprov.site.drivers import declared_cards, install_problems
 from gpuprov.site.envs import EnvSettings
 from gpuprov.site.filesystems import is_within
 from gpuprov.site.model import Site
@@ -19,6 +20,7 @@ Problems = Iterator[tuple[Location, str]]
 def inconsistencies(site: Site) -> Problems:
     yield from software_inconsistencies(site)
     yield from _account_problems(site)
+    yield from _install_problems(site)
     for name, profile in site.profiles.items():
         for arch in profile.arch:
             yield from _unknown_arch(site, arch, ("profiles", name, "arch", arch))
@@ -72,6 +74,25 @@ def _env_problems(site: Software) -> Problems:
         variants = [site.envs_on(arch).get(name) for arch in site.archs]
         if any(variant and variant.from_module and not variant.profile for variant in variants):
             yield ("envs", name, "from_module"), f"env {name} needs a profile to load that module"
+
+
+def _install_problems(site: Site) -> Problems:
+    for name, spec in site.compute.items():
+        if not spec.install:
+            continue
+        at = ("compute", name, "install")
+        if "compute" not in site.system.sudo:
+            yield at, '"install" needs root. Allow it with "system: {sudo: true}".'
+        if site.connection.via == "slurm":
+            yield at, '"install" needs ssh to the nodes, since srun cannot reach a drained one.'
+        for problem in install_problems(spec, declared_cards(spec), site.hardware):
+            yield at, f"class {name}: {problem}"
+    include = site.scheduler.include if site.scheduler else None
+    if include and include.node and include.node not in site.nodes:
+        hint = did_you_mean(include.node, site.nodes)
+        yield ("scheduler", "include", "node"), f"the site has no node {include.node}.{hint}"
+    if include and include.slurm_conf == include.gres_conf:
+        yield ("scheduler", "include"), "slurm_conf and gres_conf must be two files"
 
 
 def _account_problems(site: Site) -> Problems:

@@ -13,6 +13,7 @@ from gpuprov.hardware.gpu import Vendor, vendor_of
 from gpuprov.hardware.lookup import SHIPPED, HardwareTables
 from gpuprov.hardware.target import Target
 from gpuprov.site.burn_in import BurnInLimits
+from gpuprov.site.install import Install
 from gpuprov.site.values import Line, Many, Model, Name, Version, Word, shaped
 
 LOCAL = "@local"
@@ -130,6 +131,8 @@ class NodeClass(NodeGroup):
     """The build target. `Site.arch_of` gives it with its default, the class's name."""
     gpu: Gpu | None = None
     driver: Version | None = None
+    install: Install | None = None
+    """gpuprov installs the `driver`, and keeps it at that version."""
     partition: Name | None = None
     libraries: Many[Library] = ()
     """What the nodes have without a module: `CUDA/12.4`, `cuDNN/9.1`, or a library's file name."""

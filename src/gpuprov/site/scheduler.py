@@ -19,6 +19,15 @@ class BuildJob(Model):
     """How long a deploy waits for the job to start. The job stays queued after that."""
 
 
+class Include(Model):
+    """Files of gpuprov's own, which slurm.conf and gres.conf include."""
+
+    slurm_conf: NodePath
+    gres_conf: NodePath
+    node: Name | None = None
+    """Where they are written. By default on the first login node."""
+
+
 class Scheduler(Model):
     kind: Literal["slurm"] = "slurm"
     partition: Name | None = None
@@ -29,6 +38,7 @@ class Scheduler(Model):
     path: NodePath | None = None
     """The folder of Slurm's commands, where a plain ssh command does not find them."""
     build: BuildJob = BuildJob()
+    include: Include | None = None
 
     def job(self, partition: str | None) -> JobOptions:
         """What gpuprov's own jobs start from. `partition` is the node class's, if it has one."""

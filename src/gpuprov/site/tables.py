@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, PositiveInt, model_validator
 
 from gpuprov.hardware.lookup import SHIPPED, HardwareTables
+from gpuprov.site.install import Source
 from gpuprov.site.nodes import GpuArch
 from gpuprov.site.values import Line, Many, Model, Name, Version, shaped
 
@@ -19,6 +20,17 @@ SeriesList = Annotated[str, shaped(r"\d+\.\d+( +\d+\.\d+)*", 'versions such as "
 Release = Annotated[str, shaped(r"(torch|tensorflow) \d+\.\d+", 'like "torch 2.8"')]
 Targets = Annotated[
     str, shaped(rf"({_TARGET})( +({_TARGET}))*", 'targets such as "sm_80 compute_90" or "gfx90a"')
+]
+Part = Literal[
+    "dkms", "key-tools", "holds", "headers", "open", "proprietary", "libraries", "fabric-manager",
+    "nvlsm", "imex", "cuda", "amdgpu", "amdgpu-needs", "rocm", "extra",
+]  # fmt: skip
+PackageName = Annotated[
+    str,
+    shaped(
+        r"[A-Za-z0-9]([\w.+-]|\{(branch|kernel|cuda|rocm)\})*(?<!-)",
+        "a package's name, which may hold {branch}, {kernel}, {cuda} or {rocm}",
+    ),
 ]
 
 
@@ -53,6 +65,20 @@ class BuildRow(Model):
         return self
 
 
+class PackageRow(Model):
+    part: Part
+    names: Many[PackageName]
+    systems: Many[Literal["debian", "ubuntu", "rhel"]] = ()
+    source: Source | None = None
+    since: PositiveInt | None = None
+    until: PositiveInt | None = None
+
+
+class AmdgpuRow(Model):
+    release: Version
+    rocm: Version
+
+
 class Tables(Model):
     gpus: dict[Line, CardRow] = {}
     branches: dict[Branch, Series] = {}
@@ -65,6 +91,8 @@ class Tables(Model):
     builds: tuple[BuildRow, ...] = ()
     default_cuda: dict[Release, Series] = {}
     jax: dict[Series, RangeRow] = {}
+    packages: tuple[PackageRow, ...] = ()
+    amdgpu_releases: dict[Version, AmdgpuRow] = {}
 
     @cached_property
     def with_shipped(self) -> HardwareTables:

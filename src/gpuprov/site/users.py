@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from gpuprov.errors import InputError
+from gpuprov.site.install import Repositories
 from gpuprov.site.values import LocalPath, Many, Model, Name, NodePath, shaped
 from gpuprov.site.yamlfile import read_text
 
@@ -84,6 +85,8 @@ class System(Model):
     packages: Many[Package] = ()
     profile_d: bool = False
     """Put ROOT/bin on every user's PATH."""
+    repositories: Repositories = Repositories()
+    """Mirrors of the GPU vendors' packages."""
 
     @model_validator(mode="after")
     def _root_is_allowed(self) -> Self:
