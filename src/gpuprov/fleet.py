@@ -53,6 +53,10 @@ class Fleet:
         """As the login node first gave them. Empty without Slurm, or if it did not answer."""
         return self._cluster.slurm_nodes()
 
+    def try_when_down(self, nodes: Iterable[str]) -> None:
+        """Try these by ssh even if Slurm calls them down."""
+        self._cluster.try_when_down(nodes)
+
     def skip_reason(self, node: str) -> str | None:
         return self._cluster.skip_reason(node)
 

@@ -53,7 +53,7 @@ def _amd_problems(spec: NodeClass, cards: Sequence[Card], tables: HardwareTables
             yield f'"{key}" is for NVIDIA GPUs.'
     if spec.install.driver != "vendor":
         yield 'a distribution\'s amdgpu has no version to pin. Choose "driver: vendor".'
-    if spec.driver not in tables.amdgpu_releases:
+    if not spec.driver or spec.driver not in tables.amdgpu_releases:
         yield (
             f"no release of AMD's is known to hold amdgpu {spec.driver}. Declare one of "
             f'{", ".join(tables.amdgpu_releases)}, or add it to "tables.amdgpu_releases".'
