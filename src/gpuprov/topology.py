@@ -74,6 +74,13 @@ class Topology:
         return any(node in nodes[kind] for kind in site.system.sudo)
 
     @property
+    def slurm_includes_writer(self) -> str | None:
+        """Not elected: the files may be on that node's own disk."""
+        site = self.site
+        include = site.scheduler.include if site.scheduler else None
+        return (include.node or next(iter(site.login_nodes), None)) if include else None
+
+    @property
     def shares_homes(self) -> bool:
         declared = self.site.accounts.shared_homes
         return self.site.is_shared if declared is None else declared

@@ -8,9 +8,10 @@ import click
 from gpuprov import fleet
 from gpuprov.cli.reporting import file_option, write
 from gpuprov.discovery.ansible import Hosts, read_inventory
+from gpuprov.discovery.bare import declare_drivers, driver_report, next_commands
 from gpuprov.discovery.classes import sort_nodes
 from gpuprov.discovery.found import LAYOUT, Found
-from gpuprov.discovery.sites import scheduler_keys, site_from
+from gpuprov.discovery.sites import scheduler_keys, site_from, without_classes
 from gpuprov.discovery.writing import site_text
 from gpuprov.errors import GpuprovError, InputError, RemoteError, did_you_mean
 from gpuprov.findings import printable
@@ -60,11 +61,19 @@ def command(ranges: tuple[str, ...], into: Path | None, dry: bool, **options: An
         raise click.UsageError(f"{given[0]} is for a new site, and does not go with --into")
     if not nodes:
         raise click.UsageError("name the nodes to add, as in: --into SITE 'gpu[30-31]'")
-    report, status = extend(load_site(site_file(into)), nodes, dry)
+    report, status = extend(load_site(site_file(into)), nodes, dry, _inventory(into))
     for title, lines in report.items():
         if lines:
             click.echo("\n".join([click.style(f"{title}:", bold=True), *lines, ""]))
     raise SystemExit(status)
+
+
+def _inventory(named: Path) -> str:
+    """The site's inventory, for the commands to run next."""
+    if named.suffix == ".py":
+        return str(named)
+    by_convention = Path(f"{site_file(named).parent}.py")
+    return str(by_convention) if by_convention.is_file() else "INVENTORY"
 
 
 def _new_site(
@@ -95,9 +104,10 @@ def _new_site(
         "storage": {"nodes": fold(hosts.storage)} if hosts.storage else None,
     }
     slurm, home = _ask_login(keys) if login else ({}, "")
-    nodes = _chosen(nodes, slurm, partition, login)
+    named, nodes = nodes, _chosen(nodes, slurm, partition, login)
     keys["scheduler"] = {"kind": "slurm"} if slurm else None
     with fleet.connect(site_from(keys | {"compute": {"new": {"nodes": nodes}}})) as reach:
+        reach.try_when_down(named)
         found = list(read_nodes(reach, nodes).values())
     if slurm:
         keys["scheduler"] = scheduler_keys(found) | ({"partition": partition} if partition else {})
@@ -109,10 +119,13 @@ def _new_site(
         homes = (Parts(each.state.reading(LAYOUT))["home"] for each in found if each.state)
         keys["root"] = f"{home or next(homes, '')}/gpuprov"
         notes.append("The root is a guess. Choose a folder with room for the envs.")
+    reasons = declare_drivers(without_classes(reach.site), groups, {f.name: f for f in found})
     text = site_text(keys, groups, notes)
-    site_from(parse_yaml(Path("site.yaml"), text).data)
+    site = site_from(parse_yaml(Path("site.yaml"), text).data)
     write(output, text) if output else click.echo(text, nl=False)
-    for note in [*notes, *(note for group in groups for note in group.notes)]:
+    bare = [node for group in groups for node in group.bare_nodes]
+    advice = [*driver_report(site, bare, reasons), *next_commands(site, bare, "INVENTORY")]
+    for note in [*notes, *(note for group in groups for note in group.notes), *advice]:
         click.echo(printable(note), err=True)
     return 3 if any(each.unread for each in found) else 0
 

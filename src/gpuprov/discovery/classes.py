@@ -9,6 +9,7 @@ from gpuprov.discovery.names import claim, cpu_word, gpu_word
 from gpuprov.findings import Finding
 from gpuprov.probe.slurm import SlurmNode
 from gpuprov.resources.gpus.hardware import check_hardware
+from gpuprov.resources.gpus.identity import bare_gpus, bus_matches
 from gpuprov.site.consistency import RESERVED_GROUPS
 from gpuprov.site.nodes import NodeClass, by_value, fold
 
@@ -26,6 +27,10 @@ class Group:
     @property
     def nodes(self) -> tuple[str, ...]:
         return tuple(member.name for member in self.members)
+
+    @property
+    def bare_nodes(self) -> tuple[str, ...]:
+        return tuple(member.name for member in self.members if member.is_bare)
 
 
 def completed(spec: NodeClass, peer: Found | None) -> NodeClass:
@@ -82,8 +87,13 @@ def _fits(node: Found, name: str, spec: NodeClass) -> bool:
     assert node.state
     if not spec.cpu or bool(spec.gpu) != bool(node.gpu):
         return False
-    if spec.gpu and node.gpu and node.slurm and spec.gpu.type not in (None, node.gpu.type):
-        return False
+    if spec.gpu and node.gpu:
+        if node.has_slurm_type and spec.gpu.type not in (None, node.gpu.type):
+            return False
+        if node.is_bare:  # The hardware check stops at the missing driver.
+            if not bus_matches(bare_gpus(node.state), spec.gpu):
+                return False
+            spec = spec.model_copy(update={"gpu": None, "driver": None})
     outcomes = check_hardware(node.name, name, spec, node.state)
     return not any(isinstance(o, Finding) and not o.check.endswith(".driver") for o in outcomes)
 
@@ -95,7 +105,7 @@ def _declare(new: list[Group], existing: Mapping[str, NodeClass], partition: str
     repeats = Counter([*words, *(gpu_word(s.gpu).lower() for s in existing.values() if s.gpu)])
     for group, word, arch in zip(new, words, archs, strict=True):
         first = group.members[0]
-        long = f"{word}-{arch.removesuffix('-cpu')}"
+        long = f"{word}-{(arch or 'unread').removesuffix('-cpu')}"
         counted = [f"{long}-x{first.gpu.count}"] if first.gpu else []
         choices = [*([word] if repeats[word] == 1 else []), long, *counted]
         group.name = claim(choices, taken)
@@ -113,8 +123,13 @@ def _declare(new: list[Group], existing: Mapping[str, NodeClass], partition: str
             group.notes.append("Declare its cpu, glibc and driver, or deploy when a node is up.")
 
 
-def _archs(new: Sequence[Group], existing: Mapping[str, NodeClass], taken: set[str]) -> list[str]:
-    """An arch for each CPU and GPU vendor. An unread class gets its own, so it blocks none."""
+def _archs(
+    new: Sequence[Group], existing: Mapping[str, NodeClass], taken: set[str]
+) -> list[str | None]:
+    """An arch for each CPU and GPU vendor. An unread class gets its own, so it blocks none.
+
+    One whose CPU is not known gets none, and so is an arch under its own name.
+    """
     known: dict[Hashable, str] = {}
     for spec in existing.values():
         # An arch that is named after its class cannot hold another class.
@@ -124,12 +139,11 @@ def _archs(new: Sequence[Group], existing: Mapping[str, NodeClass], taken: set[s
     for index, group in sorted(enumerate(new), key=lambda pair: _rank(pair[1].members[0])):
         first = group.members[0]
         key = (first.cpu, first.vendor) if first.state else index
-        if key not in known:
-            model = first.state.cpu.model if first.state else None
-            word = cpu_word(first.cpu, model) if first.cpu else "unknown"
+        if first.cpu and key not in known:
+            word = cpu_word(first.cpu, first.state.cpu.model if first.state else None)
             kind = (first.vendor or "cpu") if first.state else "unread"
             known[key] = claim([word, f"{word}-{kind}"], taken)
-        archs[index] = known[key]
+        archs[index] = known.get(key)
     return [archs[index] for index in range(len(new))]
 
 

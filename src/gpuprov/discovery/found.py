@@ -1,19 +1,18 @@
 """One node, as it describes itself or, failing that, as Slurm describes it."""
 
-from collections import Counter
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 from gpuprov.discovery.names import cpu_among
 from gpuprov.hardware.gpu import Vendor
 from gpuprov.hardware.lookup import SHIPPED, HardwareTables
-from gpuprov.probe.gpus import Gpu as SeenGpu
-from gpuprov.probe.parts import section_of_parts
 from gpuprov.probe.slurm import SlurmNode
 from gpuprov.probe.state import HARDWARE, NodeState
+from gpuprov.resources.gpus.identity import bare_gpus, main_gpu, why_unidentified
+from gpuprov.resources.slurm_includes.lines import LAYOUT as LAYOUT
+from gpuprov.resources.slurm_includes.lines import slurm_type
 from gpuprov.site.nodes import Gpu
 
-LAYOUT = section_of_parts("layout")
 SECTIONS = (*HARDWARE, LAYOUT)
 
 
@@ -32,22 +31,28 @@ class Found:
             return self.state.cpu.microarch
         return cpu_among(self.slurm.features) if self.slurm else None
 
-    @property
+    @cached_property
     def gpu(self) -> Gpu | None:
-        """As a site file would declare it. Of several models, the node is known by its main one."""
+        """As a site file would declare it."""
         gpu_type = slurm_type(self.slurm)
         if self.state:
-            models = Counter(_identity(gpu, self.tables) for gpu in _largest_first(self.state))
-            if not models:
-                return None
-            (model, arch), count = models.most_common(1)[0]
-            gpu = Gpu.model_construct(model=model, count=count, type=gpu_type, arch=arch)
-            return gpu.using(self.tables)
+            gpu = main_gpu(self.state, self.tables)
+            return gpu.model_copy(update={"type": gpu_type}) if gpu else None
         if not (self.slurm and self.slurm.gpus):
             return None
         card, count = self.tables.find_card(gpu_type or ""), self.slurm.gpu_count
         model = card.model if card else None
         return Gpu.model_construct(model=model, count=count, type=gpu_type).using(self.tables)
+
+    @cached_property
+    def is_bare(self) -> bool:
+        """It has GPUs on its PCI bus, and no driver for them."""
+        return bool(self.state and bare_gpus(self.state))
+
+    @property
+    def has_slurm_type(self) -> bool:
+        """Whether Slurm has settled what jobs call its GPUs. A bare node may have no gres yet."""
+        return bool(self.slurm and (self.slurm.gpus or not self.is_bare))
 
     @property
     def vendor(self) -> Vendor | None:
@@ -55,7 +60,7 @@ class Found:
 
     @property
     def driver(self) -> str | None:
-        return self.state.target.driver if self.state and self.gpu else None
+        return self.state.target.driver if self.state and self.gpu and not self.is_bare else None
 
     @property
     def glibc(self) -> str | None:
@@ -65,39 +70,13 @@ class Found:
 def found(
     name: str, answer: NodeState | str, slurm: SlurmNode | None, tables: HardwareTables = SHIPPED
 ) -> Found:
-    """`answer` may be why there is none. A broken driver must not make a node a CPU node."""
-    node = partial(Found, name, slurm, tables=tables)
+    """`answer` may be why there is none."""
+    node = partial(Found, name, tables=tables)
     if isinstance(answer, str):
-        return node(unread=answer)
-    stack = answer.stack()
-    if not answer.cpu.microarch:
-        return node(unread="/proc/cpuinfo could not be read")
-    if stack.problem and stack.status != "ok":
-        return node(unread=stack.problem.reason)
-    if not stack.gpus and slurm and slurm.gpus:
-        return node(unread="it shows none of the GPUs that Slurm offers")
-    return node(answer)
-
-
-def slurm_type(slurm: SlurmNode | None) -> str | None:
-    """The word by which jobs ask for the node's GPUs. MIG gives a node several, and so none."""
-    if slurm is None:
-        return None
-    types = {gres.type for gres in slurm.gpus if gres.type}
-    types = types or {word[4:] for word in slurm.features if word.startswith("gpu=")}
-    return types.pop() if len(types) == 1 else None
-
-
-def _largest_first(state: NodeState) -> list[SeenGpu]:
-    """So that a tie does not go to the card that drives the display."""
-    return sorted(state.stack().gpus, key=lambda gpu: -(gpu.memory_mib or 0))
-
-
-def _identity(gpu: SeenGpu, tables: HardwareTables) -> tuple[str | None, str | None]:
-    """The tables' name, or else the node's own name for it and its architecture."""
-    by_id = tables.card_by_pci_id(gpu.vendor, gpu.device_id)
-    by_name = tables.find_card(gpu.model or "")
-    # Some models share a PCI id, and some AMD names hold two models, as MI250X/MI250 does.
-    names_both = by_id and by_name and "/" in (gpu.model or "")
-    card = by_id if names_both else by_name or by_id
-    return (card.model, None) if card and gpu.arch in (None, card.arch) else (gpu.model, gpu.arch)
+        return node(slurm, unread=answer)
+    if why := why_unidentified(answer):
+        # What Slurm says must not put GPUs of an unknown PCI id in a known card's class.
+        return node(None if bare_gpus(answer) else slurm, unread=why)
+    if slurm and slurm.gpus and not main_gpu(answer, tables):
+        return node(slurm, unread="it shows none of the GPUs that Slurm offers")
+    return node(slurm, answer)

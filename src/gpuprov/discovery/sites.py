@@ -28,6 +28,10 @@ def with_unsorted(site: Site, nodes: Sequence[str]) -> Site:
     return _with_classes(site, site.compute | {UNSORTED: spec}, Document(site.path))
 
 
+def without_classes(site: Site) -> Site:
+    return _with_classes(site, {}, Document(site.path))
+
+
 def with_groups(site: Site, groups: Sequence[Group], document: Document) -> Site:
     classes = dict(site.compute)
     for group in groups:

@@ -9,7 +9,7 @@ from gpuprov.discovery.classes import Group
 from gpuprov.findings import printable
 from gpuprov.site.nodes import fold
 
-_CLASS_KEYS = ("nodes", "arch", "cpu", "gpu", "driver", "glibc", "partition")
+_CLASS_KEYS = ("nodes", "arch", "cpu", "gpu", "driver", "install", "glibc", "partition")
 _PLAIN = re.compile(r"[\w/][\w./ -]*(?<! )", re.ASCII)
 _PLAIN_IN_BLOCK = re.compile(r"\w[\w.,\[\]-]*", re.ASCII)
 # Unquoted, other YAML readers would turn 2.30 into the number 2.3.
@@ -34,13 +34,14 @@ def comments(notes: Iterable[str]) -> list[str]:
 
 def class_keys(group: Group) -> dict[str, Any]:
     assert group.spec
-    values = group.spec.model_dump(exclude_none=True) | {"nodes": fold(group.spec.nodes)}
+    values = group.spec.model_dump(exclude_none=True, exclude_defaults=True)
+    values["nodes"] = fold(group.spec.nodes)
     return {key: values[key] for key in _CLASS_KEYS if values.get(key)}
 
 
 def class_lines(group: Group, step: str = "  ") -> list[str]:
     body = [
-        f"{key}: {inline(value) if key == 'gpu' else scalar(value, in_block=True)}"
+        f"{key}: {inline(value) if isinstance(value, Mapping) else scalar(value, in_block=True)}"
         for key, value in class_keys(group).items()
     ]
     return [f"{group.name}:", *(step + line for line in [*comments(group.notes), *body])]

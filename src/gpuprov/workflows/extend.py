@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from gpuprov.discovery.bare import declare_drivers, driver_report, next_commands
 from gpuprov.discovery.classes import Group, completed, sort_nodes
 from gpuprov.discovery.editing import edited
 from gpuprov.discovery.effects import Effect, effects_on
@@ -38,13 +39,17 @@ def read_nodes(fleet: Fleet, nodes: Sequence[str]) -> dict[str, Found]:
     return {n: found(n, states.get(n) or unreached[n].reason, slurm.get(n), tables) for n in nodes}
 
 
-def extend(site: Site, nodes: Sequence[str], dry: bool) -> tuple[dict[str, list[str]], int]:
+def extend(
+    site: Site, nodes: Sequence[str], dry: bool, inventory: str = "INVENTORY"
+) -> tuple[dict[str, list[str]], int]:
     """A report's lines by heading, and the exit status. Nodes already listed are not moved."""
     new = [node for node in nodes if node not in site.class_of]
     peers = [node for spec in site.compute.values() if _is_vague(spec) for node in spec.nodes]
     with connect(with_unsorted(site, new)) as fleet:
+        fleet.try_when_down(nodes)
         seen = read_nodes(fleet, list(dict.fromkeys([*nodes, *peers])))
         groups = _sorted(site, [seen[node] for node in new], seen, fleet)
+        reasons = declare_drivers(site, groups, seen)
         before = read_text(site.path)
         after = edited(site.path, before, groups) if groups else before
         grown = with_groups(site, groups, parse_yaml(site.path, after))
@@ -55,12 +60,17 @@ def extend(site: Site, nodes: Sequence[str], dry: bool) -> tuple[dict[str, list[
     if groups and not dry:
         _replace(site.path, before, after)
     alike = by_value((node, _placement(site, grown, seen[node])) for node in nodes)
-    burn_in = "gpuprov", "verify", str(site.path), "--burn-in", "60", "--limit"
+    bare = [node.name for node in placed if node.is_bare]
+    commands = list(next_commands(grown, bare, inventory))
+    if untested := [node.name for node in placed if node.name in new or node.is_bare]:
+        burn_in = "gpuprov", "verify", str(site.path), "--burn-in", "60", "--limit"
+        commands.append(shlex.join([*burn_in, fold(untested)]))
     report = {
         "Nodes": [printable(f"{fold(names)}: {text}") for text, names in alike.items()],
         f"{'Would edit' if dry else 'Edited'} {site.path}": _diff(before, after),
+        "Drivers": list(map(printable, driver_report(grown, bare, reasons))),
         "Envs": [click.style(printable(str(e)), fg=_COLOURS.get(e.verdict)) for e in effects],
-        "Before they take jobs": [shlex.join([*burn_in, fold(new)])] if new and not dry else [],
+        "Before they take jobs": [] if dry else commands,
         "slurm.conf": slurm_conf(grown, placed) if site.scheduler else [],
         "gres.conf": gres_conf(grown, placed) if site.scheduler else [],
     }
@@ -81,8 +91,10 @@ def _sorted(site: Site, new: list[Found], seen: Mapping[str, Found], fleet: Flee
         existing[name] = completed(spec, next(peers, None))
     partition = site.scheduler.partition if site.scheduler else None
     groups = sort_nodes(new, existing, fleet.slurm_nodes(), partition)
+    # A class that no node has described would fail the deploy of all the others.
+    groups = [group for group in groups if not group.spec or group.members[0].state]
     for group in groups:
-        unknown_to_slurm = site.scheduler and not any(member.slurm for member in group.members)
+        unknown_to_slurm = site.scheduler and not any(m.has_slurm_type for m in group.members)
         if unknown_to_slurm and group.spec and (gpu := group.spec.gpu):
             typed = gpu.model_copy(update={"type": gpu_word(gpu)})
             group.spec = group.spec.model_copy(update={"gpu": typed})
