@@ -12,6 +12,7 @@ CLASS = "compute: {new: {nodes: gpu1}}\n"
 
 def test_the_shipped_rows_have_the_shape_that_a_site_s_must():
     sections = table("gpus") | table("drivers") | table("toolkits") | table("frameworks")
+    sections |= {key: table("installs")[key] for key in ("packages", "amdgpu_releases")}
     assert Tables.model_validate(sections).model_fields_set == set(Tables.model_fields)
 
 

@@ -1,6 +1,6 @@
 """Which driver, and which of NVIDIA's two kernel modules, can drive a GPU."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from gpuprov.hardware.gpu import Card
@@ -10,7 +10,8 @@ from gpuprov.hardware.versions import older, series, version_key
 
 Flavour = Literal["open", "proprietary"]
 
-_TURING, _BLACKWELL = 75, 100
+_TURING, _AMPERE, _BLACKWELL = 75, 80, 100
+_WITHOUT_MIG, _MIG_SLICES = ("sm_86", "sm_87", "sm_89"), 7
 _FIRST_OPEN, _OPEN_BY_DEFAULT, _LAST_PROPRIETARY = 515, 560, 615
 
 
@@ -29,10 +30,9 @@ def nvidia_conflicts(
 ) -> Iterator[str]:
     """Why the card would not work with this driver and toolkit, each reason with its cure."""
     branch, last = branch_of(driver), tables.last_branch(card.arch)
-    native = tables.find_toolkit(tables.native_cuda(driver))
     if last and branch > int(last):
         yield f"driver {driver} has dropped the {card.model}. Its last branch is {last}."
-    elif native and tables.is_known_branch(driver) and native.gpus.predates(card.arch):
+    elif _predates(tables, driver, card):
         yield f"driver {driver} is older than the {card.model}. Declare a newer one."
     elif (only := _only_flavour(card)) and only != flavour:
         yield f"the {card.model} needs the {only} kernel modules, not the {flavour} ones."
@@ -55,6 +55,22 @@ def amd_conflicts(tables: HardwareTables, card: Card, driver: str, rocm: str) ->
     if tables.driver_suits_rocm(driver, rocm) is False:
         oldest, newest = tables.rocm_range(driver) or ("", "")
         yield f"amdgpu {driver} serves ROCm {oldest} to {newest}, not {rocm}."
+
+
+def mig_conflicts(card: Card, profiles: Sequence[str]) -> Iterator[str]:
+    if profiles and (capability(card.arch) < _AMPERE or card.arch in _WITHOUT_MIG):
+        yield f'the {card.model} has no MIG. Remove "mig".'
+    elif (slices := sum(int(profile[0]) for profile in profiles)) > _MIG_SLICES:
+        yield f'"mig" takes {slices} slices, but a GPU has at most {_MIG_SLICES}.'
+
+
+def _predates(tables: HardwareTables, driver: str, card: Card) -> bool:
+    """A branch that is newer than all in the tables may drive anything."""
+    if not (cuda := tables.native_cuda(driver)):
+        return True
+    native = tables.find_toolkit(cuda)
+    is_covered = tables.is_known_branch(driver) or native != tables.toolkits[-1]
+    return native is not None and is_covered and native.gpus.predates(card.arch)
 
 
 def _only_flavour(card: Card) -> Flavour | None:

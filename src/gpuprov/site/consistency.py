@@ -91,6 +91,8 @@ def _install_problems(site: Site) -> Problems:
     if include and include.node and include.node not in site.nodes:
         hint = did_you_mean(include.node, site.nodes)
         yield ("scheduler", "include", "node"), f"the site has no node {include.node}.{hint}"
+    if include and not (include.node or site.login):
+        yield ("scheduler", "include"), 'there is no login node to write them on. Name a "node".'
     if include and include.slurm_conf == include.gres_conf:
         yield ("scheduler", "include"), "slurm_conf and gres_conf must be two files"
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from gpuprov.hardware.drivers import amd_conflicts, flavour_for, nvidia_conflicts
+from gpuprov.hardware.drivers import amd_conflicts, flavour_for, mig_conflicts, nvidia_conflicts
 from gpuprov.hardware.gpu import Card
 from gpuprov.hardware.lookup import HardwareTables
 from gpuprov.site.nodes import NodeClass
@@ -44,6 +44,7 @@ def install_problems(
         flavour = install.kernel_modules or flavour_for(cards, spec.driver)
         for card in cards:
             yield from nvidia_conflicts(tables, card, spec.driver, flavour, install.cuda)
+            yield from mig_conflicts(card, install.mig or ())
 
 
 def _amd_problems(spec: NodeClass, cards: Sequence[Card], tables: HardwareTables) -> Iterator[str]:

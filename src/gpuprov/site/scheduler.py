@@ -8,6 +8,10 @@ from gpuprov.site.values import Many, Model, Name, NodePath, Size, Time, Word, s
 from gpuprov.slurm.options import GpuRequest, JobOptions
 from gpuprov.slurm.units import mebibytes
 
+IncludedFile = Annotated[
+    NodePath, shaped(r"[^\s#*%]+", "a path that Slurm can include, with no space, #, * or %")
+]
+
 
 class BuildJob(Model):
     cpus: PositiveInt = 4
@@ -22,8 +26,8 @@ class BuildJob(Model):
 class Include(Model):
     """Files of gpuprov's own, which slurm.conf and gres.conf include."""
 
-    slurm_conf: NodePath
-    gres_conf: NodePath
+    slurm_conf: IncludedFile
+    gres_conf: IncludedFile
     node: Name | None = None
     """Where they are written. By default on the first login node."""
 

@@ -73,6 +73,12 @@ class PackageRow(Model):
     since: PositiveInt | None = None
     until: PositiveInt | None = None
 
+    @model_validator(mode="after")
+    def _fits_some_branch(self) -> Self:
+        if self.since and self.until and self.since > self.until:
+            raise ValueError(f"no branch is both since {self.since} and until {self.until}")
+        return self
+
 
 class AmdgpuRow(Model):
     release: Version
