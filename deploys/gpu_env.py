@@ -5,6 +5,7 @@ from gpuprov.deploys import steps
 steps.accounts()
 keys = steps.user_keys(_ignore_errors=True)  # One user's full home must not stop the builds.
 steps.work_folders()
+steps.slurm_includes()
 
 steps.base_conda()
 steps.module_profiles()

@@ -186,3 +186,29 @@ def test_each_new_node_type_builds_only_what_it_needs(make_lab):
     assert verdicts("gpu7") == {"plain": "already runs", "compiled": "needs a rebuild"}
     assert deploy() == {"compiled_rome"}
     assert set(verdicts("gpu[3-7]").values()) == {"already runs"}
+
+
+def test_bare_nodes_are_read_though_slurm_calls_them_down(make_lab):
+    nodes = re.sub(
+        r"arch: (rome|genoa)", "arch: other", NEW_NODES
+    )  # So Slurm's features name no CPU.
+    site = SITE.replace("    compute:", "    system: {sudo: true}\n    compute:")
+    lab = make_lab(site, files={"env.yaml": TINY_ENV, **SOURCE}, lab=nodes)
+    lab.fault("gpu[3,5-6]", "driver-not-loaded")
+    lab.fault("gpu4", "down")
+    lab.slurm("scontrol", "update", "NodeName=gpu[3,5-6]", "State=DOWN", "Reason=new")
+    done = lab.gpuprov("discover", "--into", lab.inventory, "gpu[3-6]")
+    assert (done.returncode, "gpu4: left out (not read" in done.stdout) == (3, True), done.stdout
+    found = shapes(lab.site)
+    assert {name: (*shape[:3], shape[4]) for name, shape in found.items() if shape[4]} == {
+        "a100": ("gpu[2-3]", "rome", "zen2", "550.54.15"),
+        "h100": ("gpu5", "genoa", "zen4", "580.95.05"),  # as gpu1 runs
+        "mi250x": ("gpu6", "rome-amd", "zen2", "6.16.13"),
+    }
+    assert [name for name, spec in lab.site.compute.items() if spec.install] == ["h100", "mi250x"]
+    limits = "--limit gpu3 --limit h100 --limit mi250x"
+    assert f"\npyinfra {lab.inventory} deploys/gpu_node.py {limits}\n" in done.stdout
+    assert re.findall(r"(?m)^(\S+):$", done.stdout)[-2:] == ["slurm.conf", "gres.conf"]
+    planned = lab.deploy("--dry").stderr
+    assert "would build plain_genoa" in planned
+    assert "would fail" not in planned

@@ -14,6 +14,7 @@ def gpu_env() -> None:
     steps.accounts()
     keys = steps.user_keys(_ignore_errors=True)
     steps.work_folders()
+    steps.slurm_includes()
     _install_under_root()
     steps.build_envs()
     steps.check_mounts()

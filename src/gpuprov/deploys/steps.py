@@ -40,6 +40,14 @@ def work_folders() -> Result:
     return storage.work_folder(name="Set up work folders and quotas", site=site_for("work_folders"))
 
 
+@deploy("Slurm", partial(is_used, "slurm_includes"))
+def slurm_includes() -> Result:
+    """The files of `scheduler.include`, from the compute nodes that are in the run."""
+    return site_operations.slurm_includes(
+        name="Write Slurm's included files", site=site_for("slurm_includes")
+    )
+
+
 @deploy("Conda", partial(is_used, "conda"))
 def base_conda() -> Result:
     """The root folder, and the base conda in it."""

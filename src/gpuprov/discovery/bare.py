@@ -51,7 +51,7 @@ def next_commands(site: Site, bare: Sequence[str], inventory: str) -> Iterator[s
     limits = [word for name in (*_limits(site, bare), writer) if name for word in ("--limit", name)]
     yield shlex.join(["pyinfra", inventory, "deploys/gpu_node.py", *limits])
     if site.scheduler:
-        yield f"# Once Slurm has {fold(bare)}, with slurmd running there:"
+        yield f"# Once sinfo shows {fold(bare)} as idle:"
     yield shlex.join(["pyinfra", inventory, "deploys/gpu_env.py"])
 
 

@@ -53,6 +53,8 @@ def propose(
         passed_over[candidate.driver] = [*failing, *stale][0]
     if not tried:
         said = next(reversed(passed_over.values()), "the tables list none.")
+        if spec.driver:
+            return spec, [f"The driver of the class's other nodes cannot be installed: {said}"]
         return spec, [f"No driver could be proposed: {said} Declare the class's `driver`."]
     best = min(tried, key=lambda pair: pair[0])[1]
     reasons = [f"Proposed driver {best.driver}, {best.why}."]

@@ -12,6 +12,12 @@ def accounts(site: Site) -> Commands:
 
 
 @host_operation
+def slurm_includes(site: Site) -> Commands:
+    """Write the new nodes' lines of slurm.conf and gres.conf in the site's two included files."""
+    return apply_step("slurm_includes", site)
+
+
+@host_operation
 def commands(site: Site) -> Commands:
     """Install activate_gpu_env, submit_gpu_job and the other commands in ROOT/bin."""
     return apply_step("commands", site)

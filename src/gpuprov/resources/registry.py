@@ -17,6 +17,7 @@ from gpuprov.resources.keys.resource import Keys
 from gpuprov.resources.permissions.resource import Permissions
 from gpuprov.resources.profiles.resource import ProfileFiles, ProfilesLoad
 from gpuprov.resources.root.resource import Root, RootIsVisible
+from gpuprov.resources.slurm_includes.resource import SlurmIncludes
 from gpuprov.resources.storage.resource import ManagedFilesystem, Mount, RootMount
 from gpuprov.topology import Topology
 
@@ -24,6 +25,7 @@ STEPS: dict[str, list[type[Resource]]] = {
     "accounts": [FormerUsers, Accounts],
     "keys": [Keys],
     "work_folders": [ManagedFilesystem],
+    "slurm_includes": [SlurmIncludes],
     "conda": [RootMount, Root, BaseConda, Condarc, ShellInit],
     "profiles": [RootMount, Root, ProfileFiles],
     "commands": [
