@@ -1,9 +1,10 @@
 """Doing several things at once, on the greenlets that pyinfra runs on."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
-from gevent import monkey
+from gevent import monkey, spawn
 from gevent.pool import Pool
 
 Item = TypeVar("Item")
@@ -20,4 +21,18 @@ def in_parallel(
 ) -> list[Result]:
     """Each item is started as soon as `items` yields it."""
     pool = Pool(at_once)
-    return [task.get() for task in [pool.spawn(function, item) for item in items]]
+    try:
+        return [task.get() for task in [pool.spawn(function, item) for item in items]]
+    except KeyboardInterrupt:
+        pool.kill()
+        raise
+
+
+@contextmanager
+def in_background(function: Callable[[], object]) -> Iterator[None]:
+    """It is ended with the block."""
+    task = spawn(function)
+    try:
+        yield
+    finally:
+        task.kill()

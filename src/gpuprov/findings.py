@@ -7,6 +7,7 @@ from gpuprov.errors import redact
 
 Severity = Literal["error", "warning", "info"]
 RUN_DEPLOY = "Run the deploy."
+RUN_ROLLOUT = "Run `gpuprov rollout`, or deploys/gpu_node.py if the node is idle."
 
 
 @dataclass(frozen=True)

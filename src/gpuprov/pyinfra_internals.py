@@ -22,11 +22,12 @@ from pyinfra.connectors.sshuserclient.client import get_ssh_config
 from pyinfra.connectors.util import (
     CommandOutput,
     OutputLine,
+    clear_askpass_cache,
     execute_command_with_sudo_retry,
     make_unix_command_for_host,
     remove_any_sudo_askpass_file,
 )
-from pyinfra.context import ctx_host
+from pyinfra.context import ctx_host, ctx_state
 
 from gpuprov.errors import RemoteError
 
@@ -34,6 +35,7 @@ __all__ = [
     "CommandOutput",
     "LocalConnector",
     "OutputLine",
+    "clear_askpass_cache",
     "echo",
     "execute_command_with_sudo_retry",
     "get_file_io",
@@ -233,10 +235,12 @@ def operation_scripts(host: Host, arguments: Arguments) -> Iterator[Callable[...
 
     # The facts run with these. If one fails, so will a command, which says why.
     outer: Any = host.current_op_global_arguments
-    host.current_op_global_arguments = outer | arguments | {"_ignore_errors": True}
+    inner: Any = {**(outer or {}), **arguments, "_ignore_errors": True}
+    host.current_op_global_arguments = inner
     vars(host)["get_fact"] = cache(host.get_fact)
     try:
-        yield script_of
+        with ctx_state.use(host.state), ctx_host.use(host):
+            yield script_of
     except (OperationError, EOFError) as error:
         raise RemoteError(NO_PASSWORD if isinstance(error, EOFError) else str(error)) from None
     finally:

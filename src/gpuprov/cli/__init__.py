@@ -27,6 +27,7 @@ _COMMANDS = {
     "health": "Check this machine's GPU health, for Slurm or NHC.",
     "discover": "Write a site file from real nodes, or add nodes to one.",
     "drift": "Compare nodes with the site file, each other and a snapshot.",
+    "rollout": "Change GPU drivers on a live cluster, in waves.",
     "env": "List, compare, roll back and remove builds of an env.",
     "guide": "Generate a guide for the cluster's users.",
     "schema": "Print the site file's JSON Schema, for editors.",

@@ -48,6 +48,7 @@ class NodeConnector(BaseConnector):
         run, name = self._run, self.host.name
         if run.cluster.is_compute(name):
             run.start(self.state)
+            run.try_if_bare(name)
         if reason := run.cluster.skip_reason(name):
             self.host.log_styled(f"Skipped: {reason}", fg="yellow")
             set_aside(self.host)

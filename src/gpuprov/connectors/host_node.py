@@ -13,7 +13,7 @@ from gpuprov.connectors.probe_cache import ProbeCache
 from gpuprov.connectors.shell import Shell
 from gpuprov.probe.frame import SUDO_REFUSED, Readings, Section
 from gpuprov.probe.state import NodeState
-from gpuprov.pyinfra_internals import Arguments, operation_scripts
+from gpuprov.pyinfra_internals import Arguments, clear_askpass_cache, operation_scripts
 from gpuprov.resources import Node
 
 _AS_ROOT = {"_sudo": True, "_sudo_user": None}
@@ -55,6 +55,10 @@ class HostNode(Node):
 
     def operation_scripts(self) -> AbstractContextManager[Callable[..., str]]:
         return operation_scripts(self.host, self._as_root())
+
+    def forget_boot(self) -> None:
+        """A reboot may have emptied /tmp, where pyinfra keeps its helper for sudo's password."""
+        clear_askpass_cache(self.host)
 
     def log(self, message: str) -> None:
         self.host.log(message)

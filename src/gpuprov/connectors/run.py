@@ -48,6 +48,16 @@ class Run:
                 self.deferred_hosts = set(self.cluster.reached_from_login(nodes))
                 self._started = True
 
+    def try_if_bare(self, node: str) -> None:
+        """Slurm calls a node down while it has no driver. If it answers, it can be given one."""
+        cluster = self.cluster
+        state = cluster.slurm_nodes().get(node)
+        if node in cluster.site.with_install and state and state.is_down:
+            with suppress(OSError):
+                if not state.is_powered_off:
+                    cluster.connect(node)
+                    cluster.try_when_down([node])
+
     def prefetch(
         self, state: State, key: Hashable, sections_for: Callable[[str], Sequence[Section]]
     ) -> None:

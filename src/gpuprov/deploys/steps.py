@@ -11,7 +11,7 @@ from pyinfra.api.operation import OperationMeta
 
 from gpuprov.deploys.start import is_used, site_for
 from gpuprov.errors import GpuprovError
-from gpuprov.operations import conda, envs, gpus, keys, profiles, storage
+from gpuprov.operations import conda, envs, gpus, keys, maintenance, profiles, storage
 from gpuprov.operations import site as site_operations
 from gpuprov.operations.converge import Commands
 from gpuprov.operations.define import host_operation
@@ -80,6 +80,30 @@ def check_gpus() -> Result:
 def check_access() -> Result:
     """Fail the nodes that do not see the root, or cannot load a profile."""
     return site_operations.access(name="Check the root and the profiles", site=site_for("access"))
+
+
+@deploy("Driver")
+def drain_node() -> Result:
+    """Take the nodes whose driver must change out of service, and fail those that are in use."""
+    return maintenance.drained(name="Drain idle nodes", site=site_for("driver"))
+
+
+@deploy("Driver", partial(is_used, "driver"))
+def install_driver() -> Result:
+    """The declared driver, with its files, services and toolkit, on the drained nodes."""
+    return maintenance.installed(name="Install the driver", site=site_for("driver"))
+
+
+@deploy("Driver", partial(is_used, "driver"))
+def reboot_node() -> Result:
+    """Reboot the drained nodes that need it, and wait for them."""
+    return maintenance.rebooted(name="Reboot", site=site_for("driver"))
+
+
+@deploy("Driver", partial(is_used, "driver"))
+def resume_node() -> Result:
+    """Prove the drained nodes, and put those that pass back in service."""
+    return maintenance.resumed(name="Prove and resume", site=site_for("driver"))
 
 
 @deploy("Keys")

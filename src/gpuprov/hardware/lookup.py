@@ -119,6 +119,10 @@ class HardwareTables:
                 return list(row["names"])
         return None
 
+    def all_package_names(self) -> set[str]:
+        rows = [*self.site_rows.get("packages", ()), *table("installs")["packages"]]
+        return {name for row in rows for name in row["names"]}
+
     def published(self, package: str, platform: str) -> list[PublishedBuild]:
         listed = [*self.site_rows.get("builds", ()), *table("frameworks")["builds"]]
         generated = [row for row in table("pypi")["wheels"] if "targets" in row]

@@ -29,7 +29,11 @@ def amd_is_quiet(device: Path) -> bool:
 
 def claim_gpu(folder: Path, index: int) -> int | None:
     """A locked descriptor, or None if it is taken. The claim lasts while that is open anywhere."""
-    path = folder / f".{os.uname().nodename}.gpu{index}"
+    return claim(folder, f"gpu{index}", fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def claim(folder: Path, name: str, how: int) -> int | None:
+    path = folder / f".{os.uname().nodename}.{name}"
     umask = os.umask(0)
     try:
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)
@@ -38,7 +42,7 @@ def claim_gpu(folder: Path, index: int) -> int | None:
     finally:
         os.umask(umask)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(descriptor, how)
     except BlockingIOError:
         os.close(descriptor)
         return None

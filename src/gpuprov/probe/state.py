@@ -13,7 +13,7 @@ from gpuprov.probe.gpus import Gpu
 from gpuprov.probe.mounts import MOUNTS, Mount, parse_mounts
 from gpuprov.probe.nvidia import Nvidia, parse_nvidia
 from gpuprov.probe.parts import Parts, section_of_parts
-from gpuprov.probe.system import Os, PciGpu, parse_os, parse_pci
+from gpuprov.probe.system import Os, PciGpu, has_nvswitch, parse_os, parse_pci
 from gpuprov.probe.toolkits import cuda_toolkits, rocm_toolkits
 
 # What can hang has a section of its own, so that the rest of the node is still reported.
@@ -62,6 +62,10 @@ class NodeState:
 
     def on_bus(self, vendor: Vendor) -> tuple[PciGpu, ...]:
         return tuple(gpu for gpu in parse_pci(self._system, self.tables) if gpu.vendor == vendor)
+
+    @property
+    def has_nvswitch(self) -> bool:
+        return has_nvswitch(self._system)
 
     @property
     def idle_nvidia_tools(self) -> bool:

@@ -8,6 +8,7 @@ from gpuprov.hardware.lookup import HardwareTables
 from gpuprov.probe.parts import Parts, fields, number, search
 
 _DEVICE = re.compile(r"^(\S+) 0x(10de|1002) 0x(\w{4}) 0x(\w{4})\w* (\S+)$", re.MULTILINE)
+_NVSWITCHES = ("1ac2", "1af1", "22a3")  # Beside V100, A100 and H100.
 _VGA = "0300"
 _GPU_CLASSES = (_VGA, "0302", "0380", "1200")
 
@@ -39,6 +40,11 @@ def parse_os(system: Parts) -> Os:
         glibc=search(r"^(?:glibc|ldd \(.*\)) (\d{1,3}\.\d{1,3})", system["glibc"]),
         memory_mib=memory_kib // 1024 if memory_kib else None,
     )
+
+
+def has_nvswitch(system: Parts) -> bool:
+    devices = _DEVICE.findall(system["pci"])
+    return any(vendor == "10de" and device in _NVSWITCHES for _, vendor, device, *_ in devices)
 
 
 def parse_pci(system: Parts, tables: HardwareTables) -> tuple[PciGpu, ...]:

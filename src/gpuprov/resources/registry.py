@@ -9,6 +9,7 @@ from gpuprov.resources.commands.programs import Programs
 from gpuprov.resources.commands.resource import CommandFiles
 from gpuprov.resources.commands.switch import Switch
 from gpuprov.resources.conda.resource import BaseConda, Condarc, ShellInit
+from gpuprov.resources.driver.resource import Driver
 from gpuprov.resources.envs.resource import Envs
 from gpuprov.resources.envs.unlisted import UnlistedEnvs
 from gpuprov.resources.former_users.resource import FormerUsers, FormerUsersWithoutSudo
@@ -38,6 +39,7 @@ STEPS: dict[str, list[type[Resource]]] = {
     "envs": [RootMount, Root, Envs, Switch],
     "mounts": [Mount],
     "gpus": [Hardware],
+    "driver": [Driver],
     "access": [RootIsVisible, ProfilesLoad],
 }
 

@@ -7,7 +7,7 @@ from gpuprov.hardware.gpu import Card
 from gpuprov.hardware.lookup import HardwareTables
 from gpuprov.site.nodes import NodeClass
 
-_NVIDIA_KEYS = ("kernel_modules", "cuda", "mig")
+_NVIDIA_KEYS = ("kernel_modules", "fabric", "cuda", "mig")
 
 
 def declared_cards(spec: NodeClass) -> list[Card]:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, NonNegativeInt, PositiveInt
 
 from gpuprov.hardware.drivers import Flavour
 from gpuprov.site.values import Many, Model, NodePath, Url, shaped
@@ -22,6 +22,8 @@ class Install(Model):
     """Whose packages provide the class's `driver`."""
     kernel_modules: Flavour | None = None
     """NVIDIA's. By default they are chosen by the GPU and the driver."""
+    fabric: Literal["none", "nvswitch", "nvlsm", "imex"] | None = None
+    """What joins NVIDIA's GPUs. By default it is told by their model and the PCI bus."""
     cuda: Annotated[str, shaped(r"\d+\.\d+", "a CUDA release, such as 12.8")] | None = None
     """A toolkit to install, with a modulefile."""
     rocm: Annotated[str, shaped(r"\d+\.\d+\.\d+", "a ROCm release, such as 6.4.3")] | None = None
@@ -31,8 +33,8 @@ class Install(Model):
     modulefiles: NodePath = "/etc/modulefiles"
     reboot_timeout: PositiveInt = 1200
     """Seconds for a node to come back."""
-    burn_in: PositiveInt = 10
-    """Seconds of burn-in that a changed node must pass."""
+    burn_in: NonNegativeInt = 10
+    """Seconds of burn-in that a changed node must pass. 0 leaves it out."""
 
 
 class Repository(Model):

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -91,6 +92,21 @@ class Software(RootSettings):
         for name, spec in self.compute.items():
             archs.setdefault(self.arch_of(name), {})[name] = spec
         return archs
+
+    @cached_property
+    def with_install(self) -> frozenset[str]:
+        """The nodes whose driver gpuprov installs."""
+        return frozenset(n for spec in self.compute.values() if spec.install for n in spec.nodes)
+
+    def with_drivers(self, drivers: Mapping[str, str]) -> Self:
+        """As if these classes declared other drivers."""
+        compute = {
+            name: spec.model_copy(update={"driver": drivers.get(name, spec.driver)})
+            for name, spec in self.compute.items()
+        }
+        site = self.model_copy(update={"compute": compute})
+        vars(site).pop("archs", None)
+        return site
 
     def arch_of(self, class_name: str) -> str:
         return self.compute[class_name].arch or class_name

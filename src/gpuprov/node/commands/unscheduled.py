@@ -1,12 +1,15 @@
 """A job on a machine with no scheduler."""
 
+import fcntl
 import os
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 from gpuprov.node.commands import CommandError, RefusalError, envs, idle_gpus
 from gpuprov.node.commands.job import Job
-from gpuprov.node.gpu_use import CLAIMS
+from gpuprov.node.gpu_use import CLAIMS, claim
+from gpuprov.node.maintenance import JOBS, RECORD
 
 _NEED_SLURM = ("mem_limit", "qos", "mail_address", "array", "exclude_nodes")
 
@@ -17,9 +20,9 @@ def run(job: Job) -> int:
         raise RefusalError(f"this site has no scheduler, so it has no {' or '.join(options)}")
     arch = envs.local_arch(settings)
     envs.require(settings, arch, os.uname().nodename)
-    claims = {}
+    folder, claims = Path(settings.root, CLAIMS), {}
+    held = _claim_node(folder)
     if wanted.gpus:
-        folder = Path(settings.root, CLAIMS)
         claims = idle_gpus.claim(idle_gpus.local_gpus(), wanted.gpus, wanted.gpu_type, folder)
     indexes = ",".join(str(gpu.index) for gpu in claims)
     # CUDA numbers the fastest card first unless told to follow nvidia-smi.
@@ -32,15 +35,26 @@ def run(job: Job) -> int:
         print(text, end="")
         return 0
     command = job.write(text)
+    held += claims.values()
     if "interactive" in given:
-        for descriptor in claims.values():
+        for descriptor in held:
             os.set_inheritable(descriptor, True)
         os.execvp(command[0], command)
     limit = ["timeout", "--verbose", "--kill-after=30", f"{wanted.minutes}m"]
-    return _detach(job, [*(limit if wanted.minutes else []), *command], claims)
+    return _detach(job, [*(limit if wanted.minutes else []), *command], indexes, held)
 
 
-def _detach(job: Job, command: list[str], claims: dict[idle_gpus.Gpu, int]) -> int:
+def _claim_node(folder: Path) -> list[int]:
+    """A rollout writes its record and then looks for claims, so one of the two sees the other."""
+    descriptor = None
+    with suppress(OSError):  # A job without GPUs also runs where the root has no flock.
+        descriptor = claim(folder, JOBS, fcntl.LOCK_SH)
+    if os.path.exists(RECORD):
+        raise CommandError("this machine is out of service for a change of its driver. Try later.")
+    return [] if descriptor is None else [descriptor]
+
+
+def _detach(job: Job, command: list[str], gpus: str, claims: list[int]) -> int:
     job.make_log_folder()
     path = job.logs / job.path.with_suffix(".log").name
     with path.open("wb") as log:
@@ -50,9 +64,9 @@ def _detach(job: Job, command: list[str], claims: dict[idle_gpus.Gpu, int]) -> i
             stdout=log,
             stderr=log,
             start_new_session=True,
-            pass_fds=list(claims.values()),
+            pass_fds=claims,
         )
-    where = f"GPU {','.join(str(gpu.index) for gpu in claims)}" if claims else "no GPU"
+    where = f"GPU {gpus}" if gpus else "no GPU"
     cancel = f"To end it: kill -- -{process.pid}"
     print(f"Started job {process.pid} on {where}. {cancel}\nLog: {path}")
     if "wait" not in job.request.given:

@@ -15,7 +15,7 @@ from gpuprov.site import Site
 from gpuprov.slurm.client import Slurm
 
 _SOURCES = (
-    *("__init__.py", "atomic.py", "gpu_use.py", "layout.py", "lease.py"),
+    *("__init__.py", "atomic.py", "gpu_use.py", "layout.py", "lease.py", "maintenance.py"),
     *("commands/*.py", "commands/job.sh"),
 )
 _PLATFORM = "${platform}"

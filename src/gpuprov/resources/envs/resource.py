@@ -16,6 +16,7 @@ from gpuprov.resources.envs.builds import Build, run_builds
 from gpuprov.resources.envs.candidates import check_candidate
 from gpuprov.resources.envs.compare import Refusal, WantedEnv
 from gpuprov.resources.envs.diff import package_changes
+from gpuprov.resources.envs.oldest_driver import rollout_section, with_oldest_drivers
 from gpuprov.resources.envs.probe import (
     Edits,
     check_hashes,
@@ -70,16 +71,22 @@ class Envs(UnderRoot):
 
     @property
     def sections(self) -> list[Section]:
-        return [*super().sections, edits_section(self.site.root)]
+        rollout = [rollout_section(self.site.root)] if self.site.with_install else []
+        return [*super().sections, edits_section(self.site.root), *rollout]
 
     def compare(self, node: NodeView) -> Iterator[Outcome]:
-        renames = Renames(self.site, self.routes, self.installed(node), node)
+        try:
+            site = with_oldest_drivers(self.site, node)
+        except GpuprovError as error:
+            yield CheckFailed((node.name,), "envs", str(error))
+            return
+        renames = Renames(site, self.routes, self.installed(node), node)
         for arch in self.representatives:
             earlier = renames.of_arch(arch)
             for name in self.site.envs_on(arch):
                 label = f"{name}_{arch}"
                 try:
-                    wanted = node.once(label, partial(WantedEnv, self.site, name, arch, node))
+                    wanted = node.once(label, partial(WantedEnv, site, name, arch, node))
                     if old := earlier.pop(label, None) or renames.of_env(label, wanted.spec):
                         yield relinking.rename(node.name, label, old, wanted.request)
                     yield self._compare(node, wanted, old or label)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from gpuprov.findings import Finding, Outcome, Passed, Unchecked
+from gpuprov.findings import CheckFailed, Finding, Outcome, Passed, Unchecked
 from gpuprov.node.compute.results import ProbeResult, shortfalls
 from gpuprov.resources.gpus.computation_probe import SECONDS_PER_ENV, Attempt
 from gpuprov.site import Site
@@ -65,7 +65,7 @@ def judge(trial: Trial, node: str, env: str, attempt: Attempt, in_job: bool) -> 
         return Finding(nodes, check, "error", expected, f"{env} {actual}", fix)
 
     if attempt.ending == "cut":
-        yield Unchecked(nodes, check, "the job or the connection ended before its turn was over")
+        yield CheckFailed(nodes, check, "the job or the connection ended before its turn was over")
     elif attempt.ending == "hung":
         fix = "Look for GPU errors in dmesg, and for a stale mount."
         yield error(f"gave no result within {SECONDS_PER_ENV} s", fix)
@@ -73,7 +73,7 @@ def judge(trial: Trial, node: str, env: str, attempt: Attempt, in_job: bool) -> 
         fix = "Run the deploy, and check that this node mounts the root and has the modules."
         yield error(f"cannot be entered: {attempt.problem}", fix)
     elif trial.has_gpus and not attempt.results:
-        yield Unchecked(nodes, check, "no probe answered")
+        yield CheckFailed(nodes, check, "no probe answered")
     elif not (failed := list(shortfalls(attempt.results))):
         yield Passed(nodes, check)
     else:

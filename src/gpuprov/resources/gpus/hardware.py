@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from gpuprov.findings import Difference, Finding, Outcome, Passed, Severity, Unchecked
+from gpuprov.findings import RUN_ROLLOUT, Difference, Finding, Outcome, Passed, Severity, Unchecked
 from gpuprov.hardware.cpu import runs_on
 from gpuprov.hardware.gpu import Vendor
 from gpuprov.hardware.versions import version_key
@@ -25,7 +25,7 @@ def check_hardware(
     if spec.glibc:
         yield comparison.glibc(spec.glibc)
     if isinstance(spec, NodeClass):
-        yield from comparison.gpus(spec.gpu, spec.driver)
+        yield from comparison.gpus(spec.gpu, spec.driver, is_managed=bool(spec.install))
 
 
 def check_drivers(node: str, state: NodeState, wanted: Sequence[Vendor] = ()) -> Iterator[Outcome]:
@@ -80,7 +80,9 @@ class _Comparison:
         fix = "Give the node its class's system image, or correct `glibc`."
         return self._differs("glibc", "glibc", glibc, wanted, fix, severity)
 
-    def gpus(self, wanted: DeclaredGpu | None, driver: str | None) -> Iterator[Outcome]:
+    def gpus(
+        self, wanted: DeclaredGpu | None, driver: str | None, is_managed: bool
+    ) -> Iterator[Outcome]:
         state = self.state
         vendor = (wanted.vendor if wanted else None) or (
             "amd" if state.nvidia.status != "ok" and state.amd.status != "absent" else "nvidia"
@@ -92,7 +94,7 @@ class _Comparison:
         if stack.status != "ok":
             return
         if driver:
-            yield self._driver(VENDOR_NAMES[vendor], stack.driver, driver)
+            yield self._driver(VENDOR_NAMES[vendor], stack.driver, driver, is_managed)
         if wanted:
             yield from self._cards(wanted, stack.gpus)
 
@@ -103,13 +105,18 @@ class _Comparison:
         fix = f"Check the cards with lspci and install the {vendor_name} driver, or correct `gpu`."
         return self._differs("gpu.count", "the node has", actual, expected, fix)
 
-    def _driver(self, vendor_name: str, driver: str | None, wanted: str) -> Outcome:
+    def _driver(
+        self, vendor_name: str, driver: str | None, wanted: str, is_managed: bool
+    ) -> Outcome:
         if not driver:
             return Unchecked(self.nodes, "driver", "the driver does not tell its version")
         if _is_version(driver, wanted):
             return Passed(self.nodes, "driver")
-        fix = f"Install driver {wanted}, or correct `driver`."
-        return self._differs("driver", f"{vendor_name} driver", driver, wanted, fix)
+        fix = RUN_ROLLOUT if is_managed else f"Install driver {wanted}, or correct `driver`."
+        # The envs of such a class are built for its oldest driver.
+        is_behind = is_managed and version_key(driver) < version_key(wanted)
+        severity: Severity = "warning" if is_behind else "error"
+        return self._differs("driver", f"{vendor_name} driver", driver, wanted, fix, severity)
 
     def _cards(self, wanted: DeclaredGpu, gpus: Sequence[Gpu]) -> Iterator[Outcome]:
         move = "Move the node to the class of its GPUs, or correct `gpu`."

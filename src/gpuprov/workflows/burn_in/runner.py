@@ -58,11 +58,12 @@ class Runner:
     submitter: str | None
     """None where there is no scheduler."""
     wait: int
+    shows_progress: bool = True
 
     def run(self, tasks: Sequence[Task], title: str) -> Outputs:
         """No node may be in two of the tasks."""
         outputs: Outputs = {}
-        with progress(title, len(tasks)) as advance:
+        with progress(title if self.shows_progress else "", len(tasks)) as advance:
             for first in range(0, len(tasks), _AT_ONCE):
                 outputs |= self._batch(batch := tasks[first : first + _AT_ONCE])
                 for task in batch:

@@ -21,7 +21,7 @@ from gpuprov.workflows.burn_in.history import History
 from gpuprov.workflows.burn_in.judge import Standards, confirmed, gpu_name
 from gpuprov.workflows.burn_in.runner import Output, Runner, Task
 
-_RESULTS = "burn-in.results"
+RESULTS = "burn-in.results"
 _STAGES = 7  # Five that can each hang, the other peer copies, and the health checks.
 _LOADED = "@loaded"
 _REPLACE = "Drain the node and look at dmesg. If it fails again after a reset, replace the GPU."
@@ -74,7 +74,7 @@ class StressTest:
                 self.sound.add(node)
                 for gpu in measured:
                     self._digests[class_name, gpu.model].append((node, gpu))
-            if any(o.check == _RESULTS and not isinstance(o, Passed) for o in outcomes):
+            if any(o.check == RESULTS and not isinstance(o, Passed) for o in outcomes):
                 self.sound.discard(node)
         return figures
 
@@ -102,16 +102,16 @@ class StressTest:
     def _judge(self, node: str, output: Output, gpus: Sequence[GpuResult]) -> Iterator[Outcome]:
         nodes = (node,)
         if output.not_run:
-            yield Unchecked(nodes, _RESULTS, output.not_run)
+            yield Unchecked(nodes, RESULTS, output.not_run)
             return
         [absent] = answers(NoGpus, output.lines) or [NoGpus(output.last_words, is_failure=False)]
         if absent.is_failure:
             fix = "Look at the node's health, and for GPU errors in dmesg."
-            yield Finding(nodes, _RESULTS, "error", "GPUs that start", absent.reason, fix)
+            yield Finding(nodes, RESULTS, "error", "GPUs that start", absent.reason, fix)
         elif not gpus:
-            yield Unchecked(nodes, _RESULTS, absent.reason)
+            yield Unchecked(nodes, RESULTS, absent.reason)
         elif len(gpus) < (count := self.gpu_count(node)):
-            yield Unchecked(nodes, _RESULTS, f"only {len(gpus)} of its {count} GPUs were visible")
+            yield Unchecked(nodes, RESULTS, f"only {len(gpus)} of its {count} GPUs were visible")
         for gpu in gpus:
             yield from _judge_gpu(node, gpu)
         if any(not gpu.skipped for gpu in gpus):
@@ -143,11 +143,11 @@ class StressTest:
 def _judge_gpu(node: str, gpu: GpuResult) -> Iterator[Outcome]:
     nodes, name = (node,), gpu_name(gpu.number, gpu.bus, gpu.model)
     if gpu.failure:
-        yield Finding(nodes, _RESULTS, "error", "exact results", f"{name}: {gpu.failure}", _REPLACE)
+        yield Finding(nodes, RESULTS, "error", "exact results", f"{name}: {gpu.failure}", _REPLACE)
     elif gpu.skipped:
-        yield Unchecked(nodes, _RESULTS, f"{name}: {gpu.skipped}")
+        yield Unchecked(nodes, RESULTS, f"{name}: {gpu.skipped}")
     else:
-        yield Passed(nodes, _RESULTS)
+        yield Passed(nodes, RESULTS)
     if gpu.throttling:
         actual = f"{name} was throttled under load: {', '.join(gpu.throttling)}"
         fix = "Check the node's fans, airflow and power supplies."
@@ -171,7 +171,7 @@ def disagreements(gpus: Iterable[tuple[str, GpuResult]]) -> Iterator[Finding]:
         if not has_majority:
             actual = f"{name} and its peers compute different results, with no majority"
             fix = "Burn it in together with more GPUs of its class, to see which is wrong."
-            yield Finding((node,), _RESULTS, "error", "equal results", actual, fix)
+            yield Finding((node,), RESULTS, "error", "equal results", actual, fix)
         elif gpu.digest != usual:
             actual = f"{name} computes other results than {votes} of its peers"
-            yield Finding((node,), _RESULTS, "error", "equal results", actual, _REPLACE)
+            yield Finding((node,), RESULTS, "error", "equal results", actual, _REPLACE)

@@ -1,0 +1,3 @@
+from gpuprov.facts.driver import Driver
+
+__all__ = ["Driver"]
