@@ -1,7 +1,9 @@
 """Writing all that a lab boots from."""
 
 import os
+import shlex
 import shutil
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from gpuprov.errors import GpuprovError
 from gpuprov.lab import host, libcuda, programs
 from gpuprov.lab.accounts import Accounts
 from gpuprov.lab.disks import Disks
+from gpuprov.lab.drivers import repositories, usr
 from gpuprov.lab.folder import Folder, link, remove, write
 from gpuprov.lab.image import Image
 from gpuprov.lab.modules import install_modules
@@ -19,7 +22,7 @@ from gpuprov.lab.slurm import configure_slurm
 from gpuprov.lab.software import Software
 from gpuprov.lab.ssh import configure_ssh
 from gpuprov.lab.volumes import install_volumes
-from gpuprov.node import source
+from gpuprov.node import FOLDER, source
 from gpuprov.site import Site
 
 _SCRIPTS = ("init", "boot", "services", "power", "mail")
@@ -48,6 +51,10 @@ def build(
     for order in ("resume", "suspend"):
         link(folder.common / "bin" / order, "power")
     _lay_out_usr(folder, fetched, settings.sudo)
+    usr.lay_out(folder, plan, say)
+    repositories.serve(folder, plan, site, settings, say)
+    if plan.systems:
+        write(folder.bin / "drivers", _drivers_command(folder))
     configure_ssh(folder, plan, accounts, fetched)
     _make_folders(disks, site, settings)
     image = Image(disks, settings, host.copy_etc(folder), host.network_variables(folder))
@@ -63,6 +70,13 @@ def build(
             _link_slurm_commands(disks, str(site.scheduler.path))
     serve_packages(disks, site, say)
     install_volumes(disks, site, say)
+
+
+def _drivers_command(folder: Folder) -> str:
+    """What init runs, outside the nodes, when one of them boots or loads its driver."""
+    words = [sys.executable, "-Pm", "gpuprov.lab.drivers", str(folder.path)]
+    search = shlex.quote(str(FOLDER.parents[1]))
+    return f'#!/bin/sh\nPYTHONPATH={search} exec {shlex.join(words)} "$@"\n'
 
 
 def _link_slurm_commands(disks: Disks, folder: str) -> None:

@@ -7,13 +7,15 @@ from pathlib import Path
 from gpuprov.errors import GpuprovError
 from gpuprov.lab import overlay
 from gpuprov.lab.build import build
+from gpuprov.lab.drivers import repositories
+from gpuprov.lab.drivers.first_boot import prepare_nodes
 from gpuprov.lab.folder import Folder, locked, remove, usual_umask, write
 from gpuprov.lab.machines import Machines, check_machine
 from gpuprov.lab.plan import Plan, make_plan
 from gpuprov.lab.ports import assign_ports
 from gpuprov.lab.running import RunningLab
 from gpuprov.lab.settings import Settings, read_settings
-from gpuprov.site import Site
+from gpuprov.site import Site, load_site
 from gpuprov.site.nodes import fold
 
 
@@ -32,10 +34,13 @@ class Lab:
         With `fresh` its disks are erased first. With `tied` it ends when this process does.
         """
         settings, document = read_settings(self._site.path)
-        make_plan(self._site, settings, document)  # Refuse bad input before anything is written.
+        plan = make_plan(self._site, settings, document)  # Refuses bad input before any writing.
         self.folder.claim()
         with locked(self.folder.path / "starting.lock"), usual_umask():
-            site = overlay.apply_overlay(self.folder, self._site, settings, document)
+            mirrors = bool(plan.systems or (self._machines.running and self.running().plan.systems))
+            site = overlay.apply_overlay(self.folder, self._site, settings, document, mirrors)
+            if not mirrors and make_plan(site, settings, document).systems:  # By lab.yaml's `site`.
+                site = overlay.apply_overlay(self.folder, self._site, settings, document, True)
             if fresh:
                 self._machines.stop()
                 self.folder.wipe()
@@ -43,9 +48,17 @@ class Lab:
             if not self._machines.running:
                 self._start(site, settings, make_plan(site, settings, document), tied)
                 return True
+            repositories.serve(self.folder, self.running().plan, site, settings, self._say)
         if unknown := set(site.nodes) - set(self.running().plan.nodes):
             raise GpuprovError(f"the lab started without {fold(unknown)}. Bring it down first.")
         return False
+
+    def refresh_packages(self) -> None:
+        """Offer the running lab's nodes the drivers that the site file now declares."""
+        site = load_site(self._site.path, self.folder.overlay)
+        settings, _ = read_settings(self._site.path)
+        with locked(self.folder.path / "starting.lock"), usual_umask():
+            repositories.serve(self.folder, self.running().plan, site, settings, self._say)
 
     def down(self) -> None:
         self._machines.stop()
@@ -78,6 +91,7 @@ class Lab:
             remove(self.folder.faults)
             write(self.folder.plan, plan.model_dump_json(indent=1))
             self._machines.start(guards, tied)
+            prepare_nodes(self.folder, plan, self._machines)
             lab = self.running()
             lab.boot()
             for kind, nodes in (("down", settings.down), ("powered-off", settings.powered_off)):

@@ -12,7 +12,7 @@ from gpuprov.lab.plan import Node
 @dataclass(frozen=True)
 class Kind:
     needs: str = ""
-    """gpu, nvidia or slurm."""
+    """gpu, nvidia, slurm or packages."""
     pattern: str = ""
     example: str = ""
     default: str = ""
@@ -39,6 +39,12 @@ KINDS = {
     "reboot": Kind(),
     "down": Kind("slurm"),
     "powered-off": Kind("slurm"),
+    "package-fails": Kind("packages", r"\d+(\.\d+)+", "580.95.05"),
+    "bad-driver": Kind("packages", r"\d+(\.\d+)+", "580.95.05"),
+    "no-boot": Kind("packages"),
+    "secure-boot": Kind("packages", r"(enrolled)?", "enrolled"),
+    "no-headers": Kind("packages"),
+    "new-kernel": Kind("packages"),
 }
 
 
@@ -51,6 +57,7 @@ def checked_value(node: Node, name: str, value: object) -> str:
         "gpu": not node.gpu and "has no GPU",
         "nvidia": (not node.gpu or node.gpu.vendor == "amd") and "has no NVIDIA GPU",
         "slurm": not node.partition and "is no node of Slurm's",
+        "packages": not node.os and 'is neither "bare" nor of a class with "install"',
     }
     if reason := lacks.get(kind.needs):
         raise InputError(f"{node.name} {reason}, so it cannot have the fault {name}")

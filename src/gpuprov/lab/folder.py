@@ -23,6 +23,7 @@ class Folder:
             raise self._refusal("ssh config cannot name this folder")
         self.common = path / "common"
         self.logs = self.common / "log"
+        self.repositories = self.common / "repositories"
         self.shared = path / "shared"
         self.home = path / "home"
         self.ssh_config = self.home / ".ssh" / "config"
@@ -51,7 +52,7 @@ class Folder:
 
     def wipe(self) -> None:
         """Erase the disks, logs and locks. Downloads and keys stay."""
-        for part in (self.path / "nodes", self.shared, self.logs, self.locks):
+        for part in (self.path / "nodes", self.shared, self.logs, self.locks, self.repositories):
             remove(part)
 
     def _refusal(self, reason: str | None) -> InputError:

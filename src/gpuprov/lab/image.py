@@ -8,8 +8,12 @@ from pathlib import Path
 
 from gpuprov.lab import host
 from gpuprov.lab.cpuinfo import cpuinfo
+from gpuprov.lab.devices import device_files
 from gpuprov.lab.disks import Disks
-from gpuprov.lab.folder import COMMON, link, write
+from gpuprov.lab.drivers.disk import write_system
+from gpuprov.lab.drivers.systems import SYSTEMS
+from gpuprov.lab.drivers.usr import OWN_FOLDERS
+from gpuprov.lab.folder import COMMON, link, remove, write
 from gpuprov.lab.gpus import install_gpus
 from gpuprov.lab.modules import TCL_MODULES
 from gpuprov.lab.plan import CONTROLLER, MODULES, Node
@@ -63,6 +67,9 @@ class Image:
         write(disk / ".boot/fstab", self._fstab(disk, node))
         _install_glibc(disk, node)
         _install_toolkit(disk, node)
+        remove(disk / ".boot/started")
+        if node.os:
+            write_system(disk, node.os)
         install_gpus(disk, node, {})
 
     def _etc_files(self, node: Node) -> dict[str, str]:
@@ -93,6 +100,8 @@ class Image:
             daemon="slurmctld" if node.name == CONTROLLER else "slurmd" if node.partition else "",
             uid="" if self.disks.plan.as_root else admin.uid,
             gid=admin.gid,
+            system=node.os or "",
+            devices=" ".join(device_files(node.gpu)) if node.os and node.gpu else "",
         )
 
     def _fstab(self, disk: Path, node: Node) -> str:
@@ -101,17 +110,19 @@ class Image:
         tty_group = ",gid=5" if plan.as_root else ""
         # Read-only, so that a node's root cannot change the mode of this machine's devices.
         device_options = "bind,ro" if plan.as_root else "bind"
+        usr = f"usr-{SYSTEMS[node.os].packaging}" if node.os else "usr"
+        own = ("local", *(OWN_FOLDERS if node.os else ()))
         mounts = [
-            ("usr/local", ".boot/local", "none", "bind"),
-            (f"{top}/usr", "usr", "none", "bind"),
-            (".boot/local", "usr/local", "none", "bind"),
+            *((f"usr/{name}", f".boot/usr/{name}", "none", "bind") for name in own),
+            (f"{top}/{usr}", "usr", "none", "bind"),
+            *((f".boot/usr/{name}", f"usr/{name}", "none", "bind") for name in own),
             (f"{top}/common", COMMON[1:], "none", "bind"),
             *((f"{top}/shared{path}", path[1:], "none", "bind") for path in plan.shared),
             ("devpts", "dev/pts", "devpts", f"newinstance,ptmxmode=666,mode=620{tty_group}"),
             ("sys", "sys", "none", "bind,ro,nosuid,nodev,noexec"),
             (f"{top}/cpu", "sys/devices/system/cpu", "none", "bind"),
         ]
-        if (toolkit := host.cuda_toolkit()) and not node.cuda:
+        if (toolkit := host.cuda_toolkit()) and not (node.cuda or node.os):
             mounts.append((f"{top}/cuda", f"usr/local/{toolkit.name}", "none", "bind"))
         for _, target, _, _ in mounts:
             (disk / target).mkdir(parents=True, exist_ok=True)
@@ -120,6 +131,8 @@ class Image:
             mounts.append((f"/dev/{name}", f"dev/{name}", "none", device_options))
         mounts.append(("proc", "proc", "proc", "nosuid,nodev,noexec"))
         mounts.append((".boot/cpuinfo", "proc/cpuinfo", "none", "bind"))
+        if node.os:
+            mounts.append((".boot/boot_id", "proc/sys/kernel/random/boot_id", "none", "bind"))
         if os.path.isdir("/proc/driver"):
             mounts.append((".boot/driver", "proc/driver", "none", "bind"))
         return "".join(" ".join(mount) + "\n" for mount in mounts)
@@ -138,5 +151,5 @@ def _install_toolkit(disk: Path, node: Node) -> None:
     if node.cuda:
         write(local / f"cuda-{node.cuda}/version.txt", f"CUDA Version {node.cuda}\n")
         link(local / "cuda", f"cuda-{node.cuda}")
-    elif toolkit and toolkit.name != "cuda":
+    elif toolkit and toolkit.name != "cuda" and not node.os:
         link(local / "cuda", toolkit.name)

@@ -11,6 +11,7 @@ import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 from gpuprov.errors import GpuprovError
@@ -96,6 +97,18 @@ class Machines:
         for node in off:
             self.wait(self._pid_file(node).exists, f"{fold(off)} to boot", node)
 
+    def run_installers(self, nodes: list[str]) -> None:
+        """Boot nodes that have a script to run in place of their daemons, until they halt."""
+        for node in nodes:
+            for name in ("off", "failed"):
+                remove(self._folder.disk(node) / ".boot" / name)
+            _send(self._fifo, f"resume {node}")
+        for node in nodes:
+            self.wait(partial(self._has_ended_well, node), f"the packages of {node}", node)
+
+    def is_on(self, node: str) -> bool:
+        return self._order(node, "")
+
     def halt(self, node: str) -> None:
         if self._order(node, "halt"):
             halted = self._folder.disk(node) / ".boot/off"
@@ -116,8 +129,14 @@ class Machines:
             time.sleep(0.02)
 
     def _order(self, node: str, order: str) -> bool:
-        """Returns whether the node is on."""
+        """Returns whether the node is on. One that is rebooting itself is waited for."""
+        rebooting = self._folder.disk(node) / ".boot/rebooting"
+        self.wait(lambda: not rebooting.exists(), f"{node} to reboot")
         return _send(self._folder.disk(node) / ".boot/orders", order)
+
+    def _has_ended_well(self, node: str) -> bool:
+        marks = self._folder.disk(node) / ".boot"
+        return (marks / "off").exists() and not (marks / "failed").exists()
 
     def _pid_file(self, node: str) -> Path:
         return self._folder.disk(node) / "run/sshd.pid"

@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from gpuprov.errors import InputError
+from gpuprov.lab.drivers.repositories import mirror_settings
 from gpuprov.lab.folder import Folder
 from gpuprov.lab.settings import Settings
 from gpuprov.lab.volumes import with_lab_mounts
@@ -20,11 +21,18 @@ from gpuprov.site.load import overlaid
 from gpuprov.site.yamlfile import Document, read_yaml
 
 
-def apply_overlay(folder: Folder, site: Site, settings: Settings, document: Document) -> Site:
-    """Write the overlay, and return the site as it is in the lab."""
+def apply_overlay(
+    folder: Folder, site: Site, settings: Settings, document: Document, mirrors: bool
+) -> Site:
+    """Write the overlay, and return the site as it is in the lab.
+
+    With `mirrors`, driver packages come from the lab's repositories.
+    """
     data: dict[str, Any] = {"waive": {"computation": "the lab's GPUs are stand-ins"}}
     if site.connection.jump not in (None, "none", *site.nodes):
         data["connection"] = {"jump": None}  # The lab has no bastion.
+    if mirrors:
+        data["system"] = {"repositories": mirror_settings(folder)}
     callers = os.environ.get("GPUPROV_OVERLAY")
     if callers and Path(callers) != folder.overlay:
         data = overlaid(data, read_yaml(Path(callers)).data)

@@ -9,7 +9,7 @@ from gpuprov.lab.disks import Disks
 from gpuprov.lab.folder import COMMON, remove, write
 from gpuprov.site import Site
 
-_FOLDERS = (
+APT_FOLDERS = (
     *("etc/apt/apt.conf.d", "etc/apt/preferences.d", "var/cache/apt/archives/partial"),
     *("var/lib/apt/lists/partial", "var/lib/dpkg/info", "var/lib/dpkg/updates", "var/log/apt"),
 )
@@ -38,8 +38,9 @@ def serve_packages(disks: Disks, site: Site, say: Callable[[str], None]) -> None
         sums = f"Size: {len(data)}\nSHA256: {hashlib.sha256(data).hexdigest()}"
         index.append(f"{control}Filename: ./{archive.name}\n{sums}\n")
     write(served / "Packages", "\n".join(index))
-    for disk in map(disks.folder.disk, site.nodes):
-        for folder in _FOLDERS:
+    # Nodes with driver packages find these in their distribution's repository.
+    for disk in (disks.folder.disk(name) for name in site.nodes if not disks.plan.nodes[name].os):
+        for folder in APT_FOLDERS:
             (disk / folder).mkdir(parents=True, exist_ok=True)
         (disk / "var/lib/dpkg/status").touch()
         write(disk / "etc/apt/sources.list", f"deb [trusted=yes] file:{COMMON}/packages ./\n")

@@ -8,8 +8,12 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from gpuprov.errors import InputError, did_you_mean
+from gpuprov.hardware.drivers import flavour_for
+from gpuprov.lab.drivers.systems import SystemName
 from gpuprov.lab.settings import Hardware, Settings
 from gpuprov.site import Site
+from gpuprov.site.drivers import declared_cards
+from gpuprov.site.install import Install
 from gpuprov.site.nodes import LOCAL, Gpu, NodeClass, fold
 from gpuprov.site.tables import Tables
 from gpuprov.site.yamlfile import Document
@@ -34,6 +38,12 @@ class Node(BaseModel):
     driver: str | None = None
     cuda: str | None = None
     rocm: str | None = None
+    os: SystemName | None = None
+    """Set for the nodes whose driver is a set of packages."""
+    bare: bool = False
+    installed: Install | None = None
+    """How the `driver` is installed on a new disk."""
+    nvswitch: bool = False
     partition: str | None = None
     """Set for the nodes that run slurmd."""
     ssh_port: int = 0
@@ -57,6 +67,10 @@ class Plan(BaseModel):
     def model_post_init(self, _context: Any, /) -> None:
         for node in self.nodes.values():
             node.gpu = node.gpu and node.gpu.using(self.tables.with_shipped)
+
+    @property
+    def systems(self) -> list[SystemName]:
+        return sorted({node.os for node in self.nodes.values() if node.os})
 
     def aliases(self, node: str) -> list[str]:
         return list(dict.fromkeys((node, f"{node}.cluster", self.hostname.format(node=node))))
@@ -113,6 +127,8 @@ def _compute_nodes(site: Site, settings: Settings, document: Document) -> Iterat
         declared = site.compute.get(name) or NodeClass.model_validate({"nodes": actual.nodes})
         partition = site.scheduler and (declared.partition or site.scheduler.partition or "main")
         for node in dict.fromkeys((*declared.nodes, *(actual.nodes or ()))):
+            # These stay with a node when the site comes to list it in a class of another name.
+            fitted = next((c for c in settings.classes.values() if node in (c.nodes or ())), actual)
             yield Node(
                 name=node,
                 arch=actual.arch or declared.arch or name,
@@ -123,7 +139,29 @@ def _compute_nodes(site: Site, settings: Settings, document: Document) -> Iterat
                 cuda=actual.cuda,
                 rocm=actual.rocm,
                 partition=partition,
+                nvswitch=actual.nvswitch or fitted.nvswitch,
+                **_packaging(declared, actual, fitted, document.place(("classes", name))),
             )
+
+
+def _packaging(
+    declared: NodeClass, actual: Hardware, fitted: Hardware, place: str
+) -> dict[str, Any]:
+    """The fields of a node whose driver is a set of packages."""
+    bare, system = actual.bare or fitted.bare, actual.os or fitted.os
+    if system and not (bare or declared.install):
+        raise InputError(f'{place}: "os" needs "bare: true", or a class with "install" in the site')
+    if bare and os.geteuid():
+        raise InputError(f'{place}: "bare" needs a lab that is started as root')
+    if bare:
+        return {"os": system or "debian12", "bare": True}
+    if not declared.install or os.geteuid():
+        return {}
+    driver = actual.driver or declared.driver or ""
+    cards = [card for card in declared_cards(declared) if card.vendor == "nvidia"]
+    flavour = declared.install.kernel_modules or flavour_for(cards, driver)
+    installed = declared.install.model_copy(update={"kernel_modules": flavour})
+    return {"os": system or "debian12", "installed": installed}
 
 
 def _shared_folders(site: Site, settings: Settings, document: Document) -> list[str]:

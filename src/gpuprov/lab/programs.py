@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from gpuprov.errors import GpuprovError
@@ -30,6 +30,13 @@ _PACKAGES = {
     "slurmd": "sbin/slurmd",
 }
 BASIC = ("openssh-client", "openssh-server", "curl", "zsh")
+RPM = {
+    "dnf": "bin/dnf",
+    "dnf-plugins-core": "lib/python3/dist-packages/dnf-plugins/versionlock.py",
+    "rpm": "bin/rpmbuild",
+    "createrepo-c": "bin/createrepo_c",
+}
+"""Fetched apart from the others, since few labs need them."""
 SLURM = ("munge", "slurm-client", "slurmctld", "slurmd")
 
 # The machine's own sources and proxies, but none of its state or hooks.
@@ -46,9 +53,14 @@ APT::Install-Recommends "false";
 """
 
 
-def provide(needed: Iterable[str], cache: Path, say: Callable[[str], None]) -> Path | None:
+def provide(
+    needed: Iterable[str],
+    cache: Path,
+    say: Callable[[str], None],
+    among: Mapping[str, str] = _PACKAGES,
+) -> Path | None:
     """A tree to lay over /usr, if this machine lacks any of the packages needed."""
-    missing = [name for name, proof in _PACKAGES.items() if not (USR / proof).exists()]
+    missing = [name for name, proof in among.items() if not (USR / proof).exists()]
     if not (lacking := [name for name in missing if name in set(needed)]):
         return None
     system = Path("/etc/os-release").read_text() + os.uname().machine

@@ -7,7 +7,10 @@ from pathlib import Path
 
 from gpuprov.errors import GpuprovError, InputError, did_you_mean
 from gpuprov.lab import faults
+from gpuprov.lab.devices import device_files
 from gpuprov.lab.disks import locate
+from gpuprov.lab.drivers.disk import plant
+from gpuprov.lab.drivers.package import TOOLS
 from gpuprov.lab.folder import Folder, usual_umask
 from gpuprov.lab.gpus import install_gpus
 from gpuprov.lab.host import write_name_service
@@ -40,7 +43,10 @@ class RunningLab:
 
     def slurm(self, *command: str) -> str:
         """Run one of Slurm's commands as its administrator."""
-        ssh = self.ssh_command(CONTROLLER, "root" if self.plan.as_root else None)
+        return self._run(CONTROLLER, *command)
+
+    def _run(self, node: str, *command: str) -> str:
+        ssh = self.ssh_command(node, "root" if self.plan.as_root else None)
         done = subprocess.run(
             [*ssh, shlex.join(command)], stdin=subprocess.DEVNULL, capture_output=True, text=True
         )
@@ -59,7 +65,15 @@ class RunningLab:
             self._machines.boot([CONTROLLER])
             self._machines.wait(lambda: is_listening(controller.slurm_port), "Slurm", CONTROLLER)
         self._machines.boot(self.plan.nodes)
-        self._await_slurm([node.name for node in self.plan.nodes.values() if node.partition])
+        for name in self.plan.nodes:
+            self._await_units(name)
+        compute = [node.name for node in self.plan.nodes.values() if node.partition]
+        if absent := fold(name for name in compute if not self._can_register(name)):
+            # Slurm would come to this by itself, after five minutes.
+            self.slurm(
+                "scontrol", "update", f"NodeName={absent}", "State=DOWN", "Reason=Not responding"
+            )
+        self._await_slurm(compute)
 
     def fault(self, nodes: str, kind: str, value: object = None) -> None:
         """Plant a fault in a node or a range. It lasts until it is cleared or the lab stops."""
@@ -75,28 +89,41 @@ class RunningLab:
             if faults.planted(self._folder, self.node(node).name):
                 self._apply(node, {})
 
-    def _reboot(self, node: str) -> None:
-        planted = faults.planted(self._folder, node)
-        self._machines.halt(node)
+    def report_lost_jobs(self, node: str) -> bool:
+        """Tell Slurm that a node has gone down, if it had jobs. Returns whether it had."""
         had_jobs = self.node(node).partition and self.slurm("squeue", "-ho%i", "-tR", f"-w{node}")
         if had_jobs:
             # A real reboot is slow enough for Slurm to see that they are gone. This one is not.
             self.slurm("scontrol", "update", f"NodeName={node}", "State=DOWN", "Reason=rebooted")
+        return bool(had_jobs)
+
+    def _reboot(self, node: str) -> None:
+        planted = faults.planted(self._folder, node)
+        self._machines.halt(node)
+        had_jobs = self.report_lost_jobs(node)
         self._apply(node, planted)
-        if had_jobs and not planted.keys() & _OFF:
+        if had_jobs and not planted.keys() & {*_OFF, "no-boot"}:
             self._await_slurm([node])
 
     def _apply(self, name: str, wanted: dict[str, str]) -> None:
         node, disk = self.node(name), self._folder.disk(name)
         before = faults.planted(self._folder, name)
+        is_on = self._machines.is_on(name)
         with usual_umask():
             faults.record(self._folder, name, wanted)
             install_gpus(disk, node, wanted)
             write_name_service(disk, self.plan, online="no-network" not in wanted)
+            if node.os:
+                plant(disk, node.os, wanted)
         if wanted.keys() & _OFF:
             self._machines.halt(name)
-        else:
+        elif is_on or "no-boot" not in wanted:
             self._machines.boot([name])
+            if not is_on:
+                self._await_units(name)
+            if ("no-headers" in wanted) != ("no-headers" in before):
+                self._machines.set_sshd(name, on=True)
+                self._run(name, f"{TOOLS}/headers", "remove" if "no-headers" in wanted else "offer")
             self._machines.set_sshd(name, on="sshd-stopped" not in wanted)
         if node.partition:
             self._tell_slurm(name, wanted.keys() - before.keys(), before.keys() - wanted.keys())
@@ -113,10 +140,22 @@ class RunningLab:
             self._machines.wait(lambda: "~" in self._states([node])[0], f"{node} to power down")
         if "dead" in cleared:
             self.slurm(*update, "Weight=1")
-        if cleared & _OFF:
+        if cleared & {*_OFF, "no-boot"}:
             self._await_slurm([node])
 
+    def _await_units(self, node: str) -> None:
+        if self.node(node).os:
+            booted = self._folder.disk(node) / "run/systemd/booted"
+            self._machines.wait(booted.exists, f"the services of {node}", node)
+
+    def _can_register(self, name: str) -> bool:
+        node, disk = self.node(name), self._folder.disk(name)
+        needed = device_files(node.gpu) if node.os and node.gpu else []
+        return all((disk / path[1:]).is_symlink() for path in needed)
+
     def _await_slurm(self, nodes: list[str]) -> None:
+        nodes = list(filter(self._can_register, nodes))
+
         def ready() -> bool:
             return set(self._states(nodes)) <= {"idle", "mix", "alloc", "comp", "drain", "drng"}
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from gpuprov.lab.drivers.systems import SystemName
 from gpuprov.site.envs import InnerPath
 from gpuprov.site.model import SCHEMA, SchemaVersion
 from gpuprov.site.nodes import ArchName, Cpu, Gpu, Nodes
@@ -42,6 +43,10 @@ class Hardware(Model):
     driver: Version | None = None
     cuda: Version | None = None
     rocm: Version | None = None
+    bare: bool = False
+    """The GPUs are on the bus, and no driver is installed."""
+    os: SystemName | None = None
+    nvswitch: bool = False
 
 
 class Settings(Model):

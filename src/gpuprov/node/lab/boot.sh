@@ -15,7 +15,9 @@ done <.boot/images
 pivot_root . .boot/old
 cd /
 umount -n -l /.boot/old
-umount -n /.boot/local
+for own in local lib/modules lib/systemd/system src; do
+    [ ! -d "/.boot/usr/$own" ] || umount -nq "/.boot/usr/$own" || :
+done
 hostname "$(echo "$1" | tr _ -)" # An ssh alias may hold a _, which no hostname can.
 while read -r path role; do
     if [ "$role" = manager ] && [ ! -e "$path/aquota.user" ]; then

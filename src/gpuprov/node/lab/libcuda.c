@@ -35,6 +35,19 @@ static void spend(int kind, double amount) {
     now += amount / (rate[kind] * gpus[current].speed * (1 + 0.02 * noise(&own)) * (1 + spread[kind] * noise(&chance)));
 }
 
+/* On a node with driver packages, the installed library may not be the loaded module's. */
+static int is_mismatched(void) {
+    const char *paths[] = {"/usr/local/lib/libcuda.version", "/var/lib/gpu-stand-in/loaded"};
+    char versions[2][32];
+    for (int i = 0; i < 2; i++) {
+        FILE *file = fopen(paths[i], "r");
+        int found = file && fscanf(file, "%31s", versions[i]) == 1;
+        if (file) fclose(file);
+        if (!found) return 0;
+    }
+    return strcmp(versions[0], versions[1]) != 0;
+}
+
 int cuInit(unsigned flags) {
     if (count < 0) {
         const char *path = getenv("GPU_STAND_IN");
@@ -46,7 +59,7 @@ int cuInit(unsigned flags) {
         }
         if (file) fclose(file);
     }
-    return !count ? NO_DEVICE : has(0, "mismatch") ? MISMATCH : 0;
+    return !count ? NO_DEVICE : has(0, "mismatch") || is_mismatched() ? MISMATCH : 0;
 }
 
 int cuDeviceGetCount(int *result) { int status = cuInit(0); *result = count; return status; }

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Starts the daemons of node $1, then takes orders. The node halts when this exits.
 set -eu
-daemon='' uid='' gid=''
+daemon='' uid='' gid='' system='' devices=''
 # shellcheck disable=SC1091
 . /.boot/settings
 
@@ -15,6 +15,16 @@ start_sshd() {
     (run /usr/sbin/sshd -D -E "/.lab/log/sshd-$1.log") || : >/.boot/failed
 }
 
+# slurmd does not start without the device files that gres.conf names.
+start_slurmd() {
+    for device in $devices; do
+        until [ -e "$device" ]; do sleep 0.5; done
+    done
+    (run slurmd -D -b -N "$1" 2>/dev/null) || : >/.boot/failed
+}
+
+[ ! -e /.boot/install ] || exec sh /.boot/install
+
 exec 3<>/.boot/orders
 : >>"/.lab/log/sshd-$1.log"
 case $daemon in
@@ -23,17 +33,28 @@ slurmctld)
         --log-file /.lab/log/munged.log --pid-file /run/munged.pid --seed-file /run/munged.seed)
     { (run slurmctld -D -c 2>/dev/null) || : >/.boot/failed; } 3<&- &
     ;;
-slurmd)
-    rm -rf /var/spool/slurmd/*
-    { (run slurmd -D -b -N "$1" 2>/dev/null) || : >/.boot/failed; } 3<&- &
-    ;;
+slurmd) rm -rf /var/spool/slurmd/* ;;
 esac
+{
+    [ -z "$system" ] || systemctl start default.target
+    [ "$daemon" != slurmd ] || start_slurmd "$1"
+} 3<&- &
 start_sshd "$1" 3<&- &
+if [ -e /.boot/rebooting ]; then
+    until [ -e /run/sshd.pid ] || [ -e /.boot/failed ]; do sleep 0.02; done
+    rm /.boot/rebooting
+fi
 
 while read -r order <&3; do
     case $order in
     sshd) start_sshd "$1" 3<&- & ;;
     no-sshd) kill "$(cat /run/sshd.pid)" || : ;;
+    reboot)
+        : >/.boot/rebooting
+        : >/.boot/again
+        sleep 0.3 # The command that asked for it may end first, as it often does on a real node.
+        exit
+        ;;
     halt) exit ;;
     esac
 done
