@@ -142,6 +142,9 @@ def test_a_driver_that_would_fail_an_env_is_passed_over(bare, grow, make_site):
     site, said = grow(make_site(old() + "envs: {train: {file: env.yaml}}", files), bare("2330"))
     assert site.compute["h100"].driver == "580.95.05"
     assert "Not 550.54.15: env train would fail." in said
+    waived = "envs: {train: {file: env.yaml, waive: {compatibility: we know}}}"
+    site, _ = grow(make_site(old() + waived, files), bare("2330"))
+    assert site.compute["h100"].driver == "550.54.15"
 
 
 def test_a_driver_that_would_outdate_a_lock_is_passed_over(bare, grow, make_site):

@@ -9,7 +9,9 @@ from gpuprov.lab.plan import CONTROLLER
 
 NODES, GRES = "/shared/slurm/nodes.conf", "/shared/slurm/gres.conf"
 SITE = """
-    scheduler: {partition: gpu, include: {slurm_conf: FOLDER/nodes.conf, gres_conf: FOLDER/gres.conf}}
+    scheduler:
+      partition: gpu
+      include: {slurm_conf: FOLDER/nodes.conf, gres_conf: FOLDER/gres.conf}
     login: {nodes: head}
     probe_timeout: 120
     compute:

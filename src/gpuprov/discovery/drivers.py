@@ -106,7 +106,7 @@ def _candidates(site: Site, spec: NodeClass, in_use: Mapping[str, str]) -> Itera
             yield _Candidate(in_use[name], why, install)
     if spec.gpu.vendor == "amd":
         for driver in sorted(site.hardware.amdgpu_releases, key=version_key, reverse=True):
-            yield _Candidate(driver, f"the newest amdgpu that suits the {card} and the envs")
+            yield _Candidate(driver, f"a release of AMD's that suits the {card}")
     else:
         for driver in table("installs")["proposed_nvidia"]:
             yield _Candidate(driver, f"a production release that suits the {card}")
@@ -119,11 +119,12 @@ def _problems(site: Site, spec: NodeClass) -> Iterator[str]:
 def _harm(site: Site, name: str) -> tuple[list[str], list[str]]:
     """The envs that would fail on the class, and those whose lock would have to be made again."""
     arch, failing, stale = site.arch_of(name), [], []
-    for env in site.envs_on(arch):
+    for env, variant in site.envs_on(arch).items():
+        is_waived = "compatibility" in {*site.waive, *variant.waive}
         alone = site.model_copy(update={"envs": {env: site.envs[env]}})
         try:
             result = check_site(alone, {})[env, name]
-            if result.verdict == "fails":
+            if result.verdict == "fails" and not is_waived:
                 failing.append(f"env {env} would fail. {result.reason}")
             elif staleness(site, env, arch):
                 stale.append(f"env {env} would have to be locked again.")
