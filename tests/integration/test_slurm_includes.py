@@ -74,7 +74,9 @@ def test_the_lines_are_written_once_and_slurm_runs_a_job_by_them(make_lab):
     job = "srun -I120 -w gpu3 -C h100 --gres=gpu:H100:4 printenv CUDA_VISIBLE_DEVICES"
     assert head.check_output(job) == "0,1,2,3"
     before = head.check_output(f"stat -c '%i %y' {NODES} {GRES}")
-    assert "Restart" not in cluster.deploy()
+    said = cluster.deploy("--debug")
+    assert "Restart" not in said
+    assert sorted(re.findall(r"Running a command on (\w+)", said)) == sorted(lab.site.nodes)
     assert head.check_output(f"stat -c '%i %y' {NODES} {GRES}") == before
     assert cluster.drift() == []
 
@@ -111,9 +113,9 @@ def test_no_node_is_defined_twice_or_dropped(make_lab):
     cluster.deploy()
     assert cluster.lines(NODES) == [written[0].replace("gpu[2-3]", "gpu2")]
 
-    head.check_output(f"echo ClusterName=theirs >{NODES}")
+    head.check_output(f"echo SchedulerType=sched/builtin >{NODES}")
     assert f"gpuprov did not write {NODES}" in cluster.deploy(status=1)
-    assert head.file(NODES).content_string == "ClusterName=theirs\n"
+    assert head.file(NODES).content_string == "SchedulerType=sched/builtin\n"
 
 
 @pytest.mark.slow
