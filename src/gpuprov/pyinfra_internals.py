@@ -5,7 +5,7 @@ import logging
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache, wraps
+from functools import wraps
 from typing import Any
 
 import gevent
@@ -27,7 +27,7 @@ from pyinfra.connectors.util import (
     make_unix_command_for_host,
     remove_any_sudo_askpass_file,
 )
-from pyinfra.context import ctx_host, ctx_state
+from pyinfra.context import ctx_host
 
 from gpuprov.errors import RemoteError
 
@@ -233,13 +233,20 @@ def operation_scripts(host: Host, arguments: Arguments) -> Iterator[Callable[...
         steps = (StringCommand(step).get_raw_value() for step in operation._inner(**keywords))
         return " && ".join(steps) or ":"
 
+    get_fact, facts = host.get_fact, dict[str, Any]()
+
+    def get_fact_once(*args: Any, **kwargs: Any) -> Any:
+        if (key := repr((args, kwargs))) not in facts:
+            facts[key] = get_fact(*args, **kwargs)
+        return facts[key]
+
     # The facts run with these. If one fails, so will a command, which says why.
     outer: Any = host.current_op_global_arguments
     inner: Any = {**(outer or {}), **arguments, "_ignore_errors": True}
     host.current_op_global_arguments = inner
-    vars(host)["get_fact"] = cache(host.get_fact)
+    vars(host)["get_fact"] = get_fact_once
     try:
-        with ctx_state.use(host.state), ctx_host.use(host):
+        with ctx_host.use(host):
             yield script_of
     except (OperationError, EOFError) as error:
         raise RemoteError(NO_PASSWORD if isinstance(error, EOFError) else str(error)) from None
