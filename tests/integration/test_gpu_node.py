@@ -56,7 +56,7 @@ def test_a_bare_node_goes_from_discover_to_a_finished_job(make_lab, model, syste
     lab = make_lab(HEAD + WITHOUT_GPUS, {"env.yaml": TINY_ENV}, settings, warm=True)
     assert out_of_service(lab) == {"gpu1": "Not responding"}
 
-    found = lab.gpuprov("discover", "gpu1", "--into", lab.site_file, "-y")
+    found = lab.gpuprov("discover", "gpu1", "--into", lab.site_file)
     assert found.returncode == 0, found.stdout + found.stderr
     assert "passed, and in service" in gpu_node(lab, "--limit", "gpu1")
     deployed(lab)
