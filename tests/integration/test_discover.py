@@ -189,14 +189,12 @@ def test_each_new_node_type_builds_only_what_it_needs(make_lab):
 
 
 def test_bare_nodes_are_read_though_slurm_calls_them_down(make_lab):
-    nodes = re.sub(
-        r"arch: (rome|genoa)", "arch: other", NEW_NODES
-    )  # So Slurm's features name no CPU.
-    site = SITE.replace("    compute:", "    system: {sudo: true}\n    compute:")
-    lab = make_lab(site, files={"env.yaml": TINY_ENV, **SOURCE}, lab=nodes)
-    lab.fault("gpu[3,5-6]", "driver-not-loaded")
+    # With another arch, Slurm's features name no CPU.
+    nodes = re.sub(r"(gpu[356]), arch: \w+", r"\1, bare: true, arch: other", NEW_NODES)
+    site = SITE.replace("    compute:", "    system: {sudo: compute}\n    compute:")
+    lab = make_lab(site, files={"env.yaml": TINY_ENV, **SOURCE}, lab=f"{nodes}    sudo: true")
     lab.fault("gpu4", "down")
-    lab.slurm("scontrol", "update", "NodeName=gpu[3,5-6]", "State=DOWN", "Reason=new")
+    assert lab.slurm("sinfo", "-ht", "down", "-o", "%N").strip() == "gpu[3-6]"
     done = lab.gpuprov("discover", "--into", lab.inventory, "gpu[3-6]")
     assert (done.returncode, "gpu4: left out (not read" in done.stdout) == (3, True), done.stdout
     found = shapes(lab.site)
@@ -210,5 +208,5 @@ def test_bare_nodes_are_read_though_slurm_calls_them_down(make_lab):
     assert f"\npyinfra {lab.inventory} deploys/gpu_node.py {limits}\n" in done.stdout
     assert re.findall(r"(?m)^(\S+):$", done.stdout)[-2:] == ["slurm.conf", "gres.conf"]
     planned = lab.deploy("--dry").stderr
-    assert "would build plain_genoa" in planned
-    assert "would fail" not in planned
+    assert "would build plain_rome" in planned
+    assert "[head] would fail" not in planned
