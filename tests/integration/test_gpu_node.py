@@ -141,7 +141,7 @@ def test_drift_finds_each_lapse_and_gpu_node_mends_it(make_lab):
 
     root("apt-mark unhold nvidia-driver-cuda")
     mended("install.hold", "could move nvidia-driver-cuda", reboots=False)
-    root(f"{older} nvidia-fabricmanager-570={OLD}-1")
+    root(f"{older} nvidia-fabricmanager- nvidia-fabricmanager-570={OLD}-1")
     mended("install.fabric", f"nvidia-fabricmanager-570 {OLD}", reboots=True)
     root("systemctl stop nvidia-fabricmanager")
     mended("install.services", "nvidia-fabricmanager has not started", reboots=True)
@@ -261,15 +261,20 @@ def test_a_driver_that_would_break_the_published_env_is_refused_before_any_drain
     assert (out_of_service(lab), loaded(lab, "gpu1")) == ({}, NEW)
 
 
-def test_an_upgrade_that_would_leave_an_envs_rocm_behind_is_refused_before_any_drain(make_lab):
-    spec = 'cpu: zen3, glibc: "2.28", gpu: {model: MI250X}, install: {driver: vendor}'
-    site = f"{HEAD}compute:\n  amd: {{nodes: gpu1, driver: 6.8.5, {spec}}}\n"
-    env = "dependencies: [python=3.11, {pip: [torch==2.4.1+rocm6.1]}]"
-    lab = make_lab(f"{site}envs: {{train: {{file: env.yaml}}}}", {"env.yaml": env}, "sudo: true")
+def test_an_upgrade_that_would_break_an_env_is_refused_before_any_drain(make_lab):
+    spec = 'cpu: zen3, glibc: "2.28", gpu: {model: A100}, install: {driver: vendor}'
+    site = f"""{HEAD}
+compute: {{a100: {{nodes: gpu1, driver: 535.274.02, {spec}}}}}
+profiles: {{compat: {{modules: [CUDAcompat/12.8]}}}}
+envs: {{train: {{file: env.yaml, profile: compat}}}}
+"""
+    env = "dependencies: [python=3.11, {pip: [torch==2.7.1+cu128]}]"
+    lab = make_lab(site, {"env.yaml": env}, "sudo: true")
+    edit(lab, "535.274.02", OLD)
     assert "Wave 1: gpu1" in rollout(lab, "--dry")
-    edit(lab, "6.8.5", "6.16.13")
+    edit(lab, OLD, NEW)
 
     said = rollout(lab, status=1)
 
-    assert "forecast train: with driver 6.16.13 it fails" in said
-    assert (out_of_service(lab), loaded(lab, "gpu1")) == ({}, "6.8.5")
+    assert f"forecast train: with driver {NEW} it fails. cuda-compat 12.8 hides" in said
+    assert (out_of_service(lab), loaded(lab, "gpu1")) == ({}, "535.274.02")

@@ -46,6 +46,11 @@ def driver_problems(user: str, cuda: str | None, machine: Machine) -> Iterator[R
         if older(last := machine.tables.last_branch(gpu), driver):
             reason = f"Driver {driver} has dropped {gpu}."
             yield Result("fails", reason, f"Keep these nodes on branch {last} or older.")
+    # Only a module is taken to put them on the library path.
+    compat = machine.libraries.toolchain.loaded("compat")
+    if compat and older(compat, machine.target.cuda):
+        reason = f"cuda-compat {compat} hides the newer driver {driver}, and CUDA gives error 803."
+        yield Result("fails", reason, "Take that module out of the profile.")
     if not cuda:
         fix = "Pin its build, or declare a module's, as in module_builds: {torch: 2.1.2+cu121}."
         yield Result("unknown", f"It is not known which CUDA {user} needs.", fix)

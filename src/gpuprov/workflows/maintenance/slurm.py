@@ -26,6 +26,10 @@ def is_anothers(node: SlurmNode | None) -> bool:
     """Whether somebody else has taken it out of service."""
     if not node or is_ours(node) or (node.reason or "").startswith(_SLURMS_OWN):
         return False
+    return _is_out(node)
+
+
+def _is_out(node: SlurmNode) -> bool:
     return not {"DRAIN", "DOWN", "FAIL"}.isdisjoint(node.state)
 
 
@@ -74,7 +78,7 @@ class SlurmControl:
 
     def resume(self, name: str) -> SlurmNode | None:
         """Only if the drain is still ours. Returns the node as it was."""
-        if is_ours(node := self.node(name)):
+        if (node := self.node(name)) and is_ours(node) and _is_out(node):
             self._update(name, "State=RESUME")
         return node
 
