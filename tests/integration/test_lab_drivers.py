@@ -105,6 +105,7 @@ def test_an_upgrade_shows_a_mismatch_until_a_reboot_that_leaves_the_node_drained
     assert node.slurm_state() == "drain upgrade"
 
 
+@pytest.mark.slow
 def test_a_unit_makes_mig_instances_at_each_boot(lab):
     node = Admin(lab, "gpu2")
     node.write("/etc/systemd/system/mig.service", UNIT)

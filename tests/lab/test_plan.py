@@ -92,3 +92,20 @@ def test_each_module_that_the_site_names_gets_a_stand_in(make_site):
         arch: {rome: {modules: gcc/12}}
     """
     assert set(stand_ins(make_site(SITE + profiles))) == {"gcc/12", "rocm/1.0", "mpich/8.1"}
+
+
+def test_a_bare_node_stays_so_when_the_site_lists_it_in_another_class(plan_of, monkeypatch):
+    monkeypatch.setattr("os.geteuid", lambda: 0)
+    nodes = plan_of("classes: {new: {nodes: gpu2, bare: true, os: rocky9}}").nodes
+    assert (nodes["gpu2"].arch, nodes["gpu2"].os, nodes["gpu2"].bare) == ("rome", "rocky9", True)
+    assert nodes["gpu1"].os is None
+
+
+@pytest.mark.parametrize(
+    ("hardware", "message"),
+    [("os: rocky9", '"os" needs "bare: true"'), ("bare: true", "started as root")],
+)
+def test_driver_packages_need_a_reason_and_root(plan_of, monkeypatch, hardware, message):
+    monkeypatch.setattr("os.geteuid", lambda: 1000)
+    with pytest.raises(InputError, match=f"lab.yaml:2: .*{message}"):
+        plan_of(f"classes: {{rome: {{{hardware}}}}}")

@@ -44,12 +44,13 @@ def extended(offer: Offer, site: Site, settings: Settings) -> Offer:
     installs = [spec.install for spec in site.compute.values() if spec.install]
     releases = site.hardware.amdgpu_releases
     rocm = [row["rocm"] for row in releases.values()]
-    rocm += [each.rocm or "" for each in (*installs, *settings.classes.values())]
+    rocm += [install.rocm for install in installs if install.rocm]
+    rocm += [hardware.rocm for hardware in settings.classes.values() if hardware.rocm]
     return Offer(
         vendor=offer.vendor | {driver for _, driver in nvidia} | {newer},
         distribution=offer.distribution | (own | {newer} if own else {_IN_DISTRIBUTIONS}),
         toolkits=offer.toolkits | {_TOOLKIT} | {each.cuda for each in installs if each.cuda},
         amdgpu=offer.amdgpu | {(driver, row["release"]) for driver, row in releases.items()},
-        rocm=offer.rocm | set(filter(None, rocm)),
+        rocm=offer.rocm | set(rocm),
         empty=offer.empty | set(site.system.packages),
     )

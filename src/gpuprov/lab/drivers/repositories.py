@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from gpuprov.hardware.gpu import Vendor
 from gpuprov.lab import programs
 from gpuprov.lab.drivers import amd, debs, distribution, nvidia, rpms
 from gpuprov.lab.drivers.keys import Key, signing_key
@@ -93,7 +94,7 @@ def _public(folder: Folder, owner: str) -> str:
     return signing_key(folder.tools, owner).public
 
 
-def _repositories(name: SystemName, vendors: set[str], offer: Offer) -> Iterator[Repository]:
+def _repositories(name: SystemName, vendors: set[Vendor], offer: Offer) -> Iterator[Repository]:
     def drivers(source: Source, versions: set[str]) -> list[Package]:
         found = (p for v in sorted(versions) for p, _ in nvidia.driver_packages(name, source, v))
         return list({(package.name, package.version): package for package in found}.values())
