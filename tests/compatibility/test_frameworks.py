@@ -130,7 +130,10 @@ def test_an_old_glibc_fails_and_rules_out_new_wheels_as_fixes(judge):
 
 @pytest.mark.parametrize(
     ("driver", "compat", "verdict"),
-    [("440.33", "11.6", "works"), ("440.33", "11.7", "fails"), ("440.33", "11.8", "unknown")],
+    [
+        *(("440.33", "11.6", "works"), ("440.33", "11.7", "fails"), ("440.33", "11.8", "unknown")),
+        *(("510.47.03", "11.6", "works"), ("535.104.05", "11.6", "fails")),
+    ],
 )
 def test_forward_compatibility_on_a_data_centre_card(judge, driver, compat, verdict):
     env = {"pip": ["torch==1.12.1+cu116"], "modules": [f"CUDAcompat/{compat}"]}

@@ -145,7 +145,7 @@ def test_drift_finds_each_lapse_and_gpu_node_mends_it(make_lab):
     mended("install.fabric", f"nvidia-fabricmanager-570 {OLD}", reboots=True)
     root("systemctl stop nvidia-fabricmanager")
     mended("install.services", "nvidia-fabricmanager has not started", reboots=True)
-    root("touch /run/gpuprov/reboot-required")
+    root("mkdir -p /run/gpuprov; touch /run/gpuprov/reboot-required")
     mended("install.reboot", "since the boot", reboots=True)
     lab.fault("gpu1", "new-kernel")
     mended("install.module", "the next boot's kernel", reboots=False)

@@ -29,7 +29,10 @@ set -e
 mount -t overlay -o lowerdir=/,upperdir=upper,workdir=work overlay root
 cd root
 mount -t proc -o ro proc proc
-for device in null zero random urandom; do touch dev/$device; mount --bind /dev/$device dev/$device; done
+for device in null zero random urandom; do
+    touch dev/$device
+    mount --bind /dev/$device dev/$device
+done
 ln -sfT /proc/self/fd dev/fd
 exec chroot . setpriv --bounding-set -sys_module,-sys_boot,-sys_admin,-mknod sh -ec "$1"
 """
@@ -37,10 +40,11 @@ PREPARE = """
 printf '#!/bin/sh\\nexit 101\\n' >/usr/sbin/policy-rc.d
 chmod +x /usr/sbin/policy-rc.d
 cd /etc/apt
-{ cat sources.list 2>/dev/null || :; } | sed '/^deb /s/$/ contrib non-free non-free-firmware/' >new
+more='contrib non-free non-free-firmware'
+{ cat sources.list 2>/dev/null || :; } | sed "s/^deb .*/& $more/" >new
 mv new sources.list
 find sources.list.d -type f ! -name debian.sources -delete
-find sources.list.d -type f -exec sed -i 's/^Components:.*/& contrib non-free non-free-firmware/' {} +
+find sources.list.d -type f -exec sed -i "s/^Components:.*/& $more/" {} +
 apt-get -qq update
 DEBIAN_FRONTEND=noninteractive apt-get -qqy install --no-install-recommends systemd kmod >&2
 
@@ -48,7 +52,7 @@ mkdir -p /sys/bus/pci/devices/0000:3b:00.0
 cd /sys/bus/pci/devices/0000:3b:00.0
 echo 0x10de >vendor; echo 0x1db4 >device; echo 0x030200 >class
 
-kernel=$(apt-cache depends linux-headers-amd64 | sed -n 's/.*Depends: linux-headers-//p' | head -n 1)
+kernel=$(apt-cache depends linux-headers-amd64 | sed -n 's/.*Depends: linux-headers-//p')
 cat >/usr/local/bin/uname <<END
 #!/bin/sh
 /bin/uname "\\$@" | sed "s/$(uname -r)/$kernel/"
