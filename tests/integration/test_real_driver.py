@@ -83,7 +83,7 @@ def inside(tmp_path):
         done = subprocess.run(
             [*namespaces, "sh", "-c", ENTER, "sh", script],
             cwd=tmp_path,
-            env=os.environ | {"PATH": path, "TMPDIR": "/tmp"},
+            env=os.environ | {"PATH": path, "TMPDIR": "/tmp", "SYSTEMD_OFFLINE": "1"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

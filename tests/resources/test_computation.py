@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from gpuprov.findings import Finding, Passed, Unchecked
+from gpuprov.findings import CheckFailed, Finding, Passed, Unchecked
 from gpuprov.resources.gpus import computation_probe as computation
 from gpuprov.resources.gpus.computation import Trial, envs_to_run, judge, not_run
 from gpuprov.resources.gpus.computation_probe import (
@@ -66,8 +66,8 @@ FULL = ProbeResult("cuda", "failed", "cuMemAlloc gave CUDA_ERROR_OUT_OF_MEMORY")
 @pytest.mark.parametrize(
     ("attempt", "in_job", "kind"),
     [
-        (read_attempts(["train"], [])[1]["train"], True, Unchecked),
-        (Attempt("finished"), True, Unchecked),
+        (read_attempts(["train"], [])[1]["train"], True, CheckFailed),
+        (Attempt("finished"), True, CheckFailed),
         (Attempt("finished", results=(ProbeResult("hip", "unavailable", ""),)), True, Unchecked),
         (Attempt("finished", results=(FULL,)), False, Unchecked),
         (Attempt("finished", results=(FULL,)), True, Finding),

@@ -22,7 +22,7 @@ from gpuprov.site.yamlfile import Document, read_yaml
 
 
 def apply_overlay(
-    folder: Folder, site: Site, settings: Settings, document: Document, mirrors: bool
+    folder: Folder, site: Site, settings: Settings, document: Document, mirrors: bool = False
 ) -> Site:
     """Write the overlay, and return the site as it is in the lab.
 
