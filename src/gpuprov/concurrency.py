@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from gevent import monkey, spawn
+from gevent import get_hub, monkey, spawn
 from gevent.pool import Pool
 
 Item = TypeVar("Item")
@@ -14,6 +14,8 @@ Result = TypeVar("Result")
 def patch_standard_library() -> None:
     """For a program's entry point, before it imports pyinfra. pyinfra's command does the same."""
     monkey.patch_all()
+    # Ctrl-C may strike in any greenlet. It is raised again in the main one.
+    get_hub().NOT_ERROR += (KeyboardInterrupt,)
 
 
 def in_parallel(

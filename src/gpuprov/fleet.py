@@ -27,6 +27,7 @@ from gpuprov.progress import progress
 from gpuprov.pyinfra_internals import (
     LocalConnector,
     add_connected_host,
+    inherit_sudo_password,
     library_state,
     remove_any_sudo_askpass_file,
 )
@@ -53,9 +54,9 @@ class Fleet:
         """As the login node first gave them. Empty without Slurm, or if it did not answer."""
         return self._cluster.slurm_nodes()
 
-    def try_when_down(self, nodes: Iterable[str]) -> None:
+    def try_when_down(self, nodes: Iterable[str], even_if_off: bool = False) -> None:
         """Try these by ssh even if Slurm calls them down."""
-        self._cluster.try_when_down(nodes)
+        self._cluster.try_when_down(nodes, even_if_off)
 
     def skip_reason(self, node: str) -> str | None:
         return self._cluster.skip_reason(node)
@@ -72,7 +73,9 @@ class Fleet:
         return Shell(self._host(node))
 
     def node(self, name: str) -> HostNode:
-        return HostNode(self.shell(name).host)
+        host = self.shell(name).host
+        inherit_sudo_password(host)
+        return HostNode(host)
 
     def probe(
         self,

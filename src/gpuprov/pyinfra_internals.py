@@ -111,6 +111,13 @@ def add_connected_host(state: State, name: str, connector: type[BaseConnector]) 
     return host
 
 
+def inherit_sudo_password(host: Host) -> None:
+    """pyinfra asks for it on each host."""
+    key = "prompted_sudo_password"
+    if known := next(filter(None, (h.connector_data.get(key) for h in host.inventory)), None):
+        host.connector_data.setdefault(key, known)
+
+
 def has_connected(host: Host) -> bool:
     return host in host.state.activated_hosts
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import threading
 
 import pytest
 
@@ -60,7 +61,13 @@ def rollout(lab, *arguments, status=0, **options):
 
 
 def start_rollout(lab, *arguments, **options):
-    return lab.popen("gpuprov", "rollout", lab.site_file, "-y", *arguments, **options)
+    command = "gpuprov", "rollout", lab.site_file, "-y", *arguments
+    process = lab.popen(*command, **options)
+    # A rollout waits without a limit, and so would a test that reads from it.
+    watchdog = threading.Timer(900, process.kill)
+    watchdog.daemon = True
+    watchdog.start()
+    return process
 
 
 def read_until(process, text):

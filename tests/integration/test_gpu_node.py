@@ -203,11 +203,13 @@ def test_an_untrusted_key_or_an_unknown_version_installs_nothing(make_lab, syste
     assert f"has the fingerprint {fingerprint}, which is not trusted" in gpu_node(lab, status=1)
     assert not lab.host("gpu1").file("/etc/gpuprov/gpu-vendor.asc").exists
 
+    assert out_of_service(lab)["gpu1"].startswith("gpuprov rollout: failed: the key at")
+
     overlay.write_text(text)
     edit(lab, NEW, "580.95.99")
     said = gpu_node(lab, status=1)
     assert "for driver 580.95.99. There is " in said
-    assert out_of_service(lab)["gpu1"].startswith("gpuprov rollout: failed: no repository")
+    assert "draining" not in said
 
 
 @pytest.fixture(scope="module")

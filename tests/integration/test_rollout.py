@@ -77,7 +77,7 @@ def test_a_rollout_waits_for_the_job_and_leaves_no_drift(make_lab):
     assert out_of_service(lab) == {"gpu1": "gpuprov rollout: draining"}
     second = lab.gpuprov("rollout", lab.site_file, "-y")
     assert second.returncode == 1
-    assert f"(process {first.pid}) is running a rollout" in second.stderr
+    assert f"(process {first.pid}) is changing drivers" in second.stderr
     assert (loaded(lab, "gpu1"), loaded(lab, "gpu2")) == (OLD, NEW)
 
     lab.host("gpu1").check_output("touch /tmp/go")
@@ -278,10 +278,90 @@ def test_it_resumes_no_node_that_somebody_else_drained(make_lab):
     time.sleep(1)
     lab.slurm("scontrol", "update", "NodeName=gpu3", "State=DRAIN", "Reason=mine now")
     said += process.communicate(timeout=600)[0]
+    assert (process.returncode, "drained meanwhile, and stays so: mine now" in said) == (1, True)
+    assert loaded(lab, "gpu4") == OLD
 
-    assert process.returncode == 0, said
+    process = start_rollout(lab, "--batch", "2")
+    said = read_until(process, "gpu1  rebooting")
+    time.sleep(1)
+    # NHC resumes a node whose reason is its own, so theirs must not stand meanwhile.
+    assert re.fullmatch(r"gpuprov .*: fan; ticket 7\)", out_of_service(lab)["gpu1"])
+    gres = "Reason=gres/gpu count reported lower than configured"  # as Slurm 23.02 may write
+    lab.slurm("scontrol", "update", "NodeName=gpu1", "State=DRAIN", gres)
+    process.kill()
+    process.communicate()
+    rollout(lab, "--batch", "2")
+
     assert out_of_service(lab) == {"gpu1": "fan; ticket 7", "gpu2": "new DIMM", "gpu3": "mine now"}
     assert {loaded(lab, f"gpu{n}") for n in range(1, 5)} == {NEW}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("via", ["openssh", "paramiko"])
+def test_a_login_node_that_computes_waits_for_srun_and_is_reached_again(make_lab, via):
+    scheduler = f"scheduler: {{partition: gpu}}\nlogin: {{nodes: gpu1}}\nconnection: {{via: {via}}}"
+    lab = cluster(make_lab, "gpu[1-2]", scheduler=scheduler, envs=False)
+    declare(lab)
+    srun = "srun -w gpu2 sh -c 'until [ -e /tmp/go ]; do sleep 0.2; done'"
+    lab.host("gpu1", "labuser").check_output(f"cd /; setsid -f {srun} >/dev/null 2>&1")
+    process = start_rollout(lab, "--limit", "gpu1")
+    read_until(process, "waiting for srun of labuser")
+    lab.host("gpu2").check_output("touch /tmp/go")
+    said = process.communicate(timeout=600)[0]
+    assert (process.returncode, loaded(lab, "gpu1"), out_of_service(lab)) == (0, NEW, {}), said
+    assert lab.jobs()[-1]["JobState"] == "COMPLETED"
+
+
+@pytest.mark.slow
+def test_it_outlasts_a_silent_slurm_and_a_busy_dpkg(make_lab):
+    lab = cluster(make_lab, "gpu1", envs=False)
+    declare(lab)
+    silent = "[ ! -e /shared/silent ] || { echo Unable to contact slurm controller >&2; exit 1; }"
+    for node in (Admin(lab, "head"), Admin(lab, "gpu1")):
+        node.write("/opt/scontrol", f'#!/bin/sh\n{silent}\nexec /usr/bin/scontrol "$@"')
+        node("chmod 755 /opt/scontrol")
+    edit(lab, "partition: gpu", "partition: gpu, path: /opt")
+    lock = 'fcntl.lockf(f := open("/var/lib/dpkg/lock-frontend", "w"), fcntl.LOCK_EX)'
+    process = start_rollout(lab)
+    said = read_until(process, "draining")
+    node(f"setsid -f python3 -c 'import fcntl, time; {lock}; time.sleep(15)' >/dev/null 2>&1")
+    said += read_until(process, "rebooting")
+    time.sleep(1)
+    lab.path("/shared/silent").touch()
+    time.sleep(15)
+    lab.path("/shared/silent").unlink()
+    said += process.communicate(timeout=600)[0]
+    assert (process.returncode, loaded(lab, "gpu1"), out_of_service(lab)) == (0, NEW, {}), said
+
+
+@pytest.mark.slow
+def test_a_node_that_slurm_switched_off_midway_is_woken_and_finished(make_lab):
+    lab = cluster(make_lab, "gpu1", envs=False)
+    declare(lab)
+    process = start_rollout(lab)
+    read_until(process, "proving")
+    process.kill()
+    process.communicate()
+    lab.slurm("scontrol", "update", "NodeName=gpu1", "State=POWER_DOWN")
+    eventually(lambda: "POWERED_DOWN" in lab.slurm("scontrol", "show", "node", "gpu1"))
+    said = rollout(lab)
+    assert phases(said, "gpu1")[0] == "powering"
+    assert "proving" in phases(said, "gpu1")
+    assert (loaded(lab, "gpu1"), out_of_service(lab)) == (NEW, {})
+
+
+@pytest.mark.slow
+def test_a_rollout_keeps_off_a_node_that_gpu_node_has(make_lab):
+    lab = cluster(make_lab, "gpu1")
+    declare(lab)
+    edit(lab, "burn_in: 1", "burn_in: 20")
+    deploy = lab.popen("pyinfra", "-y", lab.inventory, "deploys/gpu_node.py")
+    said = read_until(deploy, "proving")
+    second = lab.gpuprov("rollout", lab.site_file, "-y")
+    said += deploy.communicate(timeout=600)[0]
+    assert (second.returncode, "is changing drivers" in second.stderr) == (1, True)
+    assert (deploy.returncode, out_of_service(lab)) == (0, {}), said
+    assert lab.host("gpu1").file("/var/lib/gpuprov").listdir() == []
 
 
 @pytest.mark.slow
@@ -296,17 +376,22 @@ def test_envs_are_built_for_the_oldest_driver_until_the_last_node_is_done(make_l
 
     declare(lab)
     rollout(lab, "--limit", "gpu1")
-    assert locked_for("six", "--limit", "head,gpu1")[0] == OLD
+    assert locked_for("six", "--limit", "head", "--limit", "gpu1")[0] == OLD
     driver, said = locked_for("idna")
     assert driver == OLD
     assert f"NVIDIA driver {OLD}, but class hopper wants {NEW}" in said
     assert loaded(lab, "gpu2") == OLD
 
+    lab.fault("gpu2", "powered-off")
+    rollout(lab, status=3)
+    assert locked_for("six")[0] == OLD
+    lab.clear_faults()
+
     rollout(lab)
     built = generation(lab, "tiny_hopper")
     deployed(lab)
     assert generation(lab, "tiny_hopper") == built
-    assert locked_for("six", "--limit", "head,gpu1")[0] == NEW
+    assert locked_for("idna", "--limit", "head", "--limit", "gpu1")[0] == NEW
 
 
 @pytest.mark.slow
@@ -316,7 +401,8 @@ def test_without_a_scheduler_it_waits_for_jobs_and_keeps_new_ones_off(make_lab):
     wait = "until [ -e /tmp/%s ]; do sleep 0.2; done"
     user.check_output("echo %s >cpu.sh", f"{wait % 'cpu'}; touch finished")
     user.check_output(f"{ROOT}/bin/submit_gpu_job --n_gpus 0 cpu.sh")
-    user.check_output("setsid -f sh -c %s 3</dev/nvidia0 >/dev/null 2>&1", wait % "gpu")
+    Admin(lab, "gpu1")("install -m 666 /dev/null /dev/nvidia9")  # The lab's own are links.
+    user.check_output("setsid -f sh -c %s 3</dev/nvidia9 >/dev/null 2>&1", wait % "gpu")
     declare(lab)
 
     process = start_rollout(lab)

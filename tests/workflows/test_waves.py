@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from gpuprov.site import load_site
 from gpuprov.slurm.nodes import SlurmNode
-from gpuprov.workflows.maintenance.slurm import is_anothers, is_ours
+from gpuprov.workflows.maintenance.drain import is_ours, others_reason
 from gpuprov.workflows.maintenance.waves import Standing, all_waves
 
 SITE = """
@@ -72,4 +72,9 @@ def test_every_node_is_taken_once_and_no_wave_exceeds_the_batch(
 )
 def test_whose_drain_it_is(state, reason, whose):
     node = SlurmNode("gpu1", tuple(state.split()), reason)
-    assert (is_ours(node), is_anothers(node)) == (whose == "ours", whose == "another's")
+    assert (is_ours(node), bool(others_reason(node))) == (whose == "ours", whose == "another's")
+
+
+def test_anothers_reason_is_carried_inside_ours():
+    reason = "gpuprov rollout: proving (was drained for: NHC: fan (rear) failed)"
+    assert others_reason(SlurmNode("gpu1", ("IDLE", "DRAIN"), reason)) == "NHC: fan (rear) failed"

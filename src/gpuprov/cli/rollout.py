@@ -1,5 +1,6 @@
 """`gpuprov rollout`: bring a live cluster to its declared drivers."""
 
+import select
 import sys
 from contextlib import nullcontext
 
@@ -64,7 +65,7 @@ def _roll_out(rollout: Rollout, dry: bool, yes: bool) -> int:
     if dry:
         return unseen
     if survey.nodes and not yes:
-        click.confirm("Start?", abort=True)
+        _confirm()
     with board(survey.nodes) as show:
         report = rollout.run(show)
     _print(report)
@@ -74,6 +75,14 @@ def _roll_out(rollout: Rollout, dry: bool, yes: bool) -> int:
         return 1
     click.echo(f"Done: {fold(rollout.done)}." if rollout.done else "There is nothing to change.")
     return unseen
+
+
+def _confirm() -> None:
+    """Not click.confirm, which would stop the lock's heartbeat while it waits."""
+    click.echo("Start? [y/N]: ", nl=False)
+    select.select([sys.stdin], [], [])
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise click.Abort
 
 
 def _print_plan(rollout: Rollout) -> None:

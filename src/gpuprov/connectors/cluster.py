@@ -33,7 +33,7 @@ class Cluster:
         self.allowance = Allowance()
         self.skipped: dict[str, str] = {}
         """Why, for each node that has been skipped so far."""
-        self._tried_when_down: set[str] = set()
+        self._tried_when_down: dict[str, bool] = {}
         self._pools: dict[str, Pool] = {}
         self._locks: defaultdict[str, RLock] = defaultdict(RLock)
         self._slurm: tuple[dict[str, SlurmNode], str] | None = None
@@ -44,20 +44,21 @@ class Cluster:
         """Asked once. Empty without a scheduler and a login node, or if they do not answer."""
         return self._ask_slurm()[0]
 
-    def try_when_down(self, nodes: Iterable[str]) -> None:
+    def try_when_down(self, nodes: Iterable[str], even_if_off: bool = False) -> None:
         """Try these by ssh even if Slurm calls them down, as it does any node without slurmd.
 
-        Those that are powered off, or reached by srun, are skipped as before.
+        Those that are reached by srun are still skipped.
         """
         for node in nodes:
             if not self.needs_job(node):
-                self._tried_when_down.add(node)
+                self._tried_when_down[node] = even_if_off
                 self.skipped.pop(node, None)
 
     def skip_reason(self, node: str) -> str | None:
         if self.is_compute(node) and node not in self.skipped:
             state = self.slurm_nodes().get(node)
-            if state and node in self._tried_when_down and not state.is_powered_off:
+            even_if_off = self._tried_when_down.get(node)
+            if state and even_if_off is not None and (even_if_off or not state.is_powered_off):
                 return None
             if state and (why := why_unavailable(state, self.needs_job(node))):
                 self.skipped[node] = f"{why} ({state.reason})" if state.reason else why

@@ -12,7 +12,7 @@ from gevent.lock import RLock
 from gpuprov.connectors.channel import Process, UnreachableError, output_of
 from gpuprov.connectors.destination import KEEPALIVE_SECONDS, SHELL_SECONDS, Destination, Settings
 from gpuprov.connectors.master import Master, can_prompt
-from gpuprov.connectors.refusal import JUMP_LOOP, RefusedError
+from gpuprov.connectors.refusal import JUMP_LOOP, FailedLoginError, RefusedError
 from gpuprov.connectors.session import Session
 from gpuprov.site.connection import Connection
 
@@ -79,16 +79,16 @@ class OpenSsh:
             raise RefusedError(host, str(error)) from None
 
     def _master(self, settings: Settings) -> Master:
-        """A failed login is not retried, since that locks accounts and repeats prompts."""
         key = settings.login_key
         with self._one_prompt_at_a_time:
             master = self._masters.get(key)
-            if master is None or (isinstance(master, Master) and not master.is_open):
+            has_expired = isinstance(master, FailedLoginError) and master.has_expired
+            if master is None or has_expired or (isinstance(master, Master) and not master.is_open):
                 self._masters[key] = UnreachableError(JUMP_LOOP)
                 try:
                     master = self._log_in(settings)
                 except UnreachableError as error:
-                    master = RefusedError(settings.destination.host, str(error))
+                    master = FailedLoginError(RefusedError(settings.destination.host, str(error)))
                 self._masters[key] = master
         if isinstance(master, UnreachableError):
             raise UnreachableError(*master.args)

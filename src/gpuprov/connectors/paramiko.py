@@ -15,7 +15,7 @@ from gevent.lock import RLock
 from gpuprov.connectors.channel import UnreachableError
 from gpuprov.connectors.destination import KEEPALIVE_SECONDS, SHELL_SECONDS, Destination, Settings
 from gpuprov.connectors.known_hosts import known_keys
-from gpuprov.connectors.refusal import JUMP_LOOP, KEY_CHANGED, KEY_UNKNOWN
+from gpuprov.connectors.refusal import JUMP_LOOP, KEY_CHANGED, KEY_UNKNOWN, FailedLoginError
 from gpuprov.connectors.session import Session
 from gpuprov.pyinfra_internals import get_ssh_config
 from gpuprov.site.connection import Connection
@@ -71,10 +71,11 @@ class Paramiko:
         self._clients.clear()
 
     def _shared(self, settings: Settings) -> paramiko.SSHClient:
-        """A failed login is not retried, since that locks accounts."""
         key = settings.login_key
         with self._connecting[key]:
             client = self._clients.get(key)
+            if isinstance(client, FailedLoginError) and client.has_expired:
+                client = None
             if isinstance(client, UnreachableError):
                 raise UnreachableError(*client.args)
             if not (client and _transport(client).is_active()):
@@ -82,7 +83,7 @@ class Paramiko:
                 try:
                     client = self._clients[key] = self._connect(settings)
                 except UnreachableError as error:
-                    self._clients[key] = error
+                    self._clients[key] = FailedLoginError(error)
                     raise
             return client
 

@@ -1,5 +1,9 @@
 """Why an ssh login failed, in one line that names the fix."""
 
+import math
+import re
+import time
+
 from gpuprov.connectors.channel import UnreachableError
 
 JUMP_LOOP = "the ssh config reaches it by a jump through itself"
@@ -14,7 +18,25 @@ _EXPLANATIONS = {
     "timed out during banner exchange": "it did not answer in time",
     "pam_slurm": "it refuses ssh without a job. Set `connection: {{via: slurm}}`.",
 }
+_OUTAGE = re.compile(
+    r"Connection (refused|timed out|reset)|No route to host|Errno|answer in time|^timed out"
+    r"|could not connect|protocol banner|kex_exchange|is booting"
+)
+_OUTAGE_SECONDS = 5
 _NOISE = ("Connection closed by UNKNOWN", "Connection to UNKNOWN")
+
+
+class FailedLoginError(UnreachableError):
+    """Kept for the run, since retries lock accounts and repeat prompts. An outage does neither."""
+
+    def __init__(self, error: UnreachableError) -> None:
+        super().__init__(*error.args)
+        is_outage = _OUTAGE.search(str(error))
+        self._retry_at = time.monotonic() + _OUTAGE_SECONDS if is_outage else math.inf
+
+    @property
+    def has_expired(self) -> bool:
+        return time.monotonic() > self._retry_at
 
 
 class RefusedError(UnreachableError):

@@ -1,6 +1,7 @@
 """The operations of deploys/gpu_node.py. They act on the nodes whose class has `install`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
 from gpuprov.connectors.host_node import HostNode
 from gpuprov.errors import GpuprovError
@@ -11,7 +12,7 @@ from gpuprov.resources.driver.compare import REBOOT, actions_for
 from gpuprov.resources.gpus.diagnosis import errors_among
 from gpuprov.site import Site
 from gpuprov.workflows.maintenance.forecast import forecast
-from gpuprov.workflows.maintenance.lease import Lease, places
+from gpuprov.workflows.maintenance.lease import Lease, on_node, places
 from gpuprov.workflows.maintenance.node import Maintenance
 from gpuprov.workflows.maintenance.proof import describe
 from gpuprov.workflows.maintenance.slurm import SlurmControl
@@ -27,7 +28,8 @@ def drained(site: Site) -> Commands:
     if not (work := _with_work(site)):
         return
     node, was_under_way = site_node(), work.is_under_way()
-    Lease(work.reach, places(site, work.reach, [node.name]), node.log).require_free()
+    lease = Lease(work.reach, [on_node(node.name)], node.log)
+    lease.require_free(*places(site, work.reach, [node.name]))
     outcomes = list(forecast(site, [node.name], work.reach))
     if problems := [*(f"{describe(e)} {e.fix}" for e in errors_among(outcomes)), *work.obstacles()]:
         raise GpuprovError(*problems)
@@ -35,10 +37,12 @@ def drained(site: Site) -> Commands:
     _refuse_if_used(work.occupants())
 
     def drain() -> None:
-        work.drain()
-        if (users := work.occupants()) and not was_under_way:  # A job started just before.
-            work.resume()
-        _refuse_if_used(users)
+        with _locks(node) as locks:
+            locks.enter_context(lease.held())
+            work.drain()
+            if (users := work.occupants()) and not was_under_way:  # A job started just before.
+                work.resume()
+            _refuse_if_used(users)
 
     yield Step(node, ["take it out of service"], drain)
 
@@ -66,7 +70,9 @@ def resumed(site: Site) -> Commands:
 
         def resume() -> None:
             _remark(node, work.remarks)
-            node.log(f"passed, and {work.resume()}")
+            with _locks(node) as locks:
+                node.log(f"passed, and {work.resume()}")
+                locks.close()
 
         yield from _step(work, ["check its health, compute in each env and burn it in"], work.prove)
         yield Step(node, ["put it back in service"], resume)
@@ -85,19 +91,33 @@ def _with_work(site: Site) -> Maintenance | None:
         if node.is_news(phase):
             node.log(phase)
 
-    work = Maintenance(site, node.name, reach, SlurmControl(site, reach), show)
+    new = Maintenance(site, node.name, reach, SlurmControl(site, reach), show)
+    work: Maintenance = node.host.connector_data.setdefault("gpuprov_maintenance", new)
     return work if work.gaps() or work.is_under_way() else None
 
 
 def _step(work: Maintenance, summary: Sequence[str], action: Callable[[], None]) -> Commands:
+    node = site_node()
+
     def recovering() -> None:
         if not work.setup(fresh=True).found.maintenance:
             raise GpuprovError("it is still in service. Call steps.drain_node() first.")
-        with work.recovering():
+        with _locks(node), work.recovering():
             action()
 
     if summary:
-        yield Step(site_node(), summary, recovering)
+        yield Step(node, summary, recovering)
+
+
+@contextmanager
+def _locks(node: HostNode) -> Iterator[ExitStack]:
+    """The node's lock is held from the first step to the last, or to a failure."""
+    locks: ExitStack = node.host.connector_data.setdefault("gpuprov_locks", ExitStack())
+    try:
+        yield locks
+    except BaseException:
+        locks.close()
+        raise
 
 
 def _refuse_if_used(users: Sequence[str]) -> None:

@@ -8,7 +8,7 @@ from gpuprov.resources.driver import files
 from gpuprov.resources.driver.as_root import RootShell
 from gpuprov.resources.driver.compare import gaps_in, missing, outdated, unsuitable
 from gpuprov.resources.driver.managers import Apt, Dnf
-from gpuprov.resources.driver.packages import Package
+from gpuprov.resources.driver.packages import Package, not_offered
 from gpuprov.resources.driver.resource import Driver
 
 
@@ -86,11 +86,8 @@ class Installation:
     def _at_version(self, names: Sequence[str]) -> list[Package]:
         offered = self._offered(names)
         if lacking := next((name for name in names if name not in offered), None):
-            versions = dict.fromkeys(each.upstream for each in self._manager.offers([lacking]))
-            has = f" There is {', '.join(list(versions)[:8])}." if versions else ""
-            raise GpuprovError(
-                f"no repository of the node's has {lacking} for driver {self._setup.driver}.{has}"
-            )
+            offers = self._manager.offers([lacking])
+            raise GpuprovError(not_offered(lacking, self._setup.driver, offers))
         return list(offered.values())
 
     def _modules(self) -> None:

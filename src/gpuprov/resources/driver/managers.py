@@ -5,11 +5,18 @@ import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+from gpuprov.node import script
 from gpuprov.resources.driver.as_root import RootShell
 from gpuprov.resources.driver.packages import Package
 
 _WAIT_FOR_LOCK = "-o DPkg::Lock::Timeout=600"
+
+
+def _patient(command: str) -> str:
+    """For the commands that give up at once while unattended-upgrades has the lock."""
+    return f"sh -c {shlex.quote(script(Path(__file__).with_name('patient.sh'), command=command))}"
 
 
 @dataclass(frozen=True)
@@ -40,7 +47,9 @@ class Manager(ABC):
 class Apt(Manager):
     def refresh(self) -> None:
         """One dead source stops nothing, nor does a broken package that is to be replaced."""
-        self.root.detached("dpkg --configure -a || :", f"{self._script('apt.update')} || :")
+        self.root.detached(
+            *(f"{_patient(c)} || :" for c in ("dpkg --configure -a", self._script("apt.update")))
+        )
 
     def offers(self, names: Sequence[str]) -> list[Package]:
         lines = self.root.run(shlex.join(["apt-cache", "madison", *names]))
@@ -61,7 +70,9 @@ class Apt(Manager):
 
     def hold(self, names: Sequence[str], held: bool) -> None:
         if names:
-            self.root.detached(shlex.join(["apt-mark", "hold" if held else "unhold", *names]))
+            self.root.detached(
+                _patient(shlex.join(["apt-mark", "hold" if held else "unhold", *names]))
+            )
 
     def rebuild_initramfs(self) -> None:
         self.root.detached("! command -v update-initramfs || update-initramfs -u -k all")
@@ -80,7 +91,9 @@ class Dnf(Manager):
     def install(self, wanted: Sequence[Package | str], remove: Sequence[str] = ()) -> None:
         """dnf replaces what conflicts by itself, so the rest is removed afterwards."""
         names = [p if isinstance(p, str) else f"{p.name}-{p.version}" for p in wanted]
+        # dkms would otherwise bring in a part of the newest kernel.
         options = "--allowerasing --nobest --setopt=install_weak_deps=False"
+        options += " --exclude='kernel,kernel-core,kernel-*-core,kernel-modules*'"
         self.root.detached(self._script("dnf.packages", packages=names, extra_install_args=options))
         if remove:
             removal = {"present": False, "extra_uninstall_args": "--noautoremove"}

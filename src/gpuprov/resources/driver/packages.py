@@ -1,10 +1,12 @@
 """Which packages make up a driver, and which version of it they belong to."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from gpuprov.hardware.gpu import Vendor
+from gpuprov.hardware.versions import version_key
 
 NVIDIA_NAMES = (
     *("nvidia-*", "libnvidia-*", "libnv*", "libcuda*", "cuda-drivers*", "kmod-nvidia-*"),
@@ -47,3 +49,9 @@ class Package:
     def suits(self, vendor: Vendor, driver: str) -> bool:
         is_free = not self.is_part_of(vendor) or bool(_OWN_VERSION.fullmatch(self.name))
         return is_free or self.is_at(driver)
+
+
+def not_offered(name: str, driver: str, offers: Iterable[Package]) -> str:
+    versions = sorted({each.upstream for each in offers}, key=version_key, reverse=True)
+    has = f"There is {', '.join(versions[:8])}." if versions else "Can the node reach them?"
+    return f"no repository has {name} for driver {driver}. {has}"

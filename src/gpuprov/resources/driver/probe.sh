@@ -10,9 +10,10 @@ running=$(uname -r)
 echo "$running $(uname -m)"
 
 part next
+# Without its suffix, 4.18.0-553.el8_10 comes before 4.18.0-553.80.1.el8_10.
 next=$(for image in /boot/vmlinuz-[1-9]*; do
     [ ! -e "$image" ] || echo "${image#/boot/vmlinuz-}"
-done | sort -V | tail -n 1)
+done | sed 'h; s/\.el[0-9].*//; G; s/\n/ /' | sort -k 1,1V | tail -n 1 | cut -d ' ' -f 2)
 echo "${next:=$running}"
 
 part modules

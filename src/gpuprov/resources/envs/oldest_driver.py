@@ -51,16 +51,17 @@ class OldestDrivers:
     site: Software
     writer: Callable[[], Node]
 
-    def update(self, seen: Mapping[str, str]) -> None:
-        """`seen` has the driver of some nodes, which is empty where none is loaded."""
+    def update(self, seen: Mapping[str, str | None]) -> None:
+        """`seen` has some nodes' drivers: empty where none is loaded, and None where unknown."""
         site, node, section = self.site, self.writer(), rollout_section(self.site.root)
-        known = _parse(site, node.read([section], fresh=True)[section.name]) | dict(seen)
-        drivers = {
-            name: driver
-            for name, driver in known.items()
-            if name in site.with_install
-            and driver not in ("", site.compute[site.class_of[name]].driver)
-        }
+        known = _parse(site, node.read([section], fresh=True)[section.name])
+        known |= {name: driver for name, driver in seen.items() if driver is not None}
+        drivers: dict[str, str] = {}
+        for spec in (spec for spec in site.compute.values() if spec.install):
+            oldest = min(filter(None, map(known.get, spec.nodes)), key=version_key, default="")
+            # A node that is off is taken to be as old as the oldest of its class.
+            found = {name: known.get(name, oldest if name in seen else "") for name in spec.nodes}
+            drivers |= {name: has for name, has in found.items() if has not in ("", spec.driver)}
         path, text = f"{site.root}/{_RECORD}", json.dumps({"schema": 1, "drivers": drivers})
         write = f"umask 002; echo {shlex.quote(text)} >{path}.$$ && mv -f {path}.$$ {path}"
         node.run(write if drivers else f"rm -f {path}")

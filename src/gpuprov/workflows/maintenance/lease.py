@@ -12,18 +12,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpuprov.concurrency import in_background, in_parallel
-from gpuprov.errors import GpuprovError, RemoteError
+from gpuprov.errors import RemoteError
 from gpuprov.node import script
 from gpuprov.site import Site
+from gpuprov.workflows.maintenance.errors import PausedError
 from gpuprov.workflows.verify.verification import Reach
 
-_HEARTBEAT_SECONDS = 3
+_HEARTBEAT_SECONDS = 5
 _SECONDS = 30
 _AT_ONCE = 32
-
-
-class LeaseError(GpuprovError):
-    pass
 
 
 @dataclass(frozen=True)
@@ -40,7 +37,11 @@ def places(site: Site, reach: Reach, nodes: Sequence[str]) -> list[Place]:
             if reach(name).run(f"[ ! -f {site.root}/.gpuprov ] || echo set up", _SECONDS):
                 return [Place(name, f"{site.root}/state/rollout.lock", as_root=False)]
             break
-    return [Place(name, "/var/lib/gpuprov/rollout.lock", as_root=True) for name in nodes]
+    return list(map(on_node, nodes))
+
+
+def on_node(name: str) -> Place:
+    return Place(name, "/var/lib/gpuprov/rollout.lock", as_root=True)
 
 
 class Lease:
@@ -48,39 +49,54 @@ class Lease:
         self._reach, self._places, self._say = reach, at, say
         self._me = _identity(os.getpid())
         self._dead: set[str] = set()
+        self._taken: list[Place] = []
         self._taken_by = ""
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """Raises LeaseError."""
+        """Raises PausedError."""
         try:
-            for place in self._places:  # In order, so that of two admins one gets them all.
-                self._acquire(place, self._me)
             with in_background(self._keep_alive):
+                for place in self._places:  # In order, so that of two admins one gets them all.
+                    self._take(place)
                 yield
         finally:
-            in_parallel(self._release, self._places, _AT_ONCE)
+            in_parallel(self._release, self._taken, _AT_ONCE)
 
-    def require_free(self) -> None:
-        for place in self._places:
+    def require_free(self, *at: Place) -> None:
+        for place in at:
             self._acquire(place, "")
 
     def confirm(self) -> None:
         """After a long silence of this controller's, another may have taken over."""
         self._renew()
         if self._taken_by:
-            raise LeaseError(f"{_describe(self._taken_by)} has taken this rollout over.")
+            raise PausedError(f"{_describe(self._taken_by)} has taken this rollout over.")
+
+    def _take(self, place: Place) -> None:
+        """A node that does not answer may be rebooting. Its lock is taken when it is back."""
+        try:
+            self._acquire(place, self._me)
+        except RemoteError as error:
+            if not place.as_root or self._answers(place.node):
+                raise PausedError(f"{place.node}: the lock cannot be taken: {error}") from None
+        self._taken.append(place)
+
+    def _answers(self, node: str) -> bool:
+        with suppress(RemoteError):
+            return bool(self._reach(node).run("echo yes", _SECONDS))
+        return False
 
     def _acquire(self, place: Place, me: str) -> None:
         """Only changes of the heartbeat count, so no two clocks need to agree."""
         stale_after = int(os.environ.get("GPUPROV_LOCK_STALE_SECONDS") or 60)
         first, since, dead = "", time.monotonic(), ""
-        while seen := self._ask(place, me, dead):
+        while (seen := self._ask(place, me, dead)) and seen.split()[0] != self._me:
             holder, silent = seen.split()[0], time.monotonic() - since
             if first and seen != first:
-                raise LeaseError(f"{_describe(holder)} is running a rollout. Wait for it to end.")
+                raise PausedError(f"{_describe(holder)} is changing drivers. Wait for that to end.")
             if silent > 2 * stale_after + _SECONDS:
-                raise LeaseError(f"{place.lock} on {place.node} cannot be taken over. Remove it.")
+                raise PausedError(f"{place.lock} on {place.node} cannot be taken over. Remove it.")
             if holder in self._dead or _died_here(holder) or silent > stale_after:
                 self._dead.add(dead := holder)
             elif not first:
@@ -99,7 +115,7 @@ class Lease:
                 if (seen := self._ask(place, self._me)) and seen.split()[0] not in self._dead:
                     self._taken_by = seen.split()[0]
 
-        in_parallel(renew, self._places, _AT_ONCE)
+        in_parallel(renew, list(self._taken), _AT_ONCE)
 
     def _release(self, place: Place) -> None:
         lock, me = shlex.quote(place.lock), shlex.quote(self._me)

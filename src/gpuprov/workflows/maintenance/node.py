@@ -20,19 +20,15 @@ from gpuprov.resources.driver.resource import Driver
 from gpuprov.resources.driver.wanted import Setup
 from gpuprov.site import Site
 from gpuprov.workflows.maintenance import rebooting
-from gpuprov.workflows.maintenance.lease import LeaseError
+from gpuprov.workflows.maintenance.drain import Drain, is_ours
+from gpuprov.workflows.maintenance.errors import PausedError
 from gpuprov.workflows.maintenance.occupants import occupants
 from gpuprov.workflows.maintenance.proof import Proof, UnprovenError
 from gpuprov.workflows.maintenance.record import record_for
-from gpuprov.workflows.maintenance.slurm import SlurmControl, is_anothers, is_ours
+from gpuprov.workflows.maintenance.slurm import SlurmControl
 from gpuprov.workflows.maintenance.waiting import attempts
 
 _MOST_REBOOTS = 2  # An A100 may need the second to turn MIG on.
-_REGISTER_SECONDS = 300
-
-
-class InterruptedMaintenanceError(GpuprovError):
-    """Nothing has failed, and the same command goes on from here."""
 
 
 @dataclass
@@ -42,11 +38,12 @@ class Maintenance:
     reach: Callable[[str], HostNode]
     slurm: SlurmControl
     show: Callable[[str], None]
-    """Is told each phase. It may raise LeaseError, which stops the work where it is."""
+    """Is told each phase. It may raise PausedError, which stops the work where it is."""
     remarks: list[Finding | Unchecked] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._driver = Driver.of(self.site, self.name)
+        self._drain = Drain(self.slurm, self.name)
 
     def setup(self, fresh: bool = False) -> Setup:
         return self._driver.setup(self.reach(self.name), fresh)
@@ -57,8 +54,8 @@ class Maintenance:
     def is_under_way(self) -> bool:
         return bool(self.setup().found.maintenance) or is_ours(self.slurm.node(self.name))
 
-    def obstacles(self) -> list[str]:
-        found = list(obstacles(setup := self.setup(), self._root))
+    def obstacles(self, looks_up_driver: bool = True) -> list[str]:
+        found = list(obstacles(setup := self.setup(), self._root, looks_up_driver))
         record_for(setup)
         is_unknown = self.site.scheduler and not self.slurm.node(self.name)
         if is_unknown and rebooting.runs_slurmd(self.reach(self.name), seconds=0):
@@ -72,15 +69,26 @@ class Maintenance:
         rebooting.wait_until_up(self.name, self.reach, self._reboot_timeout)
         self.reach(self.name).forget_boot()
 
+    def wake(self) -> None:
+        """Power saving may have switched it off, and dropped its drain."""
+        if (state := self._drain.look(is_first=True)) and state.is_powered_off:
+            self._enter("powering up")
+            self.slurm.update(self.name, "POWER_UP")
+
     def drain(self) -> None:
-        self._enter("draining")
-        self._root.call(["write_file", RECORD, "644", record_for(self.setup(fresh=True)).text])
+        self.show("draining")
+        record = record_for(self.setup(fresh=True))
+        self._drain.theirs = record.drained_for
+        self._drain.look(is_first=True)
+        record = record.model_copy(update={"drained_for": self._drain.theirs})
+        self._root.call(["write_file", RECORD, "644", record.text])
+        self._drain.hold("draining")
 
     def wait_until_idle(self, gives_up: Callable[[], bool] = lambda: False) -> bool:
         """Somebody may resume it meanwhile, so it counts as idle only while it is drained."""
         for _ in attempts():
-            if (state := self.slurm.node(self.name)) and "DRAIN" not in state.state:
-                self.slurm.drain(self.name, "draining")
+            if (state := self._drain.look()) and "DRAIN" not in state.state:
+                self._drain.hold("draining")
             if gives_up():
                 return False
             if not (users := self.occupants()):
@@ -100,7 +108,7 @@ class Maintenance:
             if not gaps or (count and all(gap.check != "install.mig" for gap in gaps)):
                 return
             if rebooting.is_controller(self.reach(self.name)):
-                raise InterruptedMaintenanceError(
+                raise PausedError(
                     "gpuprov runs on this machine. Reboot it, and run the same command again."
                 )
             self.wait_until_idle()
@@ -111,34 +119,31 @@ class Maintenance:
 
     def prove(self) -> None:
         self._enter("proving")
-        node, state = self.reach(self.name), self.slurm.node(self.name)
+        node, state = self.reach(self.name), self._drain.look()
         proof = Proof(self.site, self._driver, node, self.reach)
         proof.run(state)
-        if is_ours(state) and not rebooting.runs_slurmd(node):
-            raise UnprovenError("slurmd has not started. See `journalctl -u slurmd`.")
         self.remarks = proof.remarks
+        if not state or self._drain.theirs:
+            return
+        if not rebooting.runs_slurmd(node):
+            raise UnprovenError("slurmd has not started. See `journalctl -u slurmd`.")
+        if (state := self._drain.look()) and "INVALID_REG" in state.state:
+            raise UnprovenError("Slurm refuses its registration. See slurmctld's log.")
 
     def resume(self) -> str:
         """Returns how the node is left."""
         self.show("resuming")
         self._root.call(["rm", "-f", RECORD])
-        if is_anothers(before := self.slurm.resume(self.name)):
-            return f"left drained by somebody else ({before and before.reason})"
-        if not before:
-            return "unknown to Slurm" if self.site.scheduler else "in service"
-        for _ in attempts(_REGISTER_SECONDS):
-            if (state := self.slurm.node(self.name)) and not state.is_down:
-                if is_anothers(state):
-                    raise GpuprovError(f"it passed, but was drained again: {state.reason}")
-                return "in service"
-        raise GpuprovError("it passed, but Slurm hears nothing from it. See its slurmd's log.")
+        return self._drain.release() or (
+            "unknown to Slurm" if self.site.scheduler else "in service"
+        )
 
     @contextmanager
     def recovering(self) -> Iterator[None]:
         """After a failure the node gets its earlier driver back, or else stays out of service."""
         try:
             yield
-        except (LeaseError, InterruptedMaintenanceError):
+        except PausedError:
             raise
         except GpuprovError as error:
             raise GpuprovError(str(error), self._recover(error)) from None
@@ -154,7 +159,7 @@ class Maintenance:
 
     def _enter(self, phase: str) -> None:
         self.show(phase)
-        self.slurm.drain(self.name, phase)
+        self._drain.hold(phase)
 
     def _recover(self, error: GpuprovError) -> str:
         """Returns what has become of the node."""
@@ -167,14 +172,14 @@ class Maintenance:
                 self.reboot()
                 self.prove()
                 return f"It passed with driver {earlier.version} again, and is {self.resume()}."
-        except (LeaseError, InterruptedMaintenanceError):
+        except PausedError:
             raise
         except GpuprovError as second:
             outcome += f"{second}\n"
         finally:
             self._driver = wanted
-        with suppress(RemoteError):
-            self.slurm.drain(self.name, f"failed: {error}")
+        with suppress(PausedError):
+            self._drain.hold(f"failed: {error}")
         return f"{outcome}It stays out of service. Run the same command again once it is mended."
 
     def _worth_going_back_to(self, error: GpuprovError) -> Module | None:

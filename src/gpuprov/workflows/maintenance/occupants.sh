@@ -14,9 +14,13 @@ describe() {
         awk '$1 >= 1000 { split($2, path, "/"); print path[3] }'
 } 2>/dev/null | grep -xE '[0-9]+' | sort -un | while read -r pid; do describe "$pid"; done
 
-# Slurm may know the node by another name.
 for process in /proc/[0-9]*; do
-    read -r name <"$process/comm" && [ "$name" = slurmstepd ] || continue
-    tr -d '\0' <"$process/cmdline" | sed -n 's/^slurmstepd: \[\([0-9]*\)\..*/job \1\n/p'
+    read -r name <"$process/comm" || continue
+    case $name in
+    # Slurm may know the node by another name.
+    slurmstepd) tr -d '\0' <"$process/cmdline" | sed -n 's/^slurmstepd: \[\([0-9]*\)\..*/job \1\n/p' ;;
+    # On a login node, these hold jobs that run elsewhere.
+    srun | salloc) echo "$name of $(stat -c %U "$process")" ;;
+    esac
 done 2>/dev/null
 exit 0

@@ -34,7 +34,8 @@ def wait_until_up(name: str, reach: Reach, seconds: int) -> None:
             flag = "[ ! -e /run/gpuprov/rebooting ] || { echo it has not gone down; exit 1; }"
             reach(name).run(flag, _ANSWER_SECONDS)
             # sshd starts before the units that ready the GPUs have finished.
-            started = f"timeout {_START_UP_SECONDS} systemctl is-system-running --wait || :"
+            starting = "systemctl is-system-running | grep -qE 'initializing|starting'"
+            started = f'timeout {_START_UP_SECONDS} sh -c "while {starting}; do sleep 1; done" || :'
             reach(name).run(started, _START_UP_SECONDS + _ANSWER_SECONDS)
             return
         except RemoteError as error:

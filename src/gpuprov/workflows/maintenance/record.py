@@ -16,6 +16,8 @@ class Record(Model):
     schema_version: Literal[1] = Field(alias="schema")
     earlier_driver: Version | None = None
     earlier_modules: Flavour = "open"
+    drained_for: str | None = None
+    """Somebody else's reason, to be put back."""
 
     @property
     def earlier(self) -> Module | None:

@@ -8,18 +8,25 @@ from gpuprov.concurrency import in_parallel
 from gpuprov.errors import GpuprovError, RemoteError
 from gpuprov.findings import Finding, Report
 from gpuprov.fleet import Fleet
+from gpuprov.probe.state import HARDWARE
 from gpuprov.resources.envs.oldest_driver import OldestDrivers
 from gpuprov.resources.gpus.diagnosis import errors_among
+from gpuprov.workflows.maintenance.drain import others_reason
 from gpuprov.workflows.maintenance.forecast import forecast
-from gpuprov.workflows.maintenance.lease import Lease, places
+from gpuprov.workflows.maintenance.lease import Lease, on_node, places
 from gpuprov.workflows.maintenance.node import Maintenance
 from gpuprov.workflows.maintenance.proof import describe
-from gpuprov.workflows.maintenance.slurm import SlurmControl, is_anothers, is_busy
+from gpuprov.workflows.maintenance.slurm import SlurmControl, is_busy
 from gpuprov.workflows.maintenance.survey import Survey
 from gpuprov.workflows.maintenance.waves import Standing, all_waves, next_wave
 
 Show = Callable[[str, str], None]
 """Is given a node and its phase."""
+
+_POWER_SAVING = (
+    "Slurm's power saving may switch a drained node off in the middle of its change.",
+    "Set SuspendExcStates=DRAIN, or list the nodes in SuspendExcNodes for now.",
+)
 
 
 class Rollout:
@@ -43,16 +50,18 @@ class Rollout:
         """Look and run within it, or what was seen may be another rollout's work."""
         site, reach = self._site, self._fleet.node
         at = places(site, reach, sorted(site.with_install))
-        if at[0].as_root:
-            _, unreached = self._fleet.probe(lambda _: (), [place.node for place in at])
-            at = [place for place in at if place.node not in unreached]
-        else:
+        if not at[0].as_root:
             self._oldest = OldestDrivers(site, partial(reach, at[0].node))
         self._lease = Lease(reach, at, say)
         return self._lease.held()
 
     def look(self) -> Survey:
         self.survey.take(self._nodes, self._slurm.nodes())
+        for name in self.survey.under_way & self.survey.drivers.keys():  # It may be gpu_node.py's.
+            with suppress(RemoteError):
+                self._lease.require_free(on_node(name))
+        if self.survey.nodes and self._slurm.powers_off_drained_nodes():
+            self.survey.report.add(Finding((), "slurm", "warning", "", *_POWER_SAVING))
         return self.survey
 
     def waves(self) -> list[list[str]]:
@@ -61,12 +70,15 @@ class Rollout:
     def run(self, show: Show) -> Report:
         """What failed, and what the proofs remarked. It stops after a wave with a failure."""
         self._show = show
-        self._record_drivers()
+        if self._oldest:
+            self._oldest.update(self._drivers_of_whole_classes())
         while not self._failures.findings and (left := self.left):
             wave = next_wave(self._site, left, self.done, self._batch, self._standing())
             in_parallel(self._maintain, wave)
+        compute, class_of = self._site.compute, self._site.class_of
         with suppress(RemoteError):  # It then only errs towards older drivers.
-            self._record_drivers()
+            if self._oldest:
+                self._oldest.update({n: compute[class_of[n]].driver or "" for n in self.done})
         self._failures.add(*(each for name in self.done for each in self._nodes[name].remarks))
         return self._failures
 
@@ -77,7 +89,7 @@ class Rollout:
     def _standing(self) -> Standing:
         states = self._slurm.nodes()
         busy = {name for name, state in states.items() if is_busy(state)} | self.survey.busy
-        drained = {name for name, state in states.items() if is_anothers(state)}
+        drained = {name for name, state in states.items() if others_reason(state)}
         return Standing(self.survey.under_way, busy, drained)
 
     def _maintain(self, name: str) -> None:
@@ -102,6 +114,8 @@ class Rollout:
 
     def _pick_up(self, node: Maintenance) -> bool:
         """Makes up for what the survey could not ask. Returns whether there is work left."""
+        node.wake()
+        self._fleet.try_when_down([node.name], even_if_off=True)
         self._show(node.name, "waiting for it to answer")
         node.wait_until_up()
         if not (node.gaps(fresh=True) or node.is_under_way()):
@@ -121,8 +135,11 @@ class Rollout:
         self.done.append(name)
         self._show(name, f"done: {how}")
 
-    def _record_drivers(self) -> None:
-        compute, class_of = self._site.compute, self._site.class_of
-        changed = {node: compute[class_of[node]].driver or "" for node in self.done}
-        if self._oldest:
-            self._oldest.update(self.survey.drivers | changed)
+    def _drivers_of_whole_classes(self) -> dict[str, str | None]:
+        """Also outside --limit. None stands for a node that does not answer."""
+        site, seen = self._site, self.survey.drivers
+        classes = {site.class_of[node] for node in self._nodes}
+        members = [node for name in classes for node in site.compute[name].nodes]
+        states, _ = self._fleet.probe(lambda _: HARDWARE, [n for n in members if n not in seen])
+        others = {node: state.stack().driver or "" for node, state in states.items()}
+        return {**dict.fromkeys(members), **seen, **others}

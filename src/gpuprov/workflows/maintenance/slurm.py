@@ -1,36 +1,23 @@
-"""Draining and resuming nodes, from whichever node Slurm accepts that from."""
+"""Asking and telling Slurm, from whichever node it accepts that from."""
 
+import re
 import shlex
 from collections.abc import Sequence
 
 from gpuprov.errors import RemoteError
-from gpuprov.findings import printable
+from gpuprov.probe.parts import number, search
 from gpuprov.site import Site
 from gpuprov.slurm.nodes import SlurmNode, parse_scontrol
 from gpuprov.topology import Topology
+from gpuprov.workflows.maintenance.errors import PausedError
+from gpuprov.workflows.maintenance.waiting import attempts
 from gpuprov.workflows.verify.verification import Reach
 
-OURS = "gpuprov rollout: "
-# What slurmctld itself says of a node that has no driver yet.
-_SLURMS_OWN = ("Not responding", "gres/gpu count reported lower")
-_REASON_LENGTH = 200
 _SECONDS = 120
+_OUTAGE_SECONDS = 600
+_REFUSAL = re.compile(r"(?i)invalid (user|node)|permission denied")
 _CANDIDATES = 3
-
-
-def is_ours(node: SlurmNode | None) -> bool:
-    return bool(node and (node.reason or "").startswith(OURS))
-
-
-def is_anothers(node: SlurmNode | None) -> bool:
-    """Whether somebody else has taken it out of service."""
-    if not node or is_ours(node) or (node.reason or "").startswith(_SLURMS_OWN):
-        return False
-    return _is_out(node)
-
-
-def _is_out(node: SlurmNode) -> bool:
-    return not {"DRAIN", "DOWN", "FAIL"}.isdisjoint(node.state)
+_WEEK = 7 * 86400
 
 
 def is_busy(node: SlurmNode | None) -> bool:
@@ -38,16 +25,13 @@ def is_busy(node: SlurmNode | None) -> bool:
 
 
 class SlurmControl:
-    """It does nothing where the site has no scheduler. Each method raises RemoteError."""
+    """It does nothing where the site has no scheduler. Each method raises PausedError."""
 
     def __init__(self, site: Site, reach: Reach) -> None:
-        self._site, self._reach = site, reach
+        self._site, self._reach, self._has_answered = site, reach, False
         nodes = [*site.login_nodes[:_CANDIDATES], *sorted(site.with_install)[:_CANDIDATES]]
-        with_root = filter(Topology(site).may_sudo, nodes)
-        self._accounts = [
-            *((n, False) for n in nodes[:_CANDIDATES]),
-            *((n, True) for n in with_root),
-        ]
+        with_root = [(node, True) for node in filter(Topology(site).may_sudo, nodes)]
+        self._accounts = [(node, False) for node in nodes[:_CANDIDATES]] + with_root
 
     def nodes(self) -> dict[str, SlurmNode]:
         return parse_scontrol(self._run("scontrol --all show nodes"))
@@ -55,10 +39,8 @@ class SlurmControl:
     def node(self, name: str) -> SlurmNode | None:
         """None only if Slurm has answered that it has no such node."""
         show = f"said=$(scontrol --all show node {shlex.quote(name)} 2>&1)"
-        unless_unknown = (
-            'echo "$said" | grep -q "^Node .* not found" || { echo "$said" >&2; exit 1; }'
-        )
-        return parse_scontrol(self._run(f'{show} || {unless_unknown}\necho "$said"')).get(name)
+        unknown = 'echo "$said" | grep -q "^Node .* not found" || { echo "$said" >&2; exit 1; }'
+        return parse_scontrol(self._run(f'{show} || {unknown}\necho "$said"')).get(name)
 
     def jobs(self, name: str) -> list[str]:
         """A node whose jobs are all suspended looks idle, and squeue may hide others' jobs."""
@@ -67,38 +49,35 @@ class SlurmControl:
         ids = self._run(f"squeue --noheader --all --format=%i --nodelist={shlex.quote(name)}")
         return [f"job {each}" for each in ids.split()] or (["a job"] if is_busy(node) else [])
 
-    def drain(self, name: str, reason: str) -> None:
-        """Somebody else's reason is kept. A node that is only down could come back by itself."""
-        if not (node := self.node(name)):
-            return
-        if not is_anothers(node):
-            self._update(name, "State=DRAIN", f"Reason={printable(OURS + reason)[:_REASON_LENGTH]}")
-        elif "DRAIN" not in node.state:
-            self._update(name, "State=DRAIN", f"Reason={node.reason}")
+    def update(self, name: str, state: str, reason: str = "") -> None:
+        settings = [f"NodeName={name}", f"State={state}", *([f"Reason={reason}"] if reason else [])]
+        self._run(shlex.join(["scontrol", "update", *settings]))
 
-    def resume(self, name: str) -> SlurmNode | None:
-        """Only if the drain is still ours. Returns the node as it was."""
-        if (node := self.node(name)) and is_ours(node) and _is_out(node):
-            self._update(name, "State=RESUME")
-        return node
-
-    def _update(self, name: str, *settings: str) -> None:
-        self._run(shlex.join(["scontrol", "update", f"NodeName={name}", *settings]))
+    def powers_off_drained_nodes(self) -> bool:
+        config = self._run("scontrol show config")
+        seconds = number(search(r"^SuspendTime *= (.*)", config))
+        spared = search(r"^SuspendExcStates *= (.*)", config) or ""
+        return seconds is not None and 0 < seconds < _WEEK and "DRAIN" not in spared.upper()
 
     def _run(self, command: str) -> str:
+        """slurmctld is restarted now and then, so once it has answered it is waited for."""
         if not (scheduler := self._site.scheduler):
             return ""
         path = f'PATH={shlex.quote(scheduler.path)}:"$PATH"\n' if scheduler.path else ""
-        errors = []
-        for account in list(self._accounts):
-            try:
-                lines = self._reach(account[0]).run(path + command, _SECONDS, as_root=account[1])
-            except RemoteError as error:
-                errors.append(f"{account[0]}{', as root' if account[1] else ''}: {error}")
-                continue
-            self._accounts.sort(key=lambda each: each != account)
-            return "\n".join(lines)
-        raise RemoteError("Slurm could not be reached, or refused.", *_distinct(errors))
+        for _ in attempts(_OUTAGE_SECONDS if self._has_answered else 0):
+            errors = []
+            for node, as_root in list(self._accounts):
+                try:
+                    lines = self._reach(node).run(path + command, _SECONDS, as_root)
+                except RemoteError as error:
+                    errors.append(f"{node}{', as root' if as_root else ''}: {error}")
+                    continue
+                self._accounts.sort(key=(node, as_root).__ne__)
+                self._has_answered = True
+                return "\n".join(lines)
+            if any(map(_REFUSAL.search, errors)):
+                break
+        raise PausedError("Slurm could not be reached, or refused.", *_distinct(errors))
 
 
 def _distinct(errors: Sequence[str]) -> list[str]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 from gpuprov.concurrency import in_parallel
 from gpuprov.connectors.fanout import AT_ONCE
@@ -11,9 +12,9 @@ from gpuprov.findings import Finding, Report, Unchecked
 from gpuprov.resources.driver.compare import Gap, actions_for
 from gpuprov.site import Site
 from gpuprov.slurm.nodes import SlurmNode, why_unavailable
+from gpuprov.workflows.maintenance.drain import is_ours
 from gpuprov.workflows.maintenance.forecast import forecast
 from gpuprov.workflows.maintenance.node import Maintenance
-from gpuprov.workflows.maintenance.slurm import is_ours
 
 _LEAVE_OUT = "Mend it, or leave it out with --limit."
 
@@ -46,6 +47,20 @@ class Survey:
             classes[self.site.class_of[node]].append(node)
         for members in classes.values():
             self.report.add(*forecast(self.site, members, nodes[members[0]].reach))
+            # One that is under way may be about to go down, so it is asked in its turn.
+            fresh = [nodes[name] for name in members if name not in self.under_way]
+            # The first goes alone, so that sudo's password is asked for once.
+            in_parallel(partial(self._ask_as_root, is_first=True), fresh[:1])
+            in_parallel(partial(self._ask_as_root, is_first=False), fresh[1:], AT_ONCE)
+
+    def _ask_as_root(self, node: Maintenance, is_first: bool) -> None:
+        try:
+            problems = node.obstacles(looks_up_driver=is_first)
+            if not self.site.scheduler and node.occupants():
+                self.busy.add(node.name)
+        except GpuprovError as error:
+            problems = [str(error)]
+        self.report.add(*(Finding((node.name,), "install", "error", "", p, "") for p in problems))
 
     def _look_at(self, node: Maintenance, state: SlurmNode | None) -> None:
         name, where = node.name, (node.name,)
@@ -59,13 +74,8 @@ class Survey:
             if setup.found.maintenance or is_ours(state):
                 self.gaps[name] = node.gaps()
                 self.under_way.add(name)
-                return  # It may be about to go down. Its obstacles are sought in its turn.
-            if gaps := node.gaps():
+            elif gaps := node.gaps():
                 self.gaps[name] = gaps
-                self.report.add(
-                    *(Finding(where, "install", "error", "", o, "") for o in node.obstacles())
-                )
-                self.busy.update(where if not self.site.scheduler and node.occupants() else ())
         except GpuprovError as error:
             self.report.add(Finding(where, "install", "error", "", str(error), ""))
 
