@@ -10,9 +10,11 @@ import time
 import pytest
 
 from tests.conftest import CHECKOUT
+from tests.elf import extension, library
 from tests.integration.people import deploy
-from tests.integration.users import as_user, has_users, log_of, wheel
+from tests.integration.users import as_user, has_users, job_of, log_of, wheel
 from tests.integration.warm_root import ROOT, TINY_ENV
+from tests.packages import make_wheel
 
 SITE = """
     scheduler: {partition: gpu, account: mylab, gpu_request: feature}
@@ -49,11 +51,6 @@ def run(lab):
     run = as_user(lab, "head")
     run(f"printf %s {shlex.quote(SHOW)} > train.py")
     return run
-
-
-def job_of(lab, submitted):
-    number = re.search(r"Submitted job (\d+)", submitted.stdout)[1]
-    return next(job for job in lab.jobs() if job["JobId"] == number)
 
 
 def shown(log):
@@ -140,6 +137,58 @@ def test_an_interactive_shell_is_in_the_env(run):
     assert session.rc == 3
 
 
+def test_the_list_shows_each_env_and_extra_arguments_are_refused(lab, run):
+    listed = run("activate_gpu_env --list").stdout
+    assert re.search(r"\nmain \(default\) +rome +1 +2080Ti,A100 +python 3\.11\.\d+\nother ", listed)
+    on_node = as_user(lab, "gpu2")
+    for shell in ("bash", "zsh"):
+        assert on_node(f"{shell} -c 'source activate_gpu_env --list'").stdout == listed
+        for words in ("main other", "--lsit", "--list main"):
+            tried = on_node(f"{shell} -c 'source activate_gpu_env {words}; echo $? $GPUPROV_ENV'")
+            assert tried.stdout == "2\n", tried.stderr
+        script = "source activate_gpu_env && echo $GPUPROV_ENV"
+        assert on_node(f"echo '{script}' > own.sh; {shell} own.sh --lr 1").stdout == "main\n"
+
+
+def test_pip_in_a_sealed_env_names_a_command_that_works(lab):
+    on_node, path = as_user(lab, "gpu2"), wheel(lab, "wanted")
+    refused = on_node(f"source activate_gpu_env other && pip install {path}")
+    cure = re.search(r"run: (.*?)\. To", refused.stderr)[1].replace("PACKAGE", path)
+    again = "source activate_gpu_env other && wanted && setup_env.sh --remove --env other"
+    assert on_node(f"source activate_gpu_env other && {cure} && {again}").rc == 0
+
+
+def test_a_layer_takes_requirements_and_projects_and_warns_of_what_will_not_run(lab, run):
+    project = lab.path("/shared/project")
+    old_code = {"old/_C.abi3.so": extension(gpu="sm_70")}
+    unlinked = {"lone/_C.abi3.so": extension(needs=(library("libgone.so.1"),))}
+    sound = {"good/_C.abi3.so": extension(gpu="sm_75 sm_80")}
+    wheels = {"old": old_code, "lone": unlinked, "good": sound}
+    names = [make_wheel(project, name, "1.0", files=files).name for name, files in wheels.items()]
+    (project / "needs.txt").write_text("".join(f"./{name}  # ours\r\n" for name in names))
+    (project / "pyproject.toml").write_text("[project]\nname = 'mine'\nversion = '1'\n")
+    (project / "mine.py").write_text("print('first')")
+    for path in (project, *project.iterdir()):
+        path.chmod(0o777)
+
+    added = run("cd /shared && setup_env.sh --add -r project/needs.txt -e project")
+
+    assert added.rc == 0, added.stderr
+    warnings = re.findall(r"warning: on rome nodes, (.*)", added.stderr)
+    assert warnings == [
+        "old: old/_C.abi3.so has no code for sm_80: it was built for sm_70.",
+        "lone: lone/_C.abi3.so needs libgone.so.1, which nothing provides.",
+    ]
+    (project / "mine.py").write_text("print('edited')")
+    use = "source activate_gpu_env && python -c 'import good, mine'"
+    assert as_user(lab, "gpu2")(use).stdout == "edited\n"
+    (project / "needs.txt").unlink()
+    gone = run("setup_env.sh --add")
+    assert gone.rc == 2
+    assert run(f"{gone.stderr.partition('with: ')[2].strip()} -e /shared/project").rc == 0
+    assert as_user(lab, "gpu2")(use).rc == 1
+
+
 def test_a_layer_adds_to_a_sealed_env_and_outlives_its_generation(lab, run):
     on_node = as_user(lab, "gpu2")
     added = run(f"setup_env.sh --add {wheel(lab, 'extra')} --env other")
@@ -209,8 +258,9 @@ def test_ssh_and_scp_land_inside_the_job(lab, run, tmp_path, listen):
     config = tmp_path / "config"
     config.write_text(f"{block}UserKnownHostsFile /dev/null\nBatchMode yes\nIdentitiesOnly yes\n")
 
-    def client(program, *arguments, key="own"):
-        return lab.run(program, "-F", config, "-i", tmp_path / key, *arguments, timeout=300)
+    def client(program, *arguments, key="own", **options):
+        command = program, "-F", config, "-i", tmp_path / key, *arguments
+        return lab.run(*command, timeout=300, **options)
 
     assert "gpu_sshd start" in client("ssh", "test-job", "true").stderr
     assert run("gpu_sshd start --time_limit 61").rc == 2
@@ -222,6 +272,11 @@ def test_ssh_and_scp_land_inside_the_job(lab, run, tmp_path, listen):
 
     inside = client("ssh", "test-job", "echo $(uname -n) $SLURM_JOB_ID $CUDA_VISIBLE_DEVICES")
     assert re.fullmatch(rf"gpu4 {number} [01]\n", inside.stdout), inside.stderr
+    python = f"{ROOT}/generations/main_rome/1/bin/python"
+    look = "echo is $(command -v python submit_gpu_job) tasks=$SLURM_NTASKS"
+    found = f"is {python} {ROOT}/bin/submit_gpu_job tasks=\n"
+    assert client("ssh", "test-job", look).stdout == found
+    assert found in client("ssh", "-tt", "test-job", input=f"{look}; exit\n").stdout
     data = tmp_path / "data"
     data.write_bytes(bytes(range(256)) * 4096)
     assert client("scp", data, f"test-job:/tmp/{listen}").returncode == 0
@@ -303,3 +358,8 @@ def test_with_no_scheduler_each_job_gets_an_idle_gpu_of_its_own(make_lab):
     while "are idle" in (again := second("submit_gpu_job python -c 'exit(5)' --wait")).stderr:
         assert time.monotonic() < deadline
     assert (again.rc, f"on GPU {gpu}." in again.stdout) == (5, True)
+
+    script = "#SBATCH --gres=none -p theirs\ntrap 'exit 0' TERM; kill 0"
+    ended = first(f"echo {shlex.quote(script)} > ends.sh; submit_gpu_job ends.sh --wait")
+    assert (ended.rc, "no effect: --partition" in ended.stderr) == (143, True)
+    assert first("submit_gpu_job --n_nodes 2 true").rc == 2

@@ -20,6 +20,11 @@ def has_users(lab):
     return lab.path("/home/labuser", lab.site.nodes[0]).exists()
 
 
+def job_of(lab, submitted):
+    number = re.search(r"Submitted job (\d+)", submitted.stdout)[1]
+    return next(job for job in lab.jobs() if job["JobId"] == number)
+
+
 def log_of(lab, submitted, node=None):
     path = re.search(r"^Log: (.*)", submitted.stdout, re.MULTILINE)
     assert path, submitted.stderr

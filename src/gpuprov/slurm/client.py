@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from gpuprov.slurm import SlurmError
+from gpuprov.slurm.jobs import JobRecord, parse_jobs
 from gpuprov.slurm.nodes import SINFO_FORMAT, Slot, parse_sinfo
 from gpuprov.slurm.options import GpuRequest
 
@@ -94,6 +95,18 @@ class Slurm:
         listing = self.run("squeue", "--noheader", "--all", f"--format={form}", *filters)
         rows = [line.split(_SEPARATOR) for line in listing.splitlines()]
         return [row for row in rows if len(row) == len(fields.split())]
+
+    def records(self, job_id: str) -> list[JobRecord]:
+        """Of a job or an array's tasks. Slurm forgets each some minutes after it ends."""
+        try:
+            return parse_jobs(self.run("scontrol", "--all", "show", "job", job_id))
+        except SlurmError as error:
+            if "Invalid job id" in str(error):
+                return []
+            raise
+
+    def hostnames(self, nodes: str | None) -> list[str]:
+        return self.run("scontrol", "show", "hostnames", nodes).split() if nodes else []
 
     def jobs_named(self, name: str, *filters: str) -> list[QueuedJob]:
         rows = self.queue("%i %T %r %N %L %k %Z", f"--name={name}", *filters)

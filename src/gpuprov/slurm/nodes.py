@@ -78,6 +78,8 @@ class Slot:
     gpus: dict[str, int]
     """By type. Those without one are under an empty name."""
     takes_jobs: bool
+    is_idle: bool = False
+    features: tuple[str, ...] = ()
 
 
 def why_unavailable(node: SlurmNode | None, for_job: bool = True) -> str | None:
@@ -95,12 +97,12 @@ def parse_scontrol(text: str) -> dict[str, SlurmNode]:
 
 
 def parse_sinfo(listing: str, partitions: Collection[str], type_is_feature: bool) -> list[Slot]:
-    """From SINFO_FORMAT. An empty name in `partitions` stands for the default one."""
+    """From SINFO_FORMAT. In `partitions`, an empty name is the default one, and * is any."""
     slots = []
     for row in (line.split("|", 8) for line in listing.splitlines() if line.count("|") >= 8):
         node, marked, cpus, memory, limit, gres, state, availability, features = row
         partition = marked.removesuffix("*")
-        if partition not in partitions and not (marked != partition and "" in partitions):
+        if {partition, "*", "" if marked != partition else partition}.isdisjoint(partitions):
             continue
         gpus, featured = Counter[str](), re.findall(r"(?:^|,)gpu=([^,]+)", features) or [""]
         for gpu in (each for each in parse_gres(gres) if each.name == "gpu"):
@@ -108,7 +110,9 @@ def parse_sinfo(listing: str, partitions: Collection[str], type_is_feature: bool
         max_minutes = minutes(limit) if limit[:1].isdigit() else math.inf
         takes_jobs = availability == "up" and not state.startswith(_TAKES_NO_JOBS)
         sizes = int(cpus.rstrip("+")), int(memory.rstrip("+"))
-        slots.append(Slot(node, partition, *sizes, max_minutes, gpus, takes_jobs))
+        is_idle, names = takes_jobs and state.startswith("idle"), tuple(features.split(","))
+        limits = *sizes, max_minutes, gpus
+        slots.append(Slot(node, partition, *limits, takes_jobs, is_idle, names))
     return slots
 
 

@@ -1,12 +1,12 @@
 """The one place that builds the options of sbatch and srun."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Self
 
-from gpuprov.slurm import SlurmError
+from gpuprov.slurm import SlurmError, features
 from gpuprov.slurm.nodes import SlurmNode
 from gpuprov.slurm.units import format_size
 
@@ -14,6 +14,14 @@ GpuRequest = Literal["gres", "feature", "gpus-per-node"]
 
 BUSY_STATUS = 75
 """What srun exits with if its job did not start within `wait_seconds`."""
+
+_REPLACES = {
+    "cpus-per-gpu": ["cpus-per-task"],
+    "mem-per-cpu": ["mem"],
+    "mem-per-gpu": ["mem"],
+    "ntasks": ["ntasks-per-node"],
+    "ntasks-per-gpu": ["ntasks", "ntasks-per-node"],
+}
 
 
 @dataclass(frozen=True)
@@ -25,37 +33,52 @@ class JobOptions:
     partitions: Sequence[str] = ()
     qos: str | None = None
     nodes: int | None = 1
-    """Each runs one task."""
+    tasks_per_node: int | None = None
+    """One, unless it is set."""
     cpus: int | None = None
+    """For each task."""
     mebibytes: int | None = None
     minutes: int | None = None
     min_minutes: int | None = None
     gpus: int = 0
+    """On each node."""
     gpu_type: str | None = None
+    """Or several, with commas. A gres cannot name several: the other nodes must be excluded."""
     gpu_request: GpuRequest = "gres"
     node: str | None = None
     exclude: Sequence[str] = ()
     wait_seconds: int | None = None
     exclusive: bool = False
+    others: Mapping[str, str | None] = field(default_factory=dict)
+    """Any more of sbatch's options, by long name. They take the place of those they contradict."""
+
+    @property
+    def gpu_types(self) -> list[str]:
+        return self.gpu_type.split(",") if self.gpu_type else []
 
     def arguments(self) -> list[str]:
-        values = {
+        values: dict[str, object] = {
             "job-name": self.name,
             "account": self.account,
             "partition": ",".join(self.partitions) or None,
             "qos": self.qos,
             "nodes": self.nodes,
-            "ntasks": self.nodes,
+            "ntasks": self.nodes and self.nodes * (self.tasks_per_node or 1),
+            "ntasks-per-node": self.tasks_per_node,
             "cpus-per-task": self.cpus,
             "mem": None if self.mebibytes is None else format_size(self.mebibytes),
             "time": self.minutes,
             "time-min": self.min_minutes,
-            **(self._gpu_values() if self.gpus else {}),
+            **(gpu_values := self._gpu_values()),
             "nodelist": self.node,
             "exclude": ",".join(self.exclude) or None,
             "immediate": self.wait_seconds,
         }
+        others = {name: value for name, value in self.others.items() if name not in gpu_values}
+        for name in others:
+            values |= dict.fromkeys([name, *_REPLACES.get(name, ())])
         options = [f"--{name}={value}" for name, value in values.items() if value is not None]
+        options += [f"--{k}" if value is None else f"--{k}={value}" for k, value in others.items()]
         return [*options, "--exclusive"] if self.exclusive else options
 
     def on_any_of(self, nodes: Sequence[SlurmNode], cluster: Iterable[SlurmNode] = ()) -> Self:
@@ -91,17 +114,32 @@ class JobOptions:
         return [*env, f"{path}/srun" if path else "srun", "--quiet", *self.arguments()]
 
     def _gpu_values(self) -> dict[str, str | None]:
-        count, name = self.gpus, self.gpu_type
-        typed = f"{name}:{count}" if name else str(count)
-        if self.gpu_request == "feature":
-            return {"gres": f"gpu:{count}", "constraint": name and f"gpu={name}"}
-        return {"gres": f"gpu:{typed}"} if self.gpu_request == "gres" else {"gpus-per-node": typed}
+        """With the other gres and features, since sbatch takes each option once."""
+        if not self.gpus:
+            return {}
+        types, by_feature = self.gpu_types, self.gpu_request == "feature"
+        prefix = f"{types[0]}:" if len(types) == 1 and not by_feature else ""
+        values = {name: self.others.get(name) for name in ("gres", "constraint")}
+        if by_feature:
+            any_type = "|".join(f"gpu={name}" for name in types)
+            values["constraint"] = features.both(values["constraint"], any_type or None)
+        if per_task := self.others.get("gpus-per-task"):
+            values["gpus-per-task"] = f"{prefix}{per_task}"
+        elif self.gpu_request == "gpus-per-node":
+            values["gpus-per-node"] = f"{prefix}{self.gpus}"
+        else:
+            values["gres"] = ",".join(filter(None, [f"gpu:{prefix}{self.gpus}", values["gres"]]))
+        return values
 
 
 def log_option(option: str, folder: Path, pattern: str) -> str:
+    return f"--{option}={log_pattern(folder, pattern)}"
+
+
+def log_pattern(folder: Path, pattern: str) -> str:
     if re.search(r"[\\\n\r]", str(folder)):
         raise SlurmError(f"Slurm cannot write logs to {str(folder)!r}. Use a plainer folder.", 2)
-    return f"--{option}={str(folder).replace('%', '%%')}/{pattern}"
+    return f"{str(folder).replace('%', '%%')}/{pattern}"
 
 
 def directives(options: Sequence[str]) -> list[str]:
@@ -111,6 +149,6 @@ def directives(options: Sequence[str]) -> list[str]:
         name, equals, value = option.partition("=")
         if re.fullmatch(r"[\w.,:=+@/%\[\]-]*", value):
             return option
-        return name + equals + '"' + value.replace('"', '\\"') + '"'
+        return name + equals + '"' + re.sub(r'["\\]', r"\\\g<0>", value) + '"'
 
     return [f"#SBATCH {quoted(option)}" for option in options]

@@ -7,6 +7,7 @@ import pytest
 
 from gpuprov.node.commands.job import Job
 from gpuprov.node.commands.request import parse
+from gpuprov.node.commands.script import read_script
 from gpuprov.node.commands.settings import Settings
 from gpuprov.site.commands import Jobs
 
@@ -17,7 +18,7 @@ def script(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     jobs = Jobs(gpus=0).model_dump()
     settings = Settings(str(tmp_path), None, None, {}, "", str(tmp_path), False, {}, jobs, {})
-    return lambda *command: Job(settings, parse(command)).text([])
+    return lambda *command: Job(settings, parse(command), read_script(command)).text([])
 
 
 def log_of(text):

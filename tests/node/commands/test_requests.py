@@ -1,5 +1,7 @@
 """From a command line and Slurm's listing to sbatch's options."""
 
+from dataclasses import replace
+
 import pytest
 
 from gpuprov.node.commands import RefusalError
@@ -24,7 +26,8 @@ def placed(line, way="gres", excluded=(), partitions=("", "long")):
     scheduler = Slurm("lab", way, None, list(partitions))
     wanted = requested(Jobs(gpu_type="A100").model_dump(), parse(line.split()).given)
     slots = parse_sinfo(SINFO, partitions, way == "feature")
-    return place(scheduler, slots, {"a1", "a2", "v1", "h1"}, wanted, excluded)
+    arch_of = dict.fromkeys(["a1", "a2", "v1", "h1"], "rome")
+    return place(scheduler, slots, arch_of, replace(wanted, exclude=excluded))
 
 
 def test_options_stand_anywhere_in_either_spelling():

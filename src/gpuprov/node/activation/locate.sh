@@ -17,6 +17,11 @@ gpuprov_locate() {
         *@*) gpuprov_choose_version "${1#*@}" || return ;;
         *) [ ! -r "$personal/.gpuprov/activate.sh" ] || link=$personal ;;
     esac
+    # All of a job's nodes stay with what its first node entered, whatever is published meanwhile.
+    if [ "${GPUPROV_PINNED-}" = "${SLURM_JOB_ID-} $1 $arch" ]; then
+        link=$GPUPROV_PINNED_GENERATION layer=${GPUPROV_PINNED_LAYER:-/dev/null}
+        personal=$link # It has its lease, if it needs one.
+    fi
     if [ ! -r "$link/.gpuprov/activate.sh" ]; then
         gpuprov_say_not_built "$arch"
         return 1

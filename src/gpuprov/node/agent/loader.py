@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gpuprov.node.agent.context import Environment
 from gpuprov.node.agent.symbols import defined_among, interpreter
 from gpuprov.node.binaries.gaps import is_driver_library
 
@@ -54,7 +53,7 @@ class Loader:
     So what one of them provides does not count as missing.
     """
 
-    def __init__(self, python: Path, env: Environment, libraries: Iterable[str]) -> None:
+    def __init__(self, python: Path, env: dict[str, str], libraries: Iterable[str]) -> None:
         self._python = os.path.realpath(python)
         self._loader = interpreter(self._python) or ""
         self._env = env

@@ -12,16 +12,13 @@ from pathlib import Path
 
 from gpuprov.node.agent import AgentError
 from gpuprov.node.agent.context import BuildContext, Environment
+from gpuprov.node.agent.package_files import canonical
 
 # The first libstdc++ to load serves the whole process, and a module's is often too old for conda.
 _PRELOAD = "import ctypes; ctypes.CDLL({!r}, ctypes.RTLD_GLOBAL)"
 _ABI_TAG = re.compile(r"\.cpython-(\d)(\d+)[a-z]*-")
 
 Packages = dict[str, Distribution]
-
-
-def canonical(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 def installed(folders: Iterable[Path]) -> Packages:

@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpuprov.node.agent.module_packages import canonical
-
 _LIBRARY = re.compile(r"\.so(\.[\w.]+)?$")
 _PROGRAM = re.compile(r"bin[^/]*/[^/]+")
 _METADATA = re.compile(r"site-packages/([^/-]+)-[^/]*-info(/|$)")
@@ -22,6 +20,10 @@ class Package:
     libraries: list[str]
     programs: list[str]
     """What lies in a bin folder, scripts included."""
+
+
+def canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 def packages_in(prefix: Path, site_packages: Path, module_packages: Path) -> Iterator[Package]:

@@ -11,7 +11,8 @@ from gpuprov.node.agent import AgentError
 from gpuprov.node.agent.computation import check_computation
 from gpuprov.node.agent.context import BuildContext
 from gpuprov.node.agent.loading import check_loading
-from gpuprov.node.agent.module_packages import Packages, canonical, installed, top_level
+from gpuprov.node.agent.module_packages import Packages, installed, top_level
+from gpuprov.node.agent.package_files import canonical
 from gpuprov.node.binaries import missing_code
 
 _FRAMEWORK_FILES = ("torch", "torchvision", "tensorflow", "jaxlib", "jax_plugins")

@@ -8,7 +8,10 @@ from gpuprov.node.agent import records
 from gpuprov.node.agent.context import BuildContext
 from gpuprov.node.agent.records import Record
 
-_NOTICE = "This env is sealed by gpuprov. To change it, edit its env file and deploy."
+_NOTICE = (
+    "This env is sealed by gpuprov. To add a package for yourself, run: "
+    "setup_env.sh --add PACKAGE --env $GPUPROV_ENV. To change the env, edit its file and deploy."
+)
 
 
 def seal(context: BuildContext, record: Record) -> None:

@@ -1,5 +1,8 @@
 """The users' commands. They lie in ROOT/libexec, and run on the Python under ROOT/tools."""
 
+import shlex
+import sys
+
 
 class CommandError(Exception):
     """A failure that the user can read, with no traceback."""
@@ -12,5 +15,16 @@ class CommandError(Exception):
 class RefusalError(CommandError):
     """The request is wrong, or cannot be met."""
 
-    def __init__(self, message: str) -> None:
+    def __init__(self, message: str, option: str = "") -> None:
         super().__init__(message, 2)
+        self.option = option
+
+
+def note(text: str) -> None:
+    """The command's name is the first argument: see main.py."""
+    print(f"{sys.argv[1]}: {text}", file=sys.stderr)
+
+
+def quote(*words: str) -> str:
+    """For bash, on one line. sbatch obeys #PBS and #BSUB even below the head, and refuses CRLF."""
+    return shlex.join(words).replace("\n", r"'$'\n''")

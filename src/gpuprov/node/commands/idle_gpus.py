@@ -52,13 +52,14 @@ def amd_gpus(classes: Path) -> list[Gpu]:
 def claim(gpus: list[Gpu], count: int, gpu_type: str | None, folder: Path) -> dict[Gpu, int]:
     """Each with a locked descriptor. A claim ends with the last process that holds it open."""
     names = ", ".join(sorted({gpu.name for gpu in gpus})) or "none"
-    kind = (gpu_type or "").lower().replace(" ", "")
-    suitable = [gpu for gpu in gpus if kind in gpu.name.lower().replace(" ", "")]
+    kinds = (gpu_type or "").lower().replace(" ", "").split(",")
+    suitable = [gpu for gpu in gpus if any(k in gpu.name.lower().replace(" ", "") for k in kinds)]
     if gpu_type and not suitable:
-        raise RefusalError(f'there is no GPU type "{gpu_type}" on this machine. It has: {names}.')
+        message = f'there is no GPU type "{gpu_type}" on this machine. It has: {names}.'
+        raise RefusalError(message, "gpu_type")
     if count > len(suitable):
         raise RefusalError(
-            f"this machine cannot meet --n_gpus {count}. The most is {len(suitable)}."
+            f"this machine cannot meet --n_gpus {count}. The most is {len(suitable)}.", "n_gpus"
         )
     claimed: dict[Gpu, int] = {}
     for gpu in suitable:

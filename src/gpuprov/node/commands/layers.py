@@ -14,20 +14,23 @@ from importlib.metadata import distributions
 from itertools import pairwise
 from pathlib import Path
 
+from gpuprov.node.agent.package_files import canonical
 from gpuprov.node.atomic import replacing
-from gpuprov.node.commands import CommandError, RefusalError, envs
+from gpuprov.node.commands import CommandError, RefusalError, envs, layer_checks, note
 from gpuprov.node.commands.settings import Settings
 from gpuprov.node.layout import FORMAT
 
 _KEPT_FOR_RUNNING_JOBS_SECONDS = 30 * 86400
+# As `-m pip`, but without the current folder's modules.
+_PIP = "import sys; del sys.path[0]; import runpy; runpy.run_module('pip', run_name='__main__')"
 
 
 def change(settings: Settings, name: str, add: Sequence[str], remove: Sequence[str] | None) -> int:
-    """On every architecture that has the env. An empty `remove` removes all."""
-    prefixes = {arch: p for arch in settings.archs if (p := envs.generation(settings, name, arch))}
-    if not prefixes:
-        built = sorted({env for arch in settings.archs for env in envs.built_for(settings, arch)})
-        raise RefusalError(f'there is no env "{name}". Built: {", ".join(built) or "none"}.')
+    """On every architecture that has the env. An empty `remove` removes all.
+
+    Besides requirements, a layer holds `-r FILE` and `-e FOLDER`, which pip reads at each change.
+    """
+    prefixes = {a: envs.folders(settings, name, a)[0] for a in envs.archs_with(settings, name)}
     links = {arch: envs.layer_link(settings, name, arch) for arch in prefixes}
     wanted = {_key(text): text for link in links.values() for text in _packages(link)}
     if absent := [text for text in remove or () if _key(text) not in wanted]:
@@ -36,6 +39,7 @@ def change(settings: Settings, name: str, add: Sequence[str], remove: Sequence[s
     for key in list(wanted) if remove == [] else map(_key, remove or ()):
         wanted.pop(key, None)
     wanted |= {_key(text): os.path.abspath(text) if _is_path(text) else text for text in add}
+    _check_paths(list(wanted.values()), add)
     failed = []
     for arch, link in links.items():
         if not wanted:
@@ -56,10 +60,20 @@ def _is_path(text: str) -> bool:
     return text.startswith((".", "/")) or (text.endswith(".whl") and "://" not in text)
 
 
+def _check_paths(packages: Sequence[str], new: Sequence[str]) -> None:
+    for text in packages:
+        path = re.sub(r"(?<!/)\[[\w, .-]*\]$", "", text[3:])  # without its extras
+        if text.startswith(("-r /", "-e /")) and not os.path.exists(path):
+            cure = f" Take it out with: setup_env.sh --remove {text[:2]} {shlex.quote(text[3:])}"
+            raise RefusalError(f"there is no {path}.{'' if text in new else cure}")
+
+
 def _key(requirement: str) -> str:
+    if requirement.startswith("-"):
+        return requirement
     text = Path(requirement).name.partition("-")[0] if requirement.endswith(".whl") else requirement
     name = re.match(r"[\w.-]+(?=$|[\s\[<>=!~;@])", text)
-    return re.sub(r"[-_.]+", "-", name[0]).lower() if name else requirement
+    return canonical(name[0]) if name else requirement
 
 
 def _packages(link: Path) -> list[str]:
@@ -84,6 +98,8 @@ def _make(settings: Settings, link: Path, prefix: Path, packages: list[str]) -> 
         _use_python_from_path(script, prefix)
     library = next(prefix.glob("lib/python[0-9]*/site-packages")).resolve().parent.name
     (folder / "lib" / library).mkdir(parents=True, exist_ok=True)
+    for problem in layer_checks.problems(folder, prefix):
+        note(f"warning: on {link.name.rpartition('_')[2]} nodes, {problem}.")
     (folder / "layer.json").write_text(json.dumps({"format": FORMAT, "packages": packages}))
     facts = {"folder": str(folder), "base": str(prefix), "library": library}
     (folder / "layer.sh").write_text("".join(f"{k}={shlex.quote(v)}\n" for k, v in facts.items()))
@@ -112,9 +128,14 @@ def _install(settings: Settings, folder: Path, prefix: Path, packages: list[str]
     env = settings.network | env | {"PYTHONUSERBASE": str(folder), "PIP_BREAK_SYSTEM_PACKAGES": "1"}
     options = ["--user", "--quiet", "--only-binary=:all:", f"--constraint={folder}/constraints.txt"]
     options += ["--no-warn-script-location", "--disable-pip-version-check", "--no-cache-dir"]
-    command = [f"{prefix}/bin/python", "-m", "pip", "install", *options, "--", *packages]
+    plain = [text for text in packages if not text.startswith(("-r ", "-e "))]
+    options += [word for text in packages if text not in plain for word in text.split(" ", 1)]
+    # A requirements file's paths, as in `-e .`, are meant from its own folder.
+    lists = [Path(text[3:]).parent for text in packages if text.startswith("-r /")]
+    command = [f"{prefix}/bin/python", "-c", _PIP, "install", f"--src={folder}/src", *options]
+    command += ["--", *plain]
     try:
-        return subprocess.run(command, env=env, cwd=folder).returncode == 0
+        return subprocess.run(command, env=env, cwd=[folder, *lists][-1]).returncode == 0
     except OSError as error:
         print(f"{prefix}/bin/python does not run on this node: {error.strerror}", file=sys.stderr)
         return False

@@ -10,7 +10,15 @@ from gpuprov.node.commands import CommandError
 from gpuprov.node.commands.settings import Settings
 from gpuprov.slurm import SlurmError
 
-MODULES = {"submit_gpu_job": "submit", "gpu_sshd": "sshd", "setup_env.sh": "setup_env"}
+MODULES = {
+    "submit_gpu_job": "submit",
+    "gpu_sshd": "sshd",
+    "gpu_jupyter": "jupyter",
+    "setup_env.sh": "setup_env",
+    "list_envs": "listing",
+}
+INTERNAL = ("list_envs",)
+"""Those that lie in libexec, not in bin."""
 
 
 def main() -> None:

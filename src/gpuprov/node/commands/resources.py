@@ -8,11 +8,13 @@ from gpuprov.node.commands import RefusalError
 from gpuprov.slurm.options import JobOptions
 from gpuprov.slurm.units import mebibytes, minutes
 
+COUNT = r"[1-9]\d{0,5}"
+_TYPE = r"\w[\w .:=+@/-]*"
 OPTIONS = {
-    "n_threads": ("cpus", r"[1-9]\d{0,5}", "a number of CPUs"),
+    "n_threads": ("cpus", COUNT, "a number of CPUs"),
     "n_gpus": ("gpus", r"\d{1,4}", "a number of GPUs"),
-    "gpu_type": ("gpu_type", r"\w[\w .:=+@/-]*", "a GPU type, or any"),
-    "mem_limit": ("memory", r"(?i)\d{1,12}(\.\d+)? ?([KMGT]B?)?", "memory, such as 64G"),
+    "gpu_type": ("gpu_type", rf"{_TYPE}(, ?{_TYPE})*", "a GPU type, several with commas, or any"),
+    "mem_limit": ("memory", r"(?i)\d{1,12}(\.\d+)? ?([KMGT]i?B?)?", "memory, such as 64G"),
     "time_limit": ("time", r"(\d{1,5}-)?\d{1,9}(:\d{1,4}){0,2}", "minutes, or a time like 2:00:00"),
     "qos": ("qos", r"\w[\w.+@-]*", "the name of a QOS"),
 }
@@ -29,7 +31,7 @@ def requested(defaults: Mapping[str, Any], given: Mapping[str, str]) -> JobOptio
     return JobOptions(
         cpus=values["cpus"] and int(values["cpus"]),
         gpus=gpus,
-        gpu_type=None if any_type else values["gpu_type"],
+        gpu_type=None if any_type else values["gpu_type"] and values["gpu_type"].replace(", ", ","),
         mebibytes=values["memory"] and mebibytes(values["memory"]),
         minutes=values["time"] and minutes(values["time"]),
         qos=values["qos"],
@@ -38,7 +40,7 @@ def requested(defaults: Mapping[str, Any], given: Mapping[str, str]) -> JobOptio
 
 def checked(option: str, value: str, form: str, takes: str) -> str:
     if not re.fullmatch(form, value, re.ASCII):
-        raise RefusalError(f"--{option} takes {takes}, not {value!r}")
+        raise RefusalError(f"--{option} takes {takes}, not {value!r}", option)
     return value
 
 

@@ -5,7 +5,8 @@ import json
 import os
 import pwd
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -28,6 +29,8 @@ class Settings:
     """Variables for pip: the index, proxy and CA."""
     jobs: dict[str, Any]
     sshd: dict[str, Any]
+    gpus: dict[str, dict[str, str | None]] = field(default_factory=dict)
+    """By architecture: the name of each GPU that the site declares, and its kind, such as sm_80."""
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -37,6 +40,10 @@ class Settings:
                 scheduler = data["scheduler"] and Slurm(**data["scheduler"])
                 return cls(**data | {"scheduler": scheduler})
         raise CommandError(f"{path} does not suit this command. Ask the admin to deploy again.")
+
+    @cached_property
+    def arch_of(self) -> dict[str, str]:
+        return {node: arch for arch, nodes in self.archs.items() for node in nodes}
 
     @property
     def personal(self) -> Path:

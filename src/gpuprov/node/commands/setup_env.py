@@ -10,7 +10,7 @@ from gpuprov.node.commands.settings import Settings
 from gpuprov.node.layout import FORMAT
 
 _USAGE = """setup_env.sh ARCH [PREFIX] [ENV.YAML] [mamba|conda]
-       setup_env.sh (--add | --remove) [PACKAGE...] [--env NAME]"""
+       setup_env.sh (--add | --remove) [PACKAGE...] [-r FILE] [-e FOLDER] [--env NAME]"""
 _ABOUT = """\
 Builds an env of your own, PREFIX_ARCH, in {folder},
 where `source activate_gpu_env PREFIX` looks first. It gets the site's modules, and is built and
@@ -26,9 +26,16 @@ For just a few more pip packages, a layer over an env is smaller and quicker:"""
 
 def main(settings: Settings, arguments: Sequence[str]) -> int:
     parser = _parser(settings)
-    given = parser.parse_args(arguments)
+    given = parser.parse_intermixed_args(arguments)
     name = given.env or envs.env_name(settings)
     is_layer = given.add is not None or given.remove is not None
+    if given.requirement or given.editable:
+        if (given.add is None) == (given.remove is None):
+            parser.error("-r and -e go with either --add or --remove")
+        packages = given.remove if given.add is None else given.add
+        packages += [f"-r {_located(file)}" for file in given.requirement]
+        packages += [*(f"-e {_located(folder)}" for folder in given.editable), *given.words]
+        given.words = []
     if bool(given.words) == is_layer or (given.env and not is_layer):
         parser.error("give either ARCH, or --add or --remove")
     if not is_layer:
@@ -37,6 +44,10 @@ def main(settings: Settings, arguments: Sequence[str]) -> int:
         os.execv(command[0], command)
     _claim_folder(settings)
     return layers.change(settings, name, given.add or [], given.remove)
+
+
+def _located(text: str) -> str:
+    return text if "://" in text else os.path.abspath(text)
 
 
 def _parser(settings: Settings) -> argparse.ArgumentParser:
@@ -53,6 +64,11 @@ def _parser(settings: Settings) -> argparse.ArgumentParser:
         ("--remove", "take these out of it; with none, remove the layer"),
     ):
         parser.add_argument(option, nargs="*", metavar="PACKAGE", help=text)
+    for short, name, value, text in (
+        ("-r", "requirement", "FILE", "the packages of a requirements file"),
+        ("-e", "editable", "FOLDER", "a project of yours, whose edits take effect at once"),
+    ):
+        parser.add_argument(short, dest=name, action="append", default=[], metavar=value, help=text)
     parser.add_argument("--env", metavar="NAME", help="the env under it (default $CLUSTER_GPU_ENV)")
     return parser
 

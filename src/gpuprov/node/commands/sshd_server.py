@@ -5,24 +5,25 @@ import os
 import re
 import socket
 import subprocess
-import threading
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from gpuprov.node.atomic import write_atomically
-from gpuprov.node.commands import CommandError
+from gpuprov.node.atomic import replacing, write_atomically
+from gpuprov.node.commands import CommandError, envs
+from gpuprov.node.commands.activated import environment_after
+from gpuprov.node.commands.relay import relay
 from gpuprov.node.commands.settings import Settings, submissions, user_name
 from gpuprov.node.layout import FORMAT
 from gpuprov.slurm.client import Slurm
 
-# These go on sshd's command line, which all can read, so SLURM_JWT must not.
+# Lightning takes SLURM_NTASKS for the number of processes, and starts no more.
 _JOB_VARIABLES = re.compile(
-    r"SLURM_(?!JWT|UNBUFFEREDIO|OVERLAP|CPU_BIND|SRUN_COMM)\w+|SLURMD_NODENAME"
-    r"|(CUDA|ROCR|HIP)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|CUDA_DEVICE_ORDER|CLUSTER_GPU_ENV"
+    r"SLURM_(?!JWT|UNBUFFEREDIO|OVERLAP|CPU_BIND|SRUN_COMM|NTASKS|NPROCS)\w+|SLURMD_NODENAME"
+    r"|(CUDA|ROCR|HIP)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|CUDA_DEVICE_ORDER"
 )
+_PLAIN_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin"
 _CONNECT_TIMEOUT_SECONDS = 60
 
 
@@ -34,13 +35,42 @@ def log_file() -> Path:
     return submissions() / "gpu_sshd.log"
 
 
-def sshd_command(program: str, environment: Mapping[str, str]) -> list[str]:
-    """sshd reads one SetEnv alone, and gives a login none of its own variables."""
-    variables = [
+def remember_env(name: str) -> None:
+    """A connection's step inherits from the login node, not from the job."""
+    write_atomically(_env_file(), json.dumps({"format": FORMAT, "env": name}))
+
+
+def login_variables(settings: Settings) -> dict[str, str]:
+    """sshd gives a login none of its own. These are the job's, and then the env's."""
+    variables = {name: text for name, text in os.environ.items() if _JOB_VARIABLES.fullmatch(name)}
+    variables |= {"ON_CLUSTER": "1", "PATH": f"{settings.root}/bin:{_PLAIN_PATH}"}
+    if settings.scheduler and settings.scheduler.path:
+        variables["PATH"] += f":{settings.scheduler.path}"
+    variables["PROMPT_COMMAND"] = f". {Path(__file__).with_name('first_prompt.sh')}"
+    record = json.loads(_env_file().read_bytes()) if _env_file().exists() else {}
+    if not (name := record["env"] if record.get("format") == FORMAT else envs.env_name(settings)):
+        return variables
+    variables["CLUSTER_GPU_ENV"] = name
+    try:
+        return environment_after(f"{settings.root}/bin/activate_gpu_env", name, variables)
+    except CommandError as error:  # The user may need the session to find out why.
+        with log_file().open("a") as log:
+            print(error, file=log)
+        return variables
+
+
+def sshd_command(program: str, variables: Mapping[str, str]) -> list[str]:
+    """The variables go in a private file, as all can read a command line."""
+    # sshd reads one SetEnv alone, and its older releases have no way to quote these characters.
+    words = [
         f'"{name}={value}"'
-        for name, value in environment.items()
-        if _JOB_VARIABLES.fullmatch(name) and not re.search(r'["\\\n]', value)
+        for name, value in variables.items()
+        if name.isidentifier() and value.isprintable() and not re.search(r'["\\#]', value)
     ]
+    config = submissions() / "gpu_sshd.conf"
+    with replacing(config) as draft:
+        draft.touch(mode=0o600)
+        draft.write_text(f"SetEnv {' '.join(words)}\n", encoding="utf-8")
     options = [
         f"AllowUsers {user_name().replace('@', '?')}",  # to sshd, what follows @ is a host
         "AuthenticationMethods publickey",
@@ -49,15 +79,14 @@ def sshd_command(program: str, environment: Mapping[str, str]) -> list[str]:
         "PidFile none",
         "PrintMotd no",
         "Subsystem sftp internal-sftp",
-        " ".join(["SetEnv ON_CLUSTER=1", *variables]),
     ]
-    return [program, "-f", "/dev/null", "-h", str(host_key()), *(f"-o{o}" for o in options)]
+    return [program, "-f", str(config), "-h", str(host_key()), *(f"-o{o}" for o in options)]
 
 
 def hold(settings: Settings) -> NoReturn:
     """The job, where each connection brings its own sshd."""
     program = settings.sshd["program"]
-    if subprocess.run([*sshd_command(program, os.environ), "-t"]).returncode:
+    if subprocess.run([*sshd_command(program, login_variables(settings)), "-t"]).returncode:
         raise CommandError(f"{program} cannot start on {os.uname().nodename}")
     print(f"Job {os.environ['SLURM_JOB_ID']} is ready on {os.uname().nodename}")
     os.execvp("sleep", ["sleep", "infinity"])
@@ -65,8 +94,8 @@ def hold(settings: Settings) -> NoReturn:
 
 def answer(settings: Settings) -> NoReturn:
     """One connection, on stdin and stdout."""
-    command = [*sshd_command(settings.sshd["program"], os.environ), "-i", "-E", str(log_file())]
-    os.execv(command[0], command)
+    command = sshd_command(settings.sshd["program"], login_variables(settings))
+    os.execv(command[0], [*command, "-i", "-E", str(log_file())])
 
 
 def listen(settings: Settings, slurm: Slurm) -> NoReturn:
@@ -79,31 +108,12 @@ def listen(settings: Settings, slurm: Slurm) -> NoReturn:
         host, port = probe.getsockname()[:2]
     record = {"format": FORMAT, "job": os.environ["SLURM_JOB_ID"], "host": host, "port": port}
     write_atomically(_port_file(), json.dumps(record))
-    command = sshd_command(settings.sshd["program"], os.environ)
+    command = sshd_command(settings.sshd["program"], login_variables(settings))
     os.execv(command[0], [*command, "-D", "-e", f"-oListenAddress [{host}]:{port}"])
 
 
-def reach_by_srun(settings: Settings, slurm: Slurm, job_id: str) -> NoReturn:
-    options = [f"--jobid={job_id}", "--overlap", "--unbuffered", "--quiet", "--export=ALL"]
-    options += ["--nodes=1", "--ntasks=1", "--mpi=none"]
-    command = ["srun", *options, f"{settings.root}/bin/gpu_sshd", "_answer"]
-    os.execvpe("srun", command, slurm.environment)
-
-
 def reach_by_port(job_id: str) -> None:
-    connection = _connect(job_id)
-
-    def send() -> None:
-        with suppress(OSError):
-            while data := os.read(0, 1 << 16):
-                connection.sendall(data)
-            connection.shutdown(socket.SHUT_WR)
-
-    threading.Thread(target=send, daemon=True).start()
-    with open(1, "wb", closefd=False) as client:
-        while data := connection.recv(1 << 16):
-            client.write(data)
-            client.flush()
+    relay(_connect(job_id))
 
 
 def _connect(job_id: str) -> socket.socket:
@@ -125,3 +135,7 @@ def _connect(job_id: str) -> socket.socket:
 
 def _port_file() -> Path:
     return submissions() / "gpu_sshd.json"
+
+
+def _env_file() -> Path:
+    return submissions() / "gpu_sshd.env.json"

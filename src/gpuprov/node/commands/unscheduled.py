@@ -6,18 +6,75 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from gpuprov.node.commands import CommandError, RefusalError, envs, idle_gpus
+from gpuprov.node.commands import CommandError, RefusalError, envs, idle_gpus, logs, note
 from gpuprov.node.commands.job import Job
 from gpuprov.node.gpu_use import CLAIMS, claim
 from gpuprov.node.maintenance import JOBS, RECORD
 
-_NEED_SLURM = ("mem_limit", "qos", "mail_address", "array", "exclude_nodes")
+_NEED_SLURM = (
+    *("mem_limit", "qos", "mail_address", "array", "exclude_nodes"),
+    *("n_nodes", "n_tasks", "mpi", "partition", "account", "dependency"),
+)
 
 
 def run(job: Job) -> int:
-    settings, given, wanted = job.settings, job.request.given, job.resources
-    if options := [f"--{option}" for option in _NEED_SLURM if option in given]:
-        raise RefusalError(f"this site has no scheduler, so it has no {' or '.join(options)}")
+    given = job.request.given
+    if "dry_run" in given or "interactive" in given:
+        return _run_here(job)
+    return _finish(job, *start(job))
+
+
+def start(job: Job) -> tuple[subprocess.Popen[bytes], Path, str]:
+    """In the background. Returns its process, its log and its GPUs."""
+    text, gpus, claims = _prepare(job)
+    minutes, command = job.resources.minutes, job.write(text)
+    limit = ["timeout", "--verbose", "--kill-after=30", f"{minutes}m"] if minutes else []
+    logs.make_folder(job.logs)
+    path = job.logs / job.path.with_suffix(".log").name
+    with path.open("wb") as log:
+        process = subprocess.Popen(
+            [*limit, *command],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+            pass_fds=claims,
+        )
+    return process, path, gpus
+
+
+def _run_here(job: Job) -> int:
+    text, _, claims = _prepare(job)
+    if "dry_run" in job.request.given:
+        print(text, end="")
+        return 0
+    for descriptor in claims:
+        os.set_inheritable(descriptor, True)
+    command = job.write(text)
+    return os.execvp(command[0], command)
+
+
+def _check_options(job: Job) -> None:
+    """A script may be written for a cluster too, so its #SBATCH lines only get a note."""
+    request = job.request
+    asked = [option for option in _NEED_SLURM if option in request.given]
+    theirs = [*(request.origins[o] for o in asked if o in request.origins), *request.sbatch]
+    refused = [f"--{option}" for option in asked if option not in request.origins]
+    refused += ["--sbatch"] if any(option.place == "--sbatch" for option in theirs) else []
+    if refused:
+        raise RefusalError(f"this site has no scheduler, so it has no {' or '.join(refused)}")
+    if request.array:
+        raise RefusalError("this site has no scheduler, so it has no arrays", "array")
+    if ignored := sorted({f"--{option.name}" for option in theirs} - {"--chdir", "--job-name"}):
+        note(f"there is no scheduler, so these #SBATCH lines have no effect: {', '.join(ignored)}")
+    for line in job.script.notes:
+        note(line)
+
+
+def _prepare(job: Job) -> tuple[str, str, list[int]]:
+    """The job's script, the numbers of its GPUs, and the descriptors that hold its claims."""
+    settings, wanted = job.settings, job.resources
+    _check_options(job)
     arch = envs.local_arch(settings)
     envs.require(settings, arch, os.uname().nodename)
     folder, claims = Path(settings.root, CLAIMS), {}
@@ -30,18 +87,7 @@ def run(job: Job) -> int:
     variables = {gpu.variable for gpu in claims} or {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"}
     head += [f"export {variable}={indexes}" for variable in sorted(variables)]
     head += [f"export OMP_NUM_THREADS={wanted.cpus}"] if wanted.cpus else []
-    text = job.text([arch], head)
-    if "dry_run" in given:
-        print(text, end="")
-        return 0
-    command = job.write(text)
-    held += claims.values()
-    if "interactive" in given:
-        for descriptor in held:
-            os.set_inheritable(descriptor, True)
-        os.execvp(command[0], command)
-    limit = ["timeout", "--verbose", "--kill-after=30", f"{wanted.minutes}m"]
-    return _detach(job, [*(limit if wanted.minutes else []), *command], indexes, held)
+    return job.text([arch], head), indexes, [*held, *claims.values()]
 
 
 def _claim_node(folder: Path) -> list[int]:
@@ -54,18 +100,7 @@ def _claim_node(folder: Path) -> list[int]:
     return [] if descriptor is None else [descriptor]
 
 
-def _detach(job: Job, command: list[str], gpus: str, claims: list[int]) -> int:
-    job.make_log_folder()
-    path = job.logs / job.path.with_suffix(".log").name
-    with path.open("wb") as log:
-        process = subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-            pass_fds=claims,
-        )
+def _finish(job: Job, process: subprocess.Popen[bytes], path: Path, gpus: str) -> int:
     where = f"GPU {gpus}" if gpus else "no GPU"
     cancel = f"To end it: kill -- -{process.pid}"
     print(f"Started job {process.pid} on {where}. {cancel}\nLog: {path}")

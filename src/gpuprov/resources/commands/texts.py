@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict
 
 from gpuprov import node
-from gpuprov.node.commands.main import MODULES
+from gpuprov.node.commands.main import INTERNAL, MODULES
 from gpuprov.node.commands.settings import Settings
 from gpuprov.node.layout import FORMAT
 from gpuprov.resources.commands import tool
@@ -16,7 +16,8 @@ from gpuprov.slurm.client import Slurm
 
 _SOURCES = (
     *("__init__.py", "atomic.py", "gpu_use.py", "layout.py", "lease.py", "maintenance.py"),
-    *("commands/*.py", "commands/job.sh"),
+    *("commands/*.py", "commands/*.sh", "binaries/*.py", "agent/__init__.py"),
+    *("agent/entry_points.py", "agent/loader.py", "agent/package_files.py", "agent/symbols.py"),
 )
 _PLATFORM = "${platform}"
 
@@ -26,7 +27,12 @@ def command_texts(site: Site, default_env: str) -> dict[str, str]:
     return {
         **{f"libexec/{path}": text for path, text in node.program("commands", *_SOURCES).items()},
         "libexec/site.json": json.dumps(settings, indent=1) + "\n",
-        **{f"bin/{name}": _launcher(site, f"{site.root}/libexec {name}") for name in MODULES},
+        **{
+            f"{'libexec' if name in INTERNAL else 'bin'}/{name}": _launcher(
+                site, f"{site.root}/libexec {name}"
+            )
+            for name in MODULES
+        },
         **(_tool(site) if site.tool else {}),
     }
 
@@ -53,7 +59,17 @@ def _settings(site: Site, default_env: str) -> Settings:
         jobs=site.jobs.model_dump() | {"qos": site.jobs.qos or (slurm and slurm.qos)},
         sshd=site.sshd.model_dump()
         | {"alias": sshd_alias(site), "qos": site.sshd.qos or (slurm and slurm.qos)},
+        gpus={arch: _gpus(site, arch) for arch in site.archs},
     )
+
+
+def _gpus(site: Site, arch: str) -> dict[str, str | None]:
+    """By the name that --gpu_type takes, where there is one."""
+    return {
+        name: next(iter(spec.declared.gpus or ()), None)
+        for spec in site.archs[arch].values()
+        if spec.gpu and (name := spec.gpu.type or spec.gpu.model)
+    }
 
 
 def sshd_alias(site: Site) -> str:

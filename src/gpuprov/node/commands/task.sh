@@ -1,0 +1,50 @@
+# shellcheck shell=bash disable=SC1091,SC2329
+# task.sh FAILURE_FILE ROLE GPUS COMMAND...: one task of a job, which inherits the job's env.
+# A launcher has a node to itself, and starts a process for each GPU. A rank is one such process.
+
+. "${BASH_SOURCE[0]%/*}/distributed.sh"
+failure=$1 role=$2 gpus=$3
+shift 3
+
+# `accelerate launch` reads none of this from the environment. Options that follow outrank these.
+accelerate() {
+    [ "${1-}" != launch ] || set -- launch --num_machines "$NNODES" --machine_rank "$NODE_RANK" \
+        --main_process_ip "$MASTER_ADDR" --main_process_port "$MASTER_PORT" \
+        --num_processes $((NNODES * PET_NPROC_PER_NODE)) "${@:2}"
+    # For one process on a node, it starts the script without a rank.
+    RANK=$NODE_RANK WORLD_SIZE=$NNODES LOCAL_RANK=0 command accelerate "$@"
+}
+
+if [ "$role" != mpi ]; then
+    provide NODE_RANK="$SLURM_NODEID"
+    if [ "$SLURM_NTASKS" = "$NNODES" ]; then
+        provide PET_NNODES="$NNODES" PET_NODE_RANK="$NODE_RANK"
+        provide PET_MASTER_ADDR="$MASTER_ADDR" PET_MASTER_PORT="$MASTER_PORT"
+        provide_default PET_NPROC_PER_NODE=$((gpus > 1 ? gpus : 1))
+        export -f accelerate
+    else
+        unset -f accelerate
+    fi
+fi
+case $role in
+    rank)
+        provide RANK="$SLURM_PROCID" WORLD_SIZE="$SLURM_NTASKS" LOCAL_RANK="$SLURM_LOCALID"
+        provide LOCAL_WORLD_SIZE=$((SLURM_NTASKS / NNODES))
+        ;;
+    launcher)
+        # JAX needs SLURM_NTASKS. Under this name alone, Lightning ignores it and starts processes.
+        export SLURM_JOB_NAME=bash
+        # JAX would give each task one GPU.
+        [ "$gpus" = 0 ] || provide_default JAX_LOCAL_DEVICE_IDS="$(seq -s , 0 $((gpus - 1)))"
+        ;;
+esac
+
+# Slurm signals every process, and the command may need time to save its work.
+trap terminated=1 TERM
+trap : USR1 USR2
+"$@"
+status=$?
+if [ "$status" != 0 ] && [ -z "${terminated-}" ]; then
+    (set -o noclobber && echo "$status" >"$failure") 2>/dev/null
+fi
+exit "$status"

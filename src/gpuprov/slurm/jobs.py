@@ -1,0 +1,48 @@
+"""Jobs as `scontrol show job` reports them."""
+
+import re
+from dataclasses import dataclass
+
+_ENDED = {
+    *("COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "OUT_OF_MEMORY", "NODE_FAIL", "BOOT_FAIL"),
+    *("DEADLINE", "PREEMPTED"),
+}
+
+
+@dataclass(frozen=True)
+class JobRecord:
+    task: str
+    """Its index in an array, or a range of those that have not started. Empty for a plain job."""
+    state: str
+    reason: str
+    restarts: int
+    exit_code: int
+    signal: int
+    node: str
+    output: str
+
+    @property
+    def has_ended(self) -> bool:
+        """A job that is being requeued goes from COMPLETING to PENDING."""
+        return self.state in _ENDED
+
+
+def parse_jobs(text: str) -> list[JobRecord]:
+    return [_job(record) for record in re.split(r"(?m)^(?=JobId=\d)", text)[1:]]
+
+
+def _job(record: str) -> JobRecord:
+    def value(pattern: str) -> str:
+        match = re.search(pattern, record, re.MULTILINE)
+        return match[1] if match else ""
+
+    return JobRecord(
+        task=value(r"\AJobId=\d+ ArrayJobId=\d+ ArrayTaskId=(\S+)"),
+        state=value(r"^ +JobState=(\S+)"),
+        reason=value(r"^ +JobState=\S+ Reason=(\S+)"),
+        restarts=int(value(r"^ +Requeue=.* Restarts=(\d+)") or 0),
+        exit_code=int(value(r"^ +Requeue=.* ExitCode=(\d+)") or 0),
+        signal=int(value(r"^ +Requeue=.* ExitCode=\d+:(\d+)") or 0),
+        node=value(r"^ +BatchHost=(\S+)"),
+        output=value(r"^ +StdOut=(.*)"),
+    )
