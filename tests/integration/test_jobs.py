@@ -101,6 +101,7 @@ def test_a_folder_that_the_nodes_cannot_see_is_refused_or_named(lab, run):
     script = run("echo > /opt/local/a.sh && submit_gpu_job /opt/local/a.sh --wait")
     assert "cannot see the script /opt/local/a.sh" in log_of(lab, script)
     log = run("submit_gpu_job --sbatch=--output=/opt/local/log true --wait")
+    assert "/opt/local is on a local disk of head" in log.stderr
     assert (log.rc != 0, "cannot write to /opt/local" in log.stderr) == (True, True)
 
 
@@ -121,6 +122,8 @@ def test_a_batch_script_runs_once_as_its_header_says(lab, run):
 def test_a_job_with_several_gpus_has_no_task_count_to_mislead_lightning(lab, run):
     save(run, "tasks.sh", 'echo "@ ${SLURM_NTASKS-none} $PET_NPROC_PER_NODE $SLURM_JOB_NAME"')
     assert said(lab, run("submit_gpu_job tasks.sh --n_gpus 2 --wait")) == ["none 2 tasks"]
+    run("sed -i '1i #SBATCH --ntasks=1' tasks.sh")
+    assert said(lab, run("submit_gpu_job tasks.sh --n_gpus 2 --wait")) == ["1 2 tasks"]
 
 
 def test_a_job_does_not_inherit_the_rendezvous_of_the_one_that_submitted_it(lab, run):

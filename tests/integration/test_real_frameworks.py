@@ -25,8 +25,9 @@ SITE = """
     compute:
       old: {nodes: gpu1, arch: haswell, cpu: haswell, gpu: {model: V100, type: V100}}
       new: {nodes: "gpu[2-3]", arch: rome, cpu: zen2, gpu: {model: A100, count: 2, type: A100}}
+    profiles: {tools: {modules: [GCC/12]}}
     envs:
-      ml: {file: ml.yaml, only: rome, waive: {compatibility: these are CPU builds}}
+      ml: {file: ml.yaml, profile: tools, only: rome, waive: {compatibility: these are CPU builds}}
       small: {file: small.yaml}
 """
 FILES = {
@@ -36,6 +37,7 @@ FILES = {
     """,
     "small.yaml": TINY_ENV,
 }
+NO_CONNECTION = (7, 52, 56)  # curl's statuses for refused, closed and reset
 ON_LOOPBACK = (
     "export LD_PRELOAD=/shared/loopback.so GLOO_SOCKET_IFNAME=lo OMP_NUM_THREADS=1 "
     "MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=tcp FI_TCP_IFACE=lo; cd /shared/training"
@@ -99,11 +101,12 @@ def test_lightning_uses_every_gpu_of_an_ssh_session(lab):
     key = "ssh-keygen -q -t ed25519 -N '' -f key && cat key.pub >> .ssh/authorized_keys"
     assert run(f"gpu_sshd start --wait --n_gpus 2 && {key}").rc == 0
     run("{ gpu_sshd config; cat /etc/ssh/ssh_config; } > config")
-    train = shlex.quote(f"{ON_LOOPBACK}; python with_lightning.py")
+    train = shlex.quote(f"{ON_LOOPBACK}; echo $LOADEDMODULES; python with_lightning.py")
     proxy = "-o ProxyCommand='gpu_sshd proxy'"
     done = run(f"ssh -F config -i key {proxy} test-job {train} </dev/null")
     run("gpu_sshd stop")
     assert ranks(done.stdout) == world(2), done.stderr
+    assert done.stdout.startswith("GCC/12\n")
 
 
 def test_a_kernel_enters_the_env_of_the_node_that_starts_it(lab):
@@ -149,7 +152,8 @@ def test_jupyterlab_runs_a_cell_in_the_job_and_refuses_another_user(lab):
     assert "setup_env.sh --add jupyterlab" in run("gpu_jupyter start --env small").stderr
     started = run("gpu_jupyter start --wait")
     job, node = re.search(r"Job (\d+) is running on (\w+)", started.stdout).groups()
-    folder = re.search(r"(/tmp/\S+)/entrance", started.stdout)[1]
+    entrance = re.search(r"127.0.0.1:\d+", started.stdout)[0]
+    [folder] = lab.path("/tmp", node).glob("gpu_jupyter-*")
     with following(lab, started.stdout) as (url, token):
         code = "import os, sys; print(sys.prefix, os.uname()[1], os.environ['SLURM_JOB_ID'])"
         output = run_cell(lab, "head", url, token, "ml", code)
@@ -157,16 +161,18 @@ def test_jupyterlab_runs_a_cell_in_the_job_and_refuses_another_user(lab):
         assert "JupyterLab" in lab.run("curl", "-sf", f"{url}/lab?token={token}").stdout
 
         assert "403" in lab.run("curl", "-sSf", f"{url}/api/kernels").stderr
-        for where, name in {"head": "entrance", node: "lab"}.items():
-            ask = f"curl -sf --unix-socket {folder}/{name} localhost/api/kernels?token={token}"
+        ways = {"head": entrance, node: f"--unix-socket /tmp/{folder.name}/lab localhost"}
+        for where, way in ways.items():
+            ask = f"curl -sf {way}/api/kernels?token={token}"
             assert as_user(lab, where)(ask).rc == 0
-            assert as_user(lab, where, "labadmin2")(ask).rc == 7  # it cannot connect
+            assert as_user(lab, where, "labadmin2")(ask).rc in NO_CONNECTION
         other = as_user(lab, node, "labadmin2")
         assert token not in other("ps -eww; ps -efww; cat ~labuser/.gpu_submissions/*").stdout
-        assert "python" not in as_user(lab, node)("ss -ltnp").stdout
-    eventually(lambda: not lab.path(folder, "head").exists(), 60)
+        assert list(folder.glob("runtime/kernel-*-ipc-*"))
+    eventually(lambda: run(f"curl -s {entrance}").rc == 7, 60)
     assert run("gpu_jupyter stop").stdout == f"Stopped job {job}\n"
     assert run("gpu_jupyter status").rc == 1
+    eventually(lambda: not folder.exists(), 60)
 
 
 def test_jupyterlab_without_a_scheduler(make_lab):

@@ -125,6 +125,8 @@ class JobOptions:
             values["constraint"] = features.both(values["constraint"], any_type or None)
         if per_task := self.others.get("gpus-per-task"):
             values["gpus-per-task"] = f"{prefix}{per_task}"
+            # This is the default, but Slurm 22.05 binds no GPU if it has to derive it from a type.
+            values["gpu-bind"] = self.others.get("gpu-bind") or f"per_task:{per_task}"
         elif self.gpu_request == "gpus-per-node":
             values["gpus-per-node"] = f"{prefix}{self.gpus}"
         else:

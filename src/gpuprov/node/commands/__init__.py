@@ -21,8 +21,7 @@ class RefusalError(CommandError):
 
 
 def note(text: str) -> None:
-    """The command's name is the first argument: see main.py."""
-    print(f"{sys.argv[1]}: {text}", file=sys.stderr)
+    print(f"{sys.argv[0]}: {text}", file=sys.stderr)
 
 
 def quote(*words: str) -> str:

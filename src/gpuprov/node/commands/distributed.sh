@@ -59,36 +59,36 @@ provide_address() {
 
 # The command runs once. If the job has several tasks, starting them is the command's business.
 prepare_single_start() {
-    if [ "${SLURM_JOB_NUM_NODES:-1}" -gt 1 ] || [ "${SLURM_NTASKS:-1}" -gt 1 ]; then
+    if [ -n "${job_tasks-}" ] && ((${SLURM_JOB_NUM_NODES:-1} * ${SLURM_NTASKS:-1} > 1)); then
         provide_address
         return
     fi
     # Lightning takes SLURM_NTASKS for the number of processes, and starts no more.
-    [ "$job_gpus" = 1 ] || unset SLURM_NTASKS SLURM_NPROCS SLURM_NTASKS_PER_NODE
+    [ "$job_gpus" = 1 ] || [ "${job_tasks-}" = counted ] || unset SLURM_NTASKS SLURM_NPROCS SLURM_NTASKS_PER_NODE
     [ "$job_gpus" = 0 ] || provide_default PET_NPROC_PER_NODE="$job_gpus"
     provide_default PET_MASTER_PORT="$(free_port)"
 }
 
 # Returns the status of the first task that failed. srun's is the highest, even of those it killed.
 launch() {
-    local failure=$HOME/.gpu_submissions/failure.$SLURM_JOB_ID.${SLURM_RESTART_COUNT:-0} status
-    local tasks=$((SLURM_NTASKS / SLURM_JOB_NUM_NODES)) role=rank
-    local options=(--ntasks="$SLURM_NTASKS" --ntasks-per-node="$tasks" --kill-on-bad-exit=1 --export=ALL)
+    local job_failure=$HOME/.gpu_submissions/failure.$SLURM_JOB_ID.${SLURM_RESTART_COUNT:-0} job_status
+    local job_per_node=$((SLURM_NTASKS / SLURM_JOB_NUM_NODES)) job_role=rank
+    local job_options=(--ntasks="$SLURM_NTASKS" --ntasks-per-node="$job_per_node" --kill-on-bad-exit=1 --export=ALL)
     provide_address
     if [ "$job_launch" = mpi ]; then
         type -P mpiexec >/dev/null || stop "--mpi needs mpiexec, and the env has none. Use --n_tasks."
-        mpiexec -n "$SLURM_NTASKS" bash "$job_code/task.sh" "$failure" mpi "$job_gpus" "$@"
+        mpiexec -n "$SLURM_NTASKS" bash "$job_code/task.sh" "$job_failure" mpi "$job_gpus" "$@"
     else
         # Lightning would take a launcher for a rank of MPI's.
-        [ "$tasks" -gt 1 ] || [ "$job_gpus" -le 1 ] || options+=(--mpi=none)
-        [ "$tasks" -gt 1 ] || [ "$job_gpus" = 1 ] || role=launcher
+        [ "$job_per_node" -gt 1 ] || [ "$job_gpus" -le 1 ] || job_options+=(--mpi=none)
+        [ "$job_per_node" -gt 1 ] || [ "$job_gpus" = 1 ] || job_role=launcher
         provide JAX_COORDINATOR_ADDRESS="$MASTER_ADDR:$(free_port)"
         # Slurm 22.05 does not pass this on from the job.
-        slurm srun "${options[@]}" ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"} \
-            bash "$job_code/task.sh" "$failure" "$role" "$job_gpus" "$@"
+        slurm srun "${job_options[@]}" ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"} \
+            bash "$job_code/task.sh" "$job_failure" "$job_role" "$job_gpus" "$@"
     fi
-    status=$?
-    [ ! -s "$failure" ] || read -r status <"$failure"
-    rm -f "$failure"
-    return "$status"
+    job_status=$?
+    [ ! -s "$job_failure" ] || read -r job_status <"$job_failure"
+    rm -f "$job_failure"
+    return "$job_status"
 }

@@ -51,6 +51,15 @@ class Job:
         return "exec" if "B" in signal.rpartition(":")[0].upper() else ""
 
     @property
+    def _tasks(self) -> str:
+        """See job_tasks in job.sh."""
+        script = self.script
+        if not self.settings.scheduler:
+            return ""
+        is_batch_script = script.starts_tasks or "n_tasks" in self.request.origins
+        return "counted" if is_batch_script and script.reads_task_count else "slurm"
+
+    @property
     def env(self) -> str:
         return envs.env_name(self.settings)
 
@@ -83,6 +92,7 @@ class Job:
             "job_script": str(self.script.path or ""),
             "job_launch": self.launch,
             "job_slurm": (slurm and slurm.path) or "",
+            "job_tasks": self._tasks,
         }
         command = self.script.command
         if self.launch == "mpi" and self.script.path and command[0] == "python":

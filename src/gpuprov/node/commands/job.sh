@@ -1,8 +1,9 @@
 # shellcheck shell=bash disable=SC2154,SC2034,SC1090,SC1091
 # The body of a job, whose command is "$@". Given: job_root, job_env, job_gpus, job_result and
 # job_report. Queued jobs read this file when they start, so those names must stay.
-# Jobs from the first release lack these: job_folder, job_script, job_slurm, and job_launch, which
-# is srun or mpi to start the command in each task, or exec to make it the batch shell.
+# Jobs from the first release lack these: job_folder, job_script, job_slurm (its folder), and
+#   job_launch  srun or mpi to start the command in each task, or exec to make it the batch shell
+#   job_tasks   empty without a scheduler; counted if the script relies on SLURM_NTASKS
 
 job_code=${BASH_SOURCE[0]%/*} job_terminated=''
 job_result=${job_result:+$job_result.${SLURM_ARRAY_TASK_ID-}}
@@ -44,7 +45,7 @@ echo "python: $("$GPU_PY" -V 2>&1)"
 echo "CUDA:   $(cuda_versions 2>/dev/null)"
 # After --export=NONE, the script's own steps would start outside the env.
 [ -z "${SLURM_EXPORT_ENV-}" ] || export SLURM_EXPORT_ENV=ALL
-if [ "${SLURM_JOB_NUM_NODES:-1}" -gt 1 ]; then
+if [ -n "${job_tasks-}" ] && [ "${SLURM_JOB_NUM_NODES:-1}" -gt 1 ]; then
     check_all_nodes || stop "Not all of its nodes can run it."
 else
     check_gpus "$job_gpus"
@@ -69,6 +70,6 @@ trap : USR1 USR2
 case ${job_launch-} in
     srun | mpi) launch "$@" ;;
     exec) prepare_single_start && exec "$@" ;;
-    *) prepare_single_start && "$@" ;;
+    *) prepare_single_start && command "$@" ;;
 esac
 finish $?

@@ -13,6 +13,7 @@ from gpuprov.node.commands import (
     CommandError,
     RefusalError,
     envs,
+    jupyter_entrance,
     jupyter_server,
     kernels,
     logs,
@@ -32,7 +33,7 @@ _NO_JOB = f"You have no job. Start one with: {_NAME} start"
 _ENDED_CHECK_SECONDS = 3
 _DIRECTIONS = """\
 On your own machine, leave this running:
-  ssh {options} -o ExitOnForwardFailure=yes -L localhost:8888:{socket} {user}@{host}{command}
+  ssh -L localhost:8888:{address}:{port} {user}@{host} {root}/bin/gpu_jupyter connect {port}
 Then open:
   http://localhost:8888/lab?token={token}"""
 
@@ -51,7 +52,7 @@ def main(settings: Settings, arguments: Sequence[str]) -> int:
         case "stop":
             _stop(settings)
         case "connect":
-            _connect(settings)
+            _connect(settings, given["port"])
         case "kernels":
             kernels.install(settings, given["names"])
         case _:
@@ -71,7 +72,8 @@ def _parser(settings: Settings) -> argparse.ArgumentParser:
     commands.add_parser("stop", help="end the job")
     install = commands.add_parser("kernels", help="offer the envs to any Jupyter, and to VS Code")
     install.add_argument("names", nargs="*", metavar="NAME", help="by default all that can be one")
-    commands.add_parser("connect", help="what the ssh command runs on the login node")
+    connect = commands.add_parser("connect", help="what the ssh command runs on the login node")
+    connect.add_argument("port", metavar="PORT")
     return parser
 
 
@@ -152,14 +154,11 @@ def _status(settings: Settings) -> int:
     if not server:
         print("" if jobs else f"{_NO_JOB}\n", end="")
         return 1
+    host = (slurm and settings.login) or os.uname().nodename
+    names = {"user": user_name(), "host": host, "root": settings.root, "token": server.token}
     print(
         _DIRECTIONS.format(
-            options="-T" if slurm else "-N",
-            socket=server.entrance if slurm else server.socket,
-            user=user_name(),
-            host=(slurm and settings.login) or os.uname().nodename,
-            command=f" {settings.root}/bin/{_NAME} connect" if slurm else "",
-            token=server.token,
+            **names, address=jupyter_entrance.HOST, port=jupyter_entrance.free_port()
         )
     )
     return 0
@@ -172,10 +171,12 @@ def _stop(settings: Settings) -> None:
         sessions.stop(_job_ids(settings), lambda group: os.killpg(int(group), signal.SIGTERM))
 
 
-def _connect(settings: Settings) -> None:
-    if not (slurm := settings.scheduler):
-        raise RefusalError(f"this site has no scheduler. See how to connect with: {_NAME} status")
+def _connect(settings: Settings, port: str) -> None:
+    if not (port.isdecimal() and 0 < int(port) < 65536):
+        raise RefusalError(f"{port!r} is not a port")
     if not (server := _server(settings)):
         raise CommandError(f"JupyterLab is not running. See: {_NAME} status")
-    step = sessions.step(server.job, f"{settings.root}/bin/{_NAME}", "_answer", server.socket)
-    jupyter_server.open_entrance(server, step, slurm.environment, lambda: bool(_server(settings)))
+    command, env = [f"{settings.root}/bin/{_NAME}", "_answer", server.socket], dict(os.environ)
+    if slurm := settings.scheduler:
+        command, env = sessions.step(server.job, *command), slurm.environment
+    jupyter_entrance.serve(int(port), command, env, lambda: _server(settings) == server)

@@ -1,21 +1,14 @@
-"""JupyterLab inside a job, and the way to it from the login node.
-
-It opens no port. It listens on a Unix socket in a private folder, and so do its kernels.
-"""
+"""JupyterLab inside a job. It and its kernels listen on Unix sockets in a private folder."""
 
 import json
 import os
 import secrets
-import select
 import shutil
 import signal
 import socket
 import subprocess
-import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
@@ -25,8 +18,6 @@ from gpuprov.node.commands import CommandError, kernels
 from gpuprov.node.commands.relay import relay
 from gpuprov.node.commands.settings import Settings, submissions
 from gpuprov.node.layout import FORMAT
-
-_JOB_CHECK_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -39,11 +30,6 @@ class Server:
     @property
     def socket(self) -> str:
         return f"{self.folder}/lab"
-
-    @property
-    def entrance(self) -> str:
-        """On the login node, while `gpu_jupyter connect` runs there."""
-        return f"{self.folder}/entrance"
 
     @classmethod
     def read(cls, settings: Settings) -> Self | None:
@@ -70,7 +56,7 @@ def _record(settings: Settings) -> Path:
 def serve(settings: Settings) -> int:
     """The job's command. It is in the env already."""
     job = os.environ["SLURM_JOB_ID"] if settings.scheduler else str(os.getpgrp())
-    # Not in TMPDIR: a socket's path may have 107 bytes, and the login node uses the same one.
+    # Not in TMPDIR: a socket's path may have 107 bytes at most.
     server = Server(job, tempfile.mkdtemp(prefix="gpu_jupyter-", dir="/tmp"), secrets.token_hex(24))
     signal.signal(signal.SIGTERM, lambda *_: None)  # JupyterLab gets it too, and this cleans up.
     try:
@@ -106,53 +92,3 @@ def answer(path: str) -> None:
     with socket.socket(socket.AF_UNIX) as connection:
         connection.connect(path)
         relay(connection)
-
-
-def open_entrance(
-    server: Server, step: Sequence[str], env: Mapping[str, str], is_running: Callable[[], bool]
-) -> None:
-    """Starts `step` for each connection, until the job ends or the user's ssh does."""
-    folder, entrance = Path(server.folder), Path(server.entrance)
-    folder.mkdir(mode=0o700, exist_ok=True)
-    if (status := folder.lstat()).st_uid != os.getuid() or status.st_mode & 0o077:
-        raise CommandError(f"{folder} is not yours alone. Stop the job, and start another.")
-    for number in (signal.SIGHUP, signal.SIGTERM):
-        signal.signal(number, lambda *_: sys.exit(0))
-    signal.signal(signal.SIGPIPE, signal.SIG_IGN)
-    entrance.unlink(missing_ok=True)
-    with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(server.entrance)
-        own = entrance.stat().st_ino
-        try:
-            listener.listen()
-            print("JupyterLab can be reached until you press Ctrl-C, which leaves the job running.")
-            _accept(listener, step, env, is_running)
-        finally:
-            with suppress(OSError):
-                if entrance.stat().st_ino == own:  # A later `connect` may have taken over.
-                    entrance.unlink()
-                    folder.rmdir()
-
-
-def _accept(
-    listener: socket.socket,
-    step: Sequence[str],
-    env: Mapping[str, str],
-    is_running: Callable[[], bool],
-) -> None:
-    events, checked = select.poll(), time.monotonic()
-    events.register(listener, select.POLLIN)
-    events.register(sys.stdout, 0)  # reports only that its reader has gone
-    while True:
-        ready = dict(events.poll(_JOB_CHECK_SECONDS * 1000))
-        if sys.stdout.fileno() in ready:
-            return
-        if ready:
-            with listener.accept()[0] as connection:
-                subprocess.Popen(
-                    step, stdin=connection.fileno(), stdout=connection.fileno(), env=env
-                )
-        if time.monotonic() - checked >= _JOB_CHECK_SECONDS:
-            if not is_running():
-                raise CommandError("the job has ended")
-            checked = time.monotonic()

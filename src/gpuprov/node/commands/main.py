@@ -23,6 +23,7 @@ INTERNAL = ("list_envs",)
 
 def main() -> None:
     folder, name, *arguments = sys.argv
+    sys.argv = [name, *arguments]
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # or whatever is exec'd would ignore it too
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="surrogateescape", line_buffering=True)

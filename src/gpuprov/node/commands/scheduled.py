@@ -48,7 +48,7 @@ def prepare(jobs: Sequence[Job], slurm: Slurm) -> tuple[Job, Placement, str]:
         envs.require(settings, arch, brief(nodes), _types_with_env(job, slots))
     text = job.text(archs, directives(placement.options))
     if os.uname().nodename.partition(".")[0] not in {slot.node for slot in placement.slots}:
-        _refuse_local_folders(job)
+        _check_folders(job)
     for line in [*job.script.notes, *placement.notes, *_launch_notes(job)]:
         note(line)
     return job, placement, text
@@ -138,14 +138,20 @@ def _check_interactive(job: Job, wanted: JobOptions) -> None:
         raise RefusalError("an --interactive job has one task on one node", several[0])
 
 
-def _refuse_local_folders(job: Job) -> None:
-    paths = {"the script": job.script.path, "the job's folder": job.folder}
-    for kind, pattern in logs.patterns(job).items():
-        if kind in job.request.others:  # A site may want its own logs on the nodes.
-            paths[f"the folder of --{kind}"] = logs.shown(job, pattern).parent
+def _check_folders(job: Job) -> None:
+    root, paths = job.settings.root, {"the script": job.script.path, "the job's folder": job.folder}
+    patterns = {} if "interactive" in job.request.given else logs.patterns(job)
+    log_folders = {kind: logs.shown(job, pattern).parent for kind, pattern in patterns.items()}
+    # A site may want its own logs on the nodes.
+    paths |= {f"the folder of --{k}": v for k, v in log_folders.items() if k in job.request.others}
     for what, path in paths.items():
         if path:
-            folders.refuse_if_local(path, what, job.settings.root)
+            folders.refuse_if_temporary(path, what, root)
+    if (folder := log_folders.get("output")) and folders.may_be_unshared(folder, root):
+        note(
+            f"{folder} is on a local disk of {os.uname().nodename}. "
+            "If the nodes cannot see it, the job will fail and leave no log."
+        )
 
 
 def _launch_notes(job: Job) -> Iterator[str]:

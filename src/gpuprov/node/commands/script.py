@@ -26,6 +26,7 @@ class Script:
     starts_tasks: bool = False
     """It calls srun or mpiexec itself, so it must run only once."""
     notes: list[str] = field(default_factory=list)
+    reads_task_count: bool = False
 
 
 def read_script(command: Sequence[str]) -> Script:
@@ -53,8 +54,9 @@ def read_script(command: Sequence[str]) -> Script:
     if is_python or not (first or header or path.suffix in _SHELL_SUFFIXES):
         return Script(["python", *direct], path, header, notes=notes)
     starts_tasks = _calls_launcher(_shell_text(name, content))
+    reads_task_count = bool(re.search(r"\$\{?SLURM_(NTASKS|NPROCS)", text))
     shell = [] if first and os.access(path, os.X_OK) else ["bash"]
-    return Script([*shell, *direct], path, header, starts_tasks, notes)
+    return Script([*shell, *direct], path, header, starts_tasks, notes, reads_task_count)
 
 
 def _start_of(name: str) -> bytes:
