@@ -75,6 +75,11 @@ def test_each_node_gets_a_launcher_and_the_same_rendezvous(lab, run):
     assert job_of(lab, submitted)["ExcNodeList"] == "gpu1"
 
 
+def test_an_interactive_job_has_one_node(run):
+    assert run("submit_gpu_job --interactive --n_nodes 2").rc == 2
+    assert run("timeout 120 submit_gpu_job --interactive --n_nodes 1 true").rc == 0
+
+
 def test_one_ranks_failure_ends_the_job_with_its_status(lab, run):
     save(run, "fails.sh", '[ "$RANK/$WORLD_SIZE" = 3/4 ] || sleep 600; exit 7')
     submitted = run("timeout 120 submit_gpu_job --n_nodes 2 --n_tasks 2 fails.sh --wait")

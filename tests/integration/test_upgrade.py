@@ -2,7 +2,14 @@
 
 import pytest
 
-from tests.integration.building import ONE_ARCH, build_jobs, deployed, generation, output_in_env
+from tests.integration.building import (
+    ONE_ARCH,
+    build_jobs,
+    deployed,
+    eventually,
+    generation,
+    output_in_env,
+)
 from tests.integration.releases import RELEASES, checkout_of
 from tests.integration.warm_root import ROOT
 from tests.packages import make_wheel
@@ -25,13 +32,18 @@ def test_an_upgrade_rebuilds_nothing_and_leaves_no_drift(make_lab, tmp_path, rel
     snapshot = lab.folder / "released.json"
     assert lab.gpuprov("drift", lab.inventory, "--save", snapshot, env=released).returncode == 0
     lock = (lab.site.locks / "train_rome.lock").read_bytes()
+    head, job = lab.host("head"), f"{ROOT}/bin/submit_gpu_job python -c 'print(6 * 7)' --dry_run"
+    queued = head.check_output(f"{job} | sbatch --parsable --hold --output=/shared/queued.log")
 
     assert "Check CPUs, GPUs and drivers" in deployed(lab, deploy=old_deploy)
 
+    head.check_output(f"scontrol release {queued}")
+    eventually(lambda: lab.jobs()[-1]["JobState"] in ("COMPLETED", "FAILED"))
+    assert lab.path("/shared/queued.log").read_text().endswith("\n42\n")
     assert (generation(lab, "train_rome"), len(build_jobs(lab))) == (1, 1)
     assert (lab.site.locks / "train_rome.lock").read_bytes() == lock
     assert output_in_env(lab.host("gpu1"), "python -c 'import demo; print(1)'") == "1"
-    assert lab.host("head").run(f"{ROOT}/bin/submit_gpu_job --dry_run python").succeeded
+    assert head.run(f"{ROOT}/bin/submit_gpu_job --dry_run python").succeeded
     drift = lab.gpuprov("drift", lab.inventory, "--deep")
     assert drift.returncode == 0, drift.stdout
     assert "] Success" not in deployed(lab)

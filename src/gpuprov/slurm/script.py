@@ -59,7 +59,7 @@ def read_directives(text: str, file: str) -> tuple[list[Option], list[int]]:
 
 def read_option(text: str, place: str) -> list[Option]:
     """From `--name=value`, `--name value` or `-n value`. The value may hold anything."""
-    words = [text] if re.match(r"--[\w-]+=", text) else text.split(maxsplit=1)
+    words = [text] if re.match(r"--[\w-]+=", text) else text.split(maxsplit=1) or [text]
     return list(_options([(word, place) for word in words]))
 
 

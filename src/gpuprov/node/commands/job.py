@@ -45,6 +45,8 @@ class Job:
     @property
     def launch(self) -> str:
         """How job.sh starts the command: see there."""
+        if "interactive" in self.request.given:  # which is a task already
+            return ""
         if self.request.asks_for_launch and not self.script.starts_tasks:
             return "mpi" if "mpi" in self.request.given else "srun"
         signal = self.request.others.get("signal") or ""
@@ -131,7 +133,7 @@ class Job:
     def _is_program(self, name: str, archs: Collection[str]) -> bool:
         def is_on(arch: str) -> bool:
             places = envs.folders(self.settings, self.env, arch)
-            return any((place / "bin" / name).exists() for place in places)
+            return any((place / "bin" / name).is_file() for place in places)
 
         if not name or "/" in name:
             return False

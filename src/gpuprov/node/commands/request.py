@@ -25,7 +25,7 @@ _FLAGS = {
 # After SCRIPT these are the script's, as they were before the command had them.
 _LEADING = {
     "env": "an env's name, such as ml or ml@3",
-    "n_nodes": "a number of nodes, each of which runs SCRIPT",
+    "n_nodes": "a number of nodes to run SCRIPT on",
     "n_tasks": "a number of copies of SCRIPT for each node",
     "partition": "a partition, or several with commas",
     "account": "an account's name",
