@@ -3,17 +3,21 @@ import re
 import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import click
 
-from gpuprov.cli.arguments import json_option, site_argument
+from gpuprov.cli.arguments import env_keys, json_option, project_options
 from gpuprov.compatibility import Result, check_site
 from gpuprov.compatibility.verdicts import listed
 from gpuprov.envs.locking import staleness
+from gpuprov.envs.projects import is_env_file
 from gpuprov.envs.targets import class_target
 from gpuprov.errors import GpuprovError, InputError
 from gpuprov.hardware.target import Target
-from gpuprov.site import Site
+from gpuprov.site import Site, load_site
+from gpuprov.site.locate import site_file
 from gpuprov.site.nodes import by_value
 
 Results = Mapping[tuple[str, str], Result]
@@ -23,17 +27,56 @@ _COLOURS = {"works": "green", "degraded": "yellow", "unknown": "magenta", "fails
 
 
 @click.command("check")
-@site_argument
+@click.argument("path", metavar="SITE|FILE", type=click.Path(path_type=Path))
 @click.option("--driver", metavar="VERSION", help="Suppose this NVIDIA driver on every node.")
 @json_option
-def command(site: Site, driver: str | None, as_json: bool) -> None:
-    """Tell whether each env will run on each class.
+@click.option("--gpu", metavar="MODEL", help="For a FILE: suppose this GPU, as A100 or sm_80.")
+@click.option("--glibc", metavar="VERSION", help="For a FILE: suppose this glibc.")
+@project_options
+def command(
+    path: Path,
+    driver: str | None,
+    as_json: bool,
+    gpu: str | None,
+    glibc: str | None,
+    **options: Any,
+) -> None:
+    """Tell whether each env of a SITE will run on each class, or a project's FILE on this machine.
 
-    Nodes are asked only where a verdict depends on hardware that is not declared.
+    A site's nodes are asked only where a verdict depends on hardware that is not declared.
+
+    FILE is a requirements.txt, pyproject.toml, uv.lock, pylock.toml, pixi.toml, pixi.lock,
+    environment.yml or @EXPLICIT list. Its packages are downloaded and read, but not installed.
     """
     if driver is not None and not re.fullmatch(r"[0-9]{3}(\.[0-9]+){0,2}", driver):
         raise InputError(f"--driver: {driver!r} is not a driver version, such as 580.65.06")
+    if is_env_file(path):
+        results = _check_file(path, env_keys(options), as_json, gpu=gpu, driver=driver, glibc=glibc)
+    else:
+        site = load_site(site_file(path))
+        if gpu or glibc or env_keys(options):
+            raise InputError(f"{path} is a site, for which the options are --driver and --json")
+        results = _check_site(site, driver, as_json)
+    verdicts = {result.verdict for result in results.values()}
+    raise SystemExit(1 if "fails" in verdicts else 3 if "unknown" in verdicts else 0)
 
+
+def _check_file(path: Path, keys: dict[str, Any], as_json: bool, **hardware: str | None) -> Results:
+    _prepare_to_connect()
+    from gpuprov.cli.check_file import judge_file
+    from gpuprov.workflows.standalone import Supposed
+
+    result = judge_file(path, keys, Supposed(**hardware))
+    results = {(path.name, hardware["gpu"] or "this machine"): result}
+    if as_json:
+        _print_json(results, [])
+    else:
+        _print_reasons(results)
+        _print_coverage(results)
+    return results
+
+
+def _check_site(site: Site, driver: str | None, as_json: bool) -> Results:
     def judged(targets: Mapping[str, Target]) -> Results:
         return check_site(
             site, {name: _with_driver(site, t, driver) for name, t in targets.items()}
@@ -49,11 +92,7 @@ def command(site: Site, driver: str | None, as_json: bool) -> None:
     causes = (staleness(site, name, arch) for arch in site.archs for name in site.envs_on(arch))
     stale = list(filter(None, causes))
     if as_json:
-        rows = [
-            {"env": env, "class": name, **{key: getattr(result, key) for key in _JSON_KEYS}}
-            for (env, name), result in results.items()
-        ]
-        click.echo(json.dumps({"schema": 1, "results": rows, "stale_locks": stale}, indent=2))
+        _print_json(results, stale)
     elif results:
         _print_matrix(results, check_site(site, targets) if driver else results)
         _print_reasons(results)
@@ -62,8 +101,7 @@ def command(site: Site, driver: str | None, as_json: bool) -> None:
             click.echo(f"{cause} The env file was judged in its place.")
     else:
         click.echo(f"{site.path} has no envs.")
-    verdicts = {result.verdict for result in results.values()}
-    raise SystemExit(1 if "fails" in verdicts else 3 if "unknown" in verdicts else 0)
+    return results
 
 
 def _with_driver(site: Site, target: Target, driver: str | None) -> Target:
@@ -76,13 +114,17 @@ def _lacks_facts(target: Target) -> bool:
     return target.gpus is None or (target.gpu_vendor == "nvidia" and not target.driver)
 
 
-def _ask_nodes(site: Site, classes: Collection[str]) -> dict[str, Target]:
+def _prepare_to_connect() -> None:
     # Imported only now, as pyinfra would double the time. gevent warns that it is too late to
-    # patch ssl, which nothing here uses.
+    # patch ssl, which nothing has used yet.
     from gpuprov.concurrency import patch_standard_library
 
     with warnings.catch_warnings(action="ignore"):
         patch_standard_library()
+
+
+def _ask_nodes(site: Site, classes: Collection[str]) -> dict[str, Target]:
+    _prepare_to_connect()
     from gpuprov.fleet import connect
     from gpuprov.probe.state import HARDWARE
     from gpuprov.resources.recorded import RecordedNode
@@ -99,6 +141,14 @@ def _ask_nodes(site: Site, classes: Collection[str]) -> dict[str, Target]:
             click.echo(f"No node of class {name} answered. {cause}", err=True)
     observer = RecordedNode("", states).observe
     return {name: class_target(site.compute[name], observer) for name in classes}
+
+
+def _print_json(results: Results, stale: list[str]) -> None:
+    rows = [
+        {"env": env, "class": name, **{key: getattr(result, key) for key in _JSON_KEYS}}
+        for (env, name), result in results.items()
+    ]
+    click.echo(json.dumps({"schema": 1, "results": rows, "stale_locks": stale}, indent=2))
 
 
 def _print_matrix(results: Results, today: Results) -> None:

@@ -8,6 +8,7 @@ from datetime import datetime
 
 import click
 
+from gpuprov.cli import adopt
 from gpuprov.cli.arguments import json_option, site_argument
 from gpuprov.errors import GpuprovError, InputError
 from gpuprov.fleet import connect
@@ -52,10 +53,13 @@ _JSON_KEYS = (
 
 @click.group("env")
 def command() -> None:
-    """List, compare, promote, roll back, protect and remove generations.
+    """List, compare, promote, roll back, protect and remove generations, or adopt an env.
 
     ENV is NAME for every architecture, or NAME_ARCH for one.
     """
+
+
+command.add_command(adopt.command)
 
 
 @command.command("list")

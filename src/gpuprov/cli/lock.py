@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import partial
 
 import click
 
@@ -9,12 +9,10 @@ from gpuprov.envs.lock import differences, lock_path, read_lock
 from gpuprov.envs.locking import request_for, staleness
 from gpuprov.envs.targets import Observer
 from gpuprov.errors import GpuprovError, InputError, did_you_mean
-from gpuprov.fleet import connect
-from gpuprov.probe.state import HARDWARE
-from gpuprov.resources.recorded import RecordedNode
 from gpuprov.site import Site
 from gpuprov.site.nodes import by_value
 from gpuprov.solving import Examiner, choose
+from gpuprov.workflows.observing import node_observer
 
 _EVERYTHING = "*"
 
@@ -52,7 +50,7 @@ def command(
     if check:
         raise SystemExit(max((_check(site, name, arch) for name, arch in wanted), default=0))
     _check_package_names(site, wanted, set(update) - {_EVERYTHING})
-    observer, status = _node_observer(site), 0
+    observer, status = node_observer(site), 0
     for name, arch in wanted:
         try:
             status = max(status, _lock(site, name, arch, observer, update, read))
@@ -85,7 +83,7 @@ def _lock(
     if not before:
         summary = f"locked {len(choice.lock.versions())} packages"
     click.echo(f"{request.label}: {summary}")
-    for line in (*changes, *choice.held_back):
+    for line in (*changes, *choice.held_back, *request.spec.notes):
         click.echo(f"  {line}")
     for result, classes in by_value(choice.results.items()).items():
         if result.verdict != "works":
@@ -98,13 +96,3 @@ def _check_package_names(site: Site, envs: list[tuple[str, str]], packages: set[
     known = {name.split()[0] for lock in locks if lock for name in lock.versions()}
     for package in packages - known:
         raise InputError(f'no lock holds "{package}".{did_you_mean(package, known)}')
-
-
-def _node_observer(site: Site) -> Observer:
-    @cache
-    def recorded() -> RecordedNode:
-        with connect(site, ["compute"]) as fleet:
-            states, _ = fleet.probe(lambda _: HARDWARE)
-        return RecordedNode("", states)
-
-    return lambda nodes: recorded().observe(nodes)

@@ -2,9 +2,11 @@
 
 import logging
 from pathlib import Path
+from typing import Any
 
 import click
 
+from gpuprov.cli.arguments import env_keys, project_options
 from gpuprov.concurrency import patch_standard_library
 from gpuprov.errors import GpuprovError
 from gpuprov.site import load_site
@@ -23,7 +25,10 @@ class _WithoutHost(logging.Formatter):
 @click.argument("name")
 @click.argument("file")
 @click.argument("installer")
-def main(root: str, folder: str, arch: str, name: str, file: str, installer: str) -> None:
+@project_options
+def main(
+    root: str, folder: str, arch: str, name: str, file: str, installer: str, **options: Any
+) -> None:
     patch_standard_library()
     from gpuprov.workflows.personal import build_own, personal_site
 
@@ -33,7 +38,8 @@ def main(root: str, folder: str, arch: str, name: str, file: str, installer: str
     logger.setLevel(logging.INFO)
     try:
         site = load_site(f"{root}/tool/site/site.yaml")
-        own = personal_site(site, Path(folder), name, arch, Path(file) if file else None)
+        path, keys = Path(file) if file else None, env_keys(options)
+        own = personal_site(site, Path(folder), name, arch, path, keys)
         click.echo(f"Building {name}_{arch} in {folder}, from {own.envs[name].file}")
         build_own(site, own, arch, with_conda=installer == "conda")
     except (GpuprovError, OSError) as error:

@@ -37,10 +37,13 @@ def own_file(contents: EnvContents, pins: str, class_name: str | None = None) ->
         arch = class_name.replace("_", "-")
         arch += "-own" if arch in request.site.archs else ""
     file = request.env.file
-    own = file.with_stem(f"{file.stem}-{arch}")
+    own, copy = file.with_stem(f"{file.stem}-{arch}"), file.name
+    if file.suffix in (".lock", ".toml"):  # Its tool knows it only by its name.
+        own, copy = file.parent / arch / file.name, "the project"
     setting = f"`arch: {{{arch}: {{file: {request.relative(own)}}}}}` under envs.{request.name}"
     split = f"`arch: {arch}` under compute.{class_name}, and " if class_name else ""
-    return f"Put {split}{setting}, where {own.name} is a copy of {file.name} with {pins}."
+    made = own.relative_to(file.parent).parts[0]
+    return f"Put {split}{setting}, where {made} is a copy of {copy} with {pins}."
 
 
 def older_builds(build: Build, contents: EnvContents, machine: Machine) -> list[Hold]:

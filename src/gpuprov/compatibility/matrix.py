@@ -22,7 +22,7 @@ Targets = Mapping[str, Target]
 """By class. One that is left out is taken as it is declared."""
 
 _GEFORCE = re.compile(r"(NVIDIA )?(GeForce|GTX|TITAN|RTX \d0[5-9]0)")
-_NOT_SEARCHED = "No other releases have been tried. Lock the env again to search for them."
+NOT_SEARCHED = "No other releases have been tried. Lock the env again to search for them."
 
 
 def check_site(site: Software, targets: Targets) -> dict[tuple[str, str], Result]:
@@ -50,7 +50,7 @@ def check_classes(
     known = [machines[name] for name in classes if _is_known(machines[name])]
     results = {name: judge_env(contents, replace(machines[name], peers=known)) for name in names}
     return {
-        name: replace(result, fix=joined([_edit(result, contents, name), result.fix]), edit="")
+        name: replace(result, fix=joined(_fixes(result, contents, name)), edit="")
         for name, result in results.items()
     }
 
@@ -64,6 +64,17 @@ def profile_digest(contents: EnvContents) -> str:
     return digest(contents.toolchain.modules, contents.toolchain.variables)
 
 
+def _fixes(result: Result, contents: EnvContents, class_name: str) -> list[str]:
+    """gpuprov moves no pin of another tool's lock, so it names those that must move."""
+    fixes = [_edit(result, contents, class_name), result.fix]
+    lock, names = contents.request.spec.foreign_lock, (hold.package for hold in result.holds)
+    pins = listed(str(contents.packages[name]) for name in names if name in contents.packages)
+    if not (lock and pins):
+        return fixes
+    file = contents.request.env.file.name
+    return [f"Move {pins}, which {file} pins.", *fixes, f"Then {lock.relock}."]
+
+
 def _edit(result: Result, contents: EnvContents, class_name: str) -> str:
     """Pins that were locked and judged take priority over those that the tables suggest."""
     if not contents.lock or not result.holds:
@@ -72,9 +83,9 @@ def _edit(result: Result, contents: EnvContents, class_name: str) -> str:
     if result.verdict != "fails" or not advice:
         is_named = any(hold.package in contents.named for hold in result.holds)
         edit = result.edit if is_named or not contents.linkage else ""
-        return edit or (_NOT_SEARCHED if result.verdict == "fails" else "")
+        return edit or (NOT_SEARCHED if result.verdict == "fails" else "")
     if advice.reasons.get(class_name) != digest(result.reason):
-        return _NOT_SEARCHED
+        return NOT_SEARCHED
     if advice.pins:
         pins = listed(advice.pins, most=len(advice.pins))
         return own_file(contents, pins) if advice.arch_only else f"Use {pins}."

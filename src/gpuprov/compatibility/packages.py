@@ -1,25 +1,24 @@
 """An env's packages, as far as its lock or its pins tell."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from packaging.markers import Marker
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from gpuprov.envs.channels import split_url
 from gpuprov.envs.lock import Lock
+from gpuprov.envs.markers import holds
+from gpuprov.envs.project import Entry, Project
 from gpuprov.envs.requirements import parse_requirement
 from gpuprov.envs.spec import EnvSpec, conda_name, match_spec
 from gpuprov.errors import redact
-from gpuprov.hardware.cpu import CONDA_PLATFORMS
-from gpuprov.hardware.versions import series
 
 PIP = "pip"
-
-_LINUX = {"sys_platform": "linux", "platform_system": "Linux", "extra": ""}
 
 
 @dataclass(frozen=True)
@@ -54,26 +53,45 @@ def satisfies(package: Package | None, specifier: str) -> bool:
 
 
 def pinned_packages(spec: EnvSpec, channels: Sequence[str], platform: str) -> list[Package]:
-    conda = [_conda_pin(text, channels) for text in spec.conda]
-    indexes = re.findall(r"/whl/(cpu|cu\d+|rocm[\d.]+)(?![\w.])", " ".join(spec.pip_options))
+    project = spec.project or Project()
+    conda, pip = [_conda_pin(text, channels) for text in spec.conda], list(spec.pip)
+    if project.lock:
+        urls = filter(None, (split_url(file.url) for file in project.lock.conda))
+        conda = [
+            Package(u["name"], u["version"], _channel_name(u["channel"]), u["build"]) for u in urls
+        ]
+        pip = list(map(_locked_pin, (project.lock.pylock or {}).get("packages", ())))
+    if pinned := re.search(r"==(3[\d.]*\d)", project.python or ""):
+        conda.append(_conda_pin(f"python={pinned[1]}", channels))
+    pip += [folder.name for folder in project.folders]
+    own = {source.get("index") for source in project.uv.sources.get("torch", ())}
+    places = [index["url"] for index in project.uv.indexes if index["name"] in own]
+    indexes = re.findall(
+        r"/whl/(cpu|cu\d+|rocm[\d.]+)(?![\w.])", " ".join(places or spec.pip_options)
+    )
     variant = indexes[0] if len(set(indexes)) == 1 else "several" if indexes else ""
-    machines = {name: machine for machine, name in CONDA_PLATFORMS.items()}
-    node = {"platform_machine": machines[platform]}
-    python = next((package.version or "" for package in conda if package.name == "python"), "")
-    if "." in python:
-        node |= {"python_version": series(python), "python_full_version": python}
-    return conda + [package for text in spec.pip for package in pip_pin(text, variant, node)]
+    version = next((package.version or "" for package in conda if package.name == "python"), "")
+    python = version if "." in version else None
+    return conda + [package for text in pip for package in pip_pin(text, variant, platform, python)]
+
+
+def _locked_pin(entry: Entry) -> str:
+    """Which extras and groups are chosen is worked out only when the env is locked."""
+    marker = entry.get("marker", "")
+    if "version" not in entry or re.search("extras|dependency_groups", marker):
+        return str(entry["name"])
+    return f"{entry['name']}=={entry['version']}" + (f" ; {marker}" if marker else "")
 
 
 def pip_pin(
-    text: str, index_variant: str = "", node: Mapping[str, str] | None = None
+    text: str, index_variant: str = "", platform: str = "linux-64", python: str | None = None
 ) -> Iterator[Package]:
     """Nothing for a URL or a path that does not name its package."""
     if wheel := re.search(r"([\w.]+)-([^-/]+)-[^/]+\.whl", unquote(text)):
         yield _pip_package(wheel[1], wheel[2], file=wheel[0])
         return
     requirement = parse_requirement(text)
-    if not requirement or (applies := _applies(requirement.marker, node or {})) is False:
+    if not requirement or (applies := _applies(requirement, platform, python)) is False:
         return
     pins = [
         specifier.version.removesuffix(".*")
@@ -85,15 +103,11 @@ def pip_pin(
     yield _pip_package(requirement.name, pins[0] if pins and applies else None, variant)
 
 
-def _applies(marker: Marker | None, node: Mapping[str, str]) -> bool | None:
-    """None where that is not known. What `node` lacks would be taken from the controller."""
-    if marker is None:
-        return True
-    if re.search(r"python_(full_)?version", str(marker)) and "python_version" not in node:
-        return None
+def _applies(requirement: Requirement, platform: str, python: str | None) -> bool | None:
+    """None where that is not known."""
     try:
-        return marker.evaluate({**_LINUX, **node})
-    except ValueError:
+        return holds(str(requirement.marker or ""), platform, python)
+    except (ValueError, KeyError):
         return None
 
 

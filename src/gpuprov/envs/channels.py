@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from typing import Self
+from urllib.parse import unquote
 
 from rattler import Channel
 
@@ -13,6 +14,11 @@ from gpuprov.errors import redact
 from gpuprov.site import Software
 
 _SUBDIR = re.compile(r"/(noarch|linux-(64|aarch64|ppc64le))$")
+_PACKAGE_URL = re.compile(
+    r"(?P<channel>.+)/(?P<subdir>noarch|[a-z]+-\w+)/(?P<file>"
+    r"(?P<name>\w[\w.-]*)-(?P<version>[\w.+!]+)-(?P<build>[\w.+]+)\.(conda|tar\.bz2))",
+    re.ASCII,
+)
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,15 @@ class Channels:
     def artifact(self, package: CondaPackage) -> Artifact:
         url = f"{self.url(package.channel)}/{package.subdir}/{package.file}"
         return Artifact(package.file, package.sha256, lambda: url, package.size)
+
+
+def split_url(url: str) -> dict[str, str] | None:
+    """The parts of a package's URL. Its channel is a name if it has one, so that mirrors apply."""
+    folder, _, file = url.rpartition("/")
+    if not (match := _PACKAGE_URL.fullmatch(f"{folder}/{unquote(file)}")):
+        return None
+    named = match["channel"].removeprefix(Channel("x").base_url.removesuffix("x/"))
+    return match.groupdict() | ({} if named.startswith("t/") else {"channel": named})
 
 
 def explicit_line(package: CondaPackage) -> str:

@@ -60,3 +60,9 @@ class FromConda:
             if is_pure and package.name not in (*named, "pip") and _RANGE.fullmatch(ranges):
                 incidental[name] = ranges.replace("a0", "")
         return cls(versions, incidental)
+
+    @classmethod
+    def of_files(cls, packages: Sequence[CondaPackage]) -> Self:
+        """Where dependencies are not known. A Python package has "py" in its build string."""
+        depends = {p.name: {"python": ""} if "py" in p.build else {} for p in packages}
+        return cls.of(packages, depends, depends)

@@ -1,19 +1,25 @@
 """Making locks, and telling whether one still holds."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from functools import partial
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from gpuprov.envs.foreign import locked_conda
 from gpuprov.envs.from_conda import FromConda, pypi_name
 from gpuprov.envs.gpu_builds import refuse_cpu_wheels, solve_for_gpus
-from gpuprov.envs.lock import Lock, lock_path, read_lock
-from gpuprov.envs.pip_layer import pin_pip_layer
+from gpuprov.envs.lock import CondaPackage, Lock, lock_path, read_lock
+from gpuprov.envs.pip_pinning import compiled_on, pin_pip_layer
+from gpuprov.envs.project import Project
+from gpuprov.envs.pythons import choose_python
 from gpuprov.envs.request import NO_LIMITS, EnvRequest, Limits
 from gpuprov.envs.solve_conda import CondaSolver, UnsolvableError
 from gpuprov.envs.spec import conda_name
 from gpuprov.envs.targets import Observer, arch_target, still_suits, usable_cuda
 from gpuprov.site import Software
+
+Depends = Mapping[str, Mapping[str, str]]
 
 
 def request_for(
@@ -52,31 +58,51 @@ def solve(
     limits: Limits = NO_LIMITS,
 ) -> Lock:
     """What `earlier` pins stays as it is where it can, unless it is to be updated."""
-    solver = CondaSolver(request.downloads, request.channels, request.target)
-    named = set(map(conda_name, request.spec.conda))
-    # pip is added as conda does, so that `pip` is never another Python's.
-    specs = [*request.spec.conda, *(name for name in ("python", "pip") if name not in named)]
-    keep = [package for package in (earlier.conda if earlier else ()) if package.name not in update]
+    foreign = request.spec.foreign_lock
     try:
-        conda = solve_for_gpus(solver, specs, limits.conda, keep)
-        _refuse_second_copies(request, solver)
+        if foreign and foreign.conda:
+            conda = locked_conda(request, foreign.conda)
+            _refuse_second_copies(request, {package.name: {} for package in conda})
+            from_conda = FromConda.of_files(conda)
+        else:
+            conda, depends = _solve_conda(request, earlier, update, limits)
+            _refuse_second_copies(request, depends)
+            from_conda = FromConda.of(conda, depends, request.spec.names)
         python = next(package.version for package in conda if package.name == "python")
-        from_conda = FromConda.of(conda, solver.depends, request.spec.names)
         wheels, sources = pin_pip_layer(request, python, from_conda, earlier, update, limits)
-        refuse_cpu_wheels(request.target, request.spec.pip, wheels)
+        if not foreign:  # Its verdict names the pin.
+            refuse_cpu_wheels(request.target, request.spec.pip, wheels)
     except UnsolvableError as error:
         heading = f"{request.label} cannot be solved for {_who(request)}:"
-        raise UnsolvableError(heading, str(error)) from None
+        raise type(error)(heading, str(error)) from None
     return Lock(
         inputs=request.inputs, target=request.target, conda=conda, pip=wheels, sources=sources
     )
 
 
-def _refuse_second_copies(request: EnvRequest, solver: CondaSolver) -> None:
+def _solve_conda(
+    request: EnvRequest, earlier: Lock | None, update: Collection[str], limits: Limits
+) -> tuple[tuple[CondaPackage, ...], Depends]:
+    solver = CondaSolver(request.downloads, request.channels, request.target)
+    project, specs = request.spec.project or Project(), list(request.spec.conda)
+    if project.python is not None:
+        offered = (version for _, version, _ in solver.builds_of(["python"]))
+        trial = partial(compiled_on, request, earlier, update, limits)
+        kept = None if "python" in update else earlier
+        specs.append(choose_python(project.python, offered, trial, kept))
+    named = set(map(conda_name, specs))
+    # pip is added as conda does, so that `pip` is never another Python's.
+    specs += [name for name in ("python", "pip") if name not in named]
+    keep = [package for package in (earlier.conda if earlier else ()) if package.name not in update]
+    conda = solve_for_gpus(solver, specs, [*project.conda_constraints, *limits.conda], keep)
+    return conda, solver.depends
+
+
+def _refuse_second_copies(request: EnvRequest, depends: Depends) -> None:
     from_module = set(map(canonicalize_name, request.env.from_module))
-    for name in solver.depends:
+    for name in depends:
         if pypi_name(name) in from_module:
-            users = [other for other, needs in solver.depends.items() if name in needs]
+            users = [other for other, needs in depends.items() if name in needs]
             raise UnsolvableError(
                 f"{pypi_name(name)} comes from a module, but conda would install its own for "
                 f"{', '.join(users) or 'the env file'}. Move pure-Python packages to the pip list, "

@@ -4,15 +4,17 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
 from gpuprov.envs import source_trees
 from gpuprov.envs.downloads import Artifact, file_name, local_path
 from gpuprov.envs.lock import PinnedSource, PipPackage
+from gpuprov.envs.project import Entry, files_of
 from gpuprov.envs.request import EnvRequest
 from gpuprov.envs.solve_conda import UnsolvableError
-from gpuprov.envs.solve_pip import Entry, PipSolver
+from gpuprov.envs.solve_pip import PipSolver
 from gpuprov.errors import GpuprovError
 
 Solution = TypeVar("Solution")
@@ -23,9 +25,8 @@ class PipFiles:
 
     def __init__(self, request: EnvRequest, python: str, options: Sequence[str] = ()) -> None:
         self.request = request
-        self.solver = PipSolver(
-            request.downloads, request.target, python, [*request.spec.pip_options, *options]
-        )
+        self.solver = _solver(request, python, options)
+        self._of_project = request.spec.project is not None
         self.urls: dict[str, str] = {}
         self._named: list[PipPackage] = []
 
@@ -36,14 +37,24 @@ class PipFiles:
     def source_artifact(self, source: PinnedSource) -> Artifact:
         if source.archive:
             return self.artifact(source.archive)
-        key = source.commit or source_trees.folder_digest(self.tree(source))
+        key = source.commit or source_trees.folder_digest(self.tree(source), self._of_project)
         return Artifact(
             "source.tar.gz",
             key[:40],
             lambda: source_trees.pack(
-                self.request.downloads, self.tree(source), key, whole=bool(source.commit)
+                self.request.downloads,
+                self.tree(source),
+                key,
+                bool(source.commit),
+                self._of_project,
             ),
         )
+
+    def is_foreign(self, url: str) -> bool:
+        return self._foreign_urls.get(file_name(url)) == url
+
+    def holds_gpu_sources(self, source: PinnedSource) -> bool:
+        return source_trees.holds_gpu_sources(self.tree(source), self._of_project)
 
     def tree(self, source: PinnedSource) -> Path:
         """The source on the controller: a folder or an archive."""
@@ -59,27 +70,56 @@ class PipFiles:
         if package.url and "://" not in package.url:
             return self.request.site.path.parent / package.url
         if not package.url and package.file not in self.urls:
-            self._look_up(package)
+            if package.file in self._foreign_urls:
+                return self._foreign_origin(package)
+            self._look_up(package, self._named)
         url = self.request.with_secrets(package.url) if package.url else self.urls[package.file]
         return local_path(url) or url
 
-    def _look_up(self, package: PipPackage) -> None:
+    @cached_property
+    def _foreign_urls(self) -> dict[str, str]:
+        lock = self.request.spec.foreign_lock
+        packages = lock.pylock["packages"] if lock and lock.pylock else ()
+        return {file_name(f["url"]): f["url"] for package in packages for f in files_of(package)}
+
+    def _foreign_origin(self, package: PipPackage) -> str | Path:
+        """The site's mirrors come first, since the lock's own hosts may be out of reach."""
+        url, network = self._foreign_urls[package.file], self.request.site.network
+        has_mirror = network.pytorch_mirror if variant_in([package.version]) else network.pip_index
+        if has_mirror and not local_path(url):
+            with suppress(GpuprovError):  # It may be from a private index.
+                self._look_up(package, ())
+        url = self.urls.get(package.file, url)
+        return local_path(url) or url
+
+    def _look_up(self, package: PipPackage, others: Sequence[PipPackage]) -> None:
         """Find this file's URL in the indexes, and in the same query all the others' URLs."""
-        wanted = {
-            p.name: p for p in (*self._named, package) if not p.url and p.file not in self.urls
-        }
+        missing = [p for p in (*others, package) if not p.url and p.file not in self.urls]
+        wanted = {p.name: p for p in missing if p is package or p.file not in self._foreign_urls}
         pins = [f"{p.name}=={p.version}" for p in wanted.values()]
 
         def solve(*index: str) -> list[Entry]:
-            solver = replace(self.solver, options=[*self.solver.options, *index])
+            solver = replace(
+                self.solver.without_overrides(), options=[*self.solver.options, *index]
+            )
             return solver.solve(pins, flags=["--no-deps"])
 
-        variant = variant_in(p.version for p in self._named)
+        variant = variant_in(p.version for p in (*others, package))
         for entry in try_indexes(self.request, [None, variant], solve):
-            files = [*entry.get("wheels", []), *([entry["sdist"]] if "sdist" in entry else [])]
-            self.urls |= {file_name(file["url"]): file["url"] for file in files}
+            self.urls |= {file_name(file["url"]): file["url"] for file in files_of(entry)}
         if package.file not in self.urls:
             raise GpuprovError(f"no index offers {package.file}, which the lock names")
+
+
+def _solver(request: EnvRequest, python: str, more: Sequence[str]) -> PipSolver:
+    """A project's files are not the admin's to edit, so the site's mirror is put into them."""
+    spec, mirrored = request.spec, request.site.network.through_pytorch_mirror
+    if not spec.project:
+        return PipSolver(request.downloads, request.target, python, [*spec.pip_options, *more])
+    indexes = tuple({**index, "url": mirrored(index["url"])} for index in spec.project.uv.indexes)
+    options = [*map(mirrored, spec.pip_options), *more]
+    settings = replace(spec.project.uv, indexes=indexes)
+    return PipSolver(request.downloads, request.target, python, options, settings)
 
 
 def variant_in(texts: Iterable[str]) -> str | None:

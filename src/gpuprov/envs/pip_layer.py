@@ -1,6 +1,6 @@
 """Pinning the wheels and sources of an env."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -8,39 +8,20 @@ from packaging.utils import canonicalize_name
 
 from gpuprov.envs import source_trees
 from gpuprov.envs.downloads import file_name, local_path
+from gpuprov.envs.foreign import locked_entries, verify, with_listed_hashes
 from gpuprov.envs.from_conda import FromConda
 from gpuprov.envs.lock import Lock, PinnedSource, PipPackage
-from gpuprov.envs.pip_files import PipFiles, try_indexes, variant_in
-from gpuprov.envs.request import EnvRequest, Limits
+from gpuprov.envs.markers import holds
+from gpuprov.envs.pip_files import PipFiles
+from gpuprov.envs.project import Entry, Project
+from gpuprov.envs.request import Limits
 from gpuprov.envs.requirements import parse_requirement
 from gpuprov.envs.solve_conda import UnsolvableError
-from gpuprov.envs.solve_pip import Entry
 from gpuprov.errors import redact
 from gpuprov.site.envs import Source
 
 Pin = TypeVar("Pin", PipPackage, PinnedSource)
 Pins = tuple[list[PipPackage], list[PinnedSource]]
-
-
-def pin_pip_layer(
-    request: EnvRequest,
-    python: str,
-    from_conda: FromConda,
-    earlier: Lock | None,
-    update: Collection[str],
-    limits: Limits,
-) -> Pins:
-    """PyTorch's index may be unreachable, so it is added only if the env's indexes fall short."""
-    kept = variant_in(p.version for p in earlier.pip if p.name not in update) if earlier else None
-    variants: list[str | None] = [limits.variant]
-    if limits.variant is None:
-        pinned = variant_in(request.spec.pip)
-        variants = [None, pinned] if pinned else [kept, None]
-
-    def pin(*index: str) -> Pins:
-        return PipLayer(PipFiles(request, python, index), earlier, update, limits).pin(from_conda)
-
-    return try_indexes(request, variants, pin)
 
 
 class PipLayer:
@@ -53,13 +34,14 @@ class PipLayer:
         self.files = files
         self.limits = limits
         self.solver = self.files.solver
+        self.project = self.request.spec.project or Project()
         self.built_elsewhere = [*self.request.env.from_module, *self.request.sources]
         self.update = set(map(canonicalize_name, update))
         self.earlier_wheels = self._kept(earlier.pip if earlier else ())
         self.earlier_sources = {s.name: s for s in self._kept(earlier.sources if earlier else ())}
 
-    def pin(self, conda: FromConda) -> Pins:
-        pins = [self._pin_entry(entry) for entry in self._newest_entries(conda)]
+    def pin(self, conda: FromConda, entries: Sequence[Entry]) -> Pins:
+        pins = [self._pin_entry(entry) for entry in entries]
         pins += [self._pin_source(*named) for named in self.request.sources.items()]
         wheels = [pin for pin in pins if isinstance(pin, PipPackage)]
         installed = conda.versions | {wheel.name: wheel.version for wheel in wheels}
@@ -67,6 +49,22 @@ class PipLayer:
             self._with_build_tools(p, installed) for p in pins if isinstance(p, PinnedSource)
         ]
         return wheels, sources
+
+    def entries(self, conda: FromConda) -> list[Entry]:
+        platform = self.request.target.platform or "linux-64"
+        if self.project.lock:
+            entries = locked_entries(self.project.lock, self.solver)
+            entries.sort(key=lambda entry: "directory" in entry)  # They may need the rest to build.
+        else:
+            solved, downloads = self._newest_entries(conda), self.request.downloads
+            entries = [with_listed_hashes(entry, self.project, downloads) for entry in solved]
+            folders = (
+                f for f in self.project.folders if holds(f.marker, platform, self.solver.python)
+            )
+            paths = {folder.name: str(folder.path) for folder in folders}
+            entries += [{"name": name, "directory": {"path": path}} for name, path in paths.items()]
+        elsewhere = set(map(canonicalize_name, self.built_elsewhere))
+        return [entry for entry in entries if entry["name"] not in elsewhere]
 
     def _newest_entries(self, conda: FromConda) -> list[Entry]:
         """pip may replace conda's own dependencies, such as setuptools, to allow newer wheels."""
@@ -91,7 +89,7 @@ class PipLayer:
         return self.solver.solve(
             [self._at_earlier_commit(requirement) for requirement in spec.pip],
             provided=_not_overridden(provided, spec.pip),
-            excluded=self.built_elsewhere,
+            excluded=[*self.built_elsewhere, *(folder.name for folder in self.project.folders)],
             constraints=[*spec.pip_constraints, *self.limits.pip, *ranges],
             keep=[*kept, *preferred],
             flags=[f"--only-binary={name}" for name in self.limits.only_binary],
@@ -120,7 +118,8 @@ class PipLayer:
                 subdirectory=vcs.get("subdirectory"),
             )
         if directory := entry.get("directory"):
-            return PinnedSource(name=name, path=self.request.relative(Path(directory["path"])))
+            path = self.request.relative(Path(directory["path"]))
+            return PinnedSource(name=name, path=path, subdirectory=directory.get("subdirectory"))
         package = self._package(entry)
         if package.file.endswith(".whl"):
             return package
@@ -129,17 +128,22 @@ class PipLayer:
 
     def _package(self, entry: Entry) -> PipPackage:
         file = self.solver.best_file(entry)
-        self.files.urls[file_name(file["url"])] = file["url"]
-        sha256 = file.get("hashes", {}).get("sha256")
-        package = self._file(entry["name"], file["url"], sha256, entry.get("version"))
+        if not self.files.is_foreign(file["url"]):
+            self.files.urls[file_name(file["url"])] = file["url"]
+        package = self._file(
+            entry["name"], file["url"], file.get("hashes", {}), entry.get("version")
+        )
         url = package.url if "archive" in entry else None
         return package.model_copy(update={"url": url, "size": file.get("size", 0)})
 
     def _file(
-        self, name: str, url: str, sha256: str | None, version: str | None = None
+        self, name: str, url: str, hashes: Mapping[str, str | None], version: str | None = None
     ) -> PipPackage:
         file, path = file_name(url), local_path(url)
-        sha256 = sha256 or self.request.downloads.download(url, file).parent.name
+        if not (sha256 := hashes.get("sha256")):
+            copy = self.request.downloads.download(url, file)
+            verify(copy, url, hashes)
+            sha256 = copy.parent.name
         version = version or (file.split("-")[1] if file.endswith(".whl") else "0")
         origin = self.request.relative(path) if path else redact(url)
         return PipPackage(name=name, version=version, file=file, sha256=sha256, url=origin)
@@ -160,7 +164,7 @@ class PipLayer:
             return pin.model_copy(update={"archive": self._sdist(name, source.sdist)})
         url = source.archive or source.wheel or ""
         known = {p.url: p.sha256 for p in (*self.earlier_wheels, earlier.archive) if p}
-        package = self._file(name, url, source.sha256 or known.get(redact(url)))
+        package = self._file(name, url, {"sha256": source.sha256 or known.get(redact(url))})
         return package if source.wheel else pin.model_copy(update={"archive": package})
 
     def _sdist(self, name: str, version: str) -> PipPackage:
@@ -175,7 +179,7 @@ class PipLayer:
         if declared := self.request.sources.get(source.name):
             requires = [*requires, *declared.requires]
         earlier = self.earlier_sources.get(source.name)
-        entries = self.solver.solve(
+        entries = self.solver.without_overrides().solve(
             requires,
             provided=_not_overridden(installed, requires),
             excluded=self.built_elsewhere,

@@ -11,7 +11,8 @@ from gpuprov.envs.channels import Channels
 from gpuprov.envs.digest import digest, file_sha256
 from gpuprov.envs.downloads import Downloads
 from gpuprov.envs.lock import lock_path
-from gpuprov.envs.spec import EnvSpec, read_env_file
+from gpuprov.envs.projects import read_spec
+from gpuprov.envs.spec import EnvSpec
 from gpuprov.errors import redact
 from gpuprov.hardware.target import Target
 from gpuprov.site import Software
@@ -45,7 +46,7 @@ class EnvRequest:
 
     @cached_property
     def spec(self) -> EnvSpec:
-        return self.edited or read_env_file(self.env.file, self.target.platform or "linux-64")
+        return self.edited or read_spec(self.env, self.target.platform or "linux-64")
 
     @property
     def sources(self) -> dict[str, Source]:
@@ -80,6 +81,7 @@ class EnvRequest:
         pip = [
             re.sub(r"(?:^|(?<==))/.*", lambda m: self.relative(Path(m[0])), line) for line in pip
         ]
+        origins += spec.project.inputs(self.relative) if spec.project else []
         from_module = sorted(self.env.from_module)
         parts = (self.channels.names, sorted(spec.conda), pip, from_module, origins)
         return digest([[redact(text) for text in part] for part in parts])
@@ -93,6 +95,8 @@ class EnvRequest:
             return url
         written = [u for s in self.sources.values() for u in (s.git, s.archive, s.wheel) if u]
         written += re.findall(r"(?:https?|ssh)://\S+", os.path.expandvars(" ".join(self.spec.pip)))
+        lock = self.spec.foreign_lock
+        written += re.findall(r"(?:https?|ssh)://[^\s']+", str(lock.pylock)) if lock else []
         for candidate in written:
             if redact(candidate).startswith(url):
                 return candidate[: len(candidate) - len(redact(candidate)) + len(url)]

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 
 from gpuprov.errors import InputError
 from gpuprov.site.yamlfile import read_text
 
 _OPTION = re.compile(r"(--[a-z-]+|-[a-z])[ =]*(.*)")
+_HASH = re.compile(r"\s--hash[= ](\S+)")
 _LONG_NAMES = {
     "-r": "--requirement",
     "-c": "--constraint",
@@ -21,6 +23,7 @@ _LONG_NAMES = {
 _PASSED_ON = {"--index-url", "--extra-index-url", "--no-index", "--pre", "--trusted-host"}
 _PASSED_ON |= {"--only-binary", "--no-binary"}
 _WITHOUT_EFFECT = {"--no-cache-dir", "--prefer-binary", "--no-build-isolation", "--upgrade"}
+_WITHOUT_EFFECT |= {"--require-hashes"}
 
 
 @dataclass
@@ -28,23 +31,28 @@ class PipList:
     requirements: list[str] = field(default_factory=list)
     constraints: list[str] = field(default_factory=list)
     options: list[str] = field(default_factory=list)
+    hashes: dict[str, list[str]] = field(default_factory=dict)
+    files: list[Path] = field(default_factory=list)
     _reading: list[Path] = field(default_factory=list)
 
     def add(self, line: str, folder: Path, place: str, constraint: bool = False) -> None:
         """Take one line. Paths in it are relative to `folder`."""
-        line = re.sub(r"(^|\s)#.*|\s--hash[= ]\S+", "", line).strip()
+        line = re.sub(r"(^|\s)#.*", "", line)
+        line, hashes = _HASH.sub("", line).strip(), _HASH.findall(line)
         if not line:
             return
         option = _OPTION.fullmatch(line)
         if not option:
             entries = self.constraints if constraint else self.requirements
             entries.append(_requirement(line, folder, place))
+            if hashes and (name := requirement_name(entries[-1])):
+                self.hashes.setdefault(canonicalize_name(name), []).extend(hashes)
             return
         name, value = _LONG_NAMES.get(option[1], option[1]), option[2].strip("\"'")
         location = value if "://" in value else str(folder / value)
         if name in ("--requirement", "--constraint"):
             path = folder / value.removeprefix("file:")
-            self._include(path, place, constraint or name == "--constraint")
+            self.include(path, place, constraint or name == "--constraint")
         elif name == "--editable":
             # A generation never changes, so it gets a copy. `links` are for live edits.
             self.requirements.append(_requirement(location, folder, place))
@@ -55,12 +63,13 @@ class PipList:
         elif name not in _WITHOUT_EFFECT:
             raise InputError(f"{place}: the pip option {name} cannot be used in an env file")
 
-    def _include(self, path: Path, place: str, constraint: bool) -> None:
+    def include(self, path: Path, place: str, constraint: bool = False) -> None:
         if path.resolve() in self._reading:
             raise InputError(f"{place}: {path} includes itself")
         if not path.is_file():
             raise InputError(f"{place}: there is no requirements file {path}")
         self._reading.append(path.resolve())
+        self.files.append(path)
         continued = ""
         for number, line in enumerate([*read_text(path).split("\n"), ""], start=1):
             if line.endswith("\\"):
@@ -89,9 +98,13 @@ def _requirement(text: str, folder: Path, place: str) -> str:
         return f"{egg[1]} @ {text}" if egg else text
     if text.startswith((".", "/")) or (text.endswith((".whl", ".tar.gz")) and "@" not in text):
         return os.path.normpath(folder / text)
+    checked_requirement(text, place)
+    return text
+
+
+def checked_requirement(text: str, place: str) -> Requirement:
     try:
-        Requirement(text)
+        return Requirement(text)
     except InvalidRequirement as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"{place}: {text!r} is not a pip requirement: {cause}") from None
-    return text

@@ -1,6 +1,7 @@
 """Solving conda packages for the target's hardware, whatever the controller's is."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -41,9 +42,9 @@ class CondaSolver:
         """The packages in `keep` stay as they are wherever the specs allow."""
         kept = {package.sha256 for package in keep}
         try:
-            found = self._records([package.name for package in keep]) if keep else []
+            found = self.records([package.name for package in keep]) if keep else []
             locked = {r.sha256: r for r in found if r.sha256 and r.sha256.hex() in kept}
-            with self.downloads.online():
+            with self._online():
                 gateway, channels, platforms = self._sources()
                 solving = rattler.solve(
                     channels,
@@ -57,21 +58,27 @@ class CondaSolver:
                 records = run_rattler(solving)
         except exceptions.SolverError as error:
             raise UnsolvableError(str(error).strip()) from None
-        except (exceptions.GatewayError, exceptions.InvalidChannelError) as error:
-            urls = ", ".join(map(self.channels.url, self.channels.names))
-            raise GpuprovError(f"could not read the channels {urls}: {error}") from None
         self.depends = {r.name.normalized: dict(map(_range, r.depends)) for r in records}
         return tuple(sorted(map(self._package, records), key=lambda package: package.name))
 
     def builds_of(self, names: Sequence[str]) -> set[tuple[str, str, str]]:
         """The name, version and build string of every build of these packages."""
-        return {(r.name.normalized, str(r.version), str(r.build)) for r in self._records(names)}
+        return {(r.name.normalized, str(r.version), str(r.build)) for r in self.records(names)}
 
-    def _records(self, names: Sequence[str]) -> list[rattler.RepoDataRecord]:
-        with self.downloads.online():
+    def records(self, names: Sequence[str]) -> list[rattler.RepoDataRecord]:
+        with self._online():
             gateway, channels, platforms = self._sources()
             found = run_rattler(gateway.query(channels, platforms, names, recursive=False))
         return [record for records in found for record in records]
+
+    @contextmanager
+    def _online(self) -> Iterator[None]:
+        try:
+            with self.downloads.online():
+                yield
+        except (exceptions.GatewayError, exceptions.InvalidChannelError) as error:
+            urls = ", ".join(map(self.channels.url, self.channels.names))
+            raise GpuprovError(f"could not read the channels {urls}: {error}") from None
 
     def _sources(self) -> tuple[rattler.Gateway, list[rattler.Channel], list[rattler.Subdir]]:
         return (

@@ -1,6 +1,5 @@
 """Solving the pip layer with uv, on top of what conda and modules provide."""
 
-import json
 import os
 import re
 import subprocess
@@ -8,28 +7,31 @@ import sys
 import tempfile
 import tomllib
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
+import tomli_w
 from packaging.tags import Tag, compatible_tags, cpython_tags
-from packaging.utils import parse_wheel_filename
+from packaging.utils import canonicalize_name, parse_wheel_filename
 from uv import find_uv_bin
 
 from gpuprov.envs.downloads import Downloads, file_name
+from gpuprov.envs.project import Entry, UvSettings
+from gpuprov.envs.requirements import requirement_name
 from gpuprov.envs.solve_conda import UnsolvableError
 from gpuprov.hardware.cpu import family
 from gpuprov.hardware.tables import table
 from gpuprov.hardware.target import Target
 from gpuprov.hardware.versions import version_key
 
-Entry = dict[str, Any]
-"""A package, or one of its files, in the standard pylock.toml form."""
-
 _UV_GLIBC_MINORS = (17, 28, *range(31, 41))
 _OLD_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
+
+
+class IndexUnreachableError(UnsolvableError):
+    """uv failed before it could tell whether there is a solution."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class PipSolver:
     target: Target
     python: str
     options: Sequence[str]
+    settings: UvSettings = field(default_factory=UvSettings)
 
     def solve(
         self,
@@ -56,17 +59,24 @@ class PipSolver:
         with tempfile.TemporaryDirectory(dir=self.downloads.folder("work")) as name:
             work = Path(name)
             stubs = [_stub_wheel(work, *package) for package in provided.items()]
+            sources = {n: each for n, each in self.settings.sources.items() if n not in provided}
+            sourced = [
+                r for r in requirements if canonicalize_name(requirement_name(r) or "") in sources
+            ]
             files = {
-                "requirements.in": requirements,
+                "requirements.in": [each for each in requirements if each not in sourced],
+                "pyproject.toml": [self._pyproject(sourced, sources)],
+                "overrides.in": self.settings.overrides,
                 "constraints.in": [*constraints, *stubs],
-                "excludes.in": excluded,
+                "excludes.in": [*excluded, *self.settings.excludes],
                 "pins.txt": keep,
-                "uv.toml": _source_only_metadata(),
+                "uv.toml": [_known_metadata(self.settings.metadata)],
             }
             for file, lines in files.items():
                 (work / file).write_text("".join(f"{line}\n" for line in lines))
             inputs = ["requirements.in", "--constraints=constraints.in", "--excludes=excludes.in"]
-            inputs += flags
+            inputs += ["--overrides=overrides.in", *flags]
+            inputs = ["pyproject.toml", *inputs] if sourced else inputs
             if keep:
                 # uv prefers the pins in an existing output file, so a first pass settles versions.
                 self._compile(work, [*inputs, "-o", "pins.txt"])
@@ -77,9 +87,13 @@ class PipSolver:
             entries = [e for e in pylock.get("packages", []) if e["name"] not in provided]
             return [self._with_usable_urls(entry, work) for entry in entries]
 
+    def without_overrides(self) -> "PipSolver":
+        """For build requirements, and for looking up what is pinned already."""
+        return replace(self, settings=replace(self.settings, overrides=(), excludes=()))
+
     def best_file(self, entry: Entry) -> Entry:
         """The wheel that suits the target best, or else the source archive."""
-        rank = {tag: position for position, tag in enumerate(self._tags())}
+        rank = {tag: position for position, tag in enumerate(self.tags())}
         ranked = [
             (rank[tag], index)
             for index, wheel in enumerate(entry.get("wheels", []))
@@ -93,11 +107,17 @@ class PipSolver:
             raise UnsolvableError(f"{entry['name']} has no wheel for this hardware, and no source")
         return dict(file)
 
+    def _pyproject(self, requirements: Sequence[str], sources: Mapping[str, list[Entry]]) -> str:
+        """Only a project can tie a package to an index."""
+        indexes = [{**index, "explicit": True} for index in self.settings.indexes]
+        project = {"name": "gpuprov-env", "version": "0", "dependencies": requirements}
+        uv = {"sources": sources, "index": indexes, "workspace": {}}
+        return tomli_w.dumps({"project": project, "tool": {"uv": uv}}) if requirements else ""
+
     def _with_usable_urls(self, entry: Entry, work: Path) -> Entry:
         """Local files get a file URL, and an index's files get back the login that uv drops."""
-        indexes = os.path.expandvars(
-            " ".join([*self.options, self.downloads.network.pip_index or ""])
-        )
+        urls = [self.downloads.network.pip_index or "", *(i["url"] for i in self.settings.indexes)]
+        indexes = os.path.expandvars(" ".join([*self.options, *urls]))
         logins = {host: login for login, host in re.findall(r"://([^/\s]+@)([^/\s]+)", indexes)}
         parts = [entry.get(key, {}) for key in ("sdist", "archive", "directory")]
         for part in (*parts, *entry.get("wheels", [])):
@@ -108,7 +128,7 @@ class PipSolver:
                 part["url"] = part["url"].replace("://", f"://{login}", 1)
         return entry
 
-    def _tags(self) -> list[Tag]:
+    def tags(self) -> list[Tag]:
         machine = family(self.target.cpu or "x86_64")
         platforms = []
         for minor in range(self._glibc_minor, 4, -1):
@@ -134,7 +154,9 @@ class PipSolver:
         command += [f"--python-platform={family(self.target.cpu or 'x86_64')}-manylinux_2_{minor}"]
         command += [f"--python-version={self.python}", f"--python={sys.executable}"]
         # pip takes the best version from all indexes, and env files are written for pip.
-        command += ["--index-strategy=unsafe-best-match", "--no-header", "--color=never"]
+        if not any(option.startswith("--index-strategy") for option in self.options):
+            command.append("--index-strategy=unsafe-best-match")
+        command += ["--no-header", "--color=never"]
         command += ["--config-file=uv.toml", "--no-python-downloads", "--system-certs"]
         command += [f"--cache-dir={self.downloads.folder('uv')}"]
         index = self.downloads.network.pip_index
@@ -145,13 +167,15 @@ class PipSolver:
         if done.returncode:
             stub = rf"{re.escape(work.as_uri())}/\S+?-(\S+?)-py3-none-any\.whl"
             stderr = re.sub(r"warning: Requirements file `\w+\.in` does not.*\n", "", done.stderr)
-            raise UnsolvableError(re.sub(stub, r"conda's \1", stderr.strip()))
+            error = UnsolvableError if done.returncode == 1 else IndexUnreachableError
+            raise error(re.sub(stub, r"conda's \1", stderr.strip()))
         return done.stdout
 
 
-def _source_only_metadata() -> Iterator[str]:
-    for name, requires in table("packages")["source_only"].items():
-        yield f'[[dependency-metadata]]\nname = "{name}"\nrequires-dist = {json.dumps(requires)}'
+def _known_metadata(declared: Sequence[Entry]) -> str:
+    known = table("packages")["source_only"].items()
+    rows = [*declared, *({"name": name, "requires-dist": requires} for name, requires in known)]
+    return tomli_w.dumps({"dependency-metadata": rows})
 
 
 def _stub_wheel(folder: Path, name: str, version: str) -> str:

@@ -12,15 +12,19 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
+from pathspec import GitIgnoreSpec
+
 from gpuprov.envs.digest import digest, file_sha256
 from gpuprov.envs.downloads import Downloads
 from gpuprov.errors import GpuprovError, InputError, redact
 from gpuprov.node.atomic import replacing
+from gpuprov.site.yamlfile import read_text
 
 _LEGACY_BUILD_REQUIRES = ["setuptools", "wheel"]
 _NOT_SOURCE = re.compile(r"\.git|\.cache|\.lab|\.venv|__pycache__|.*\.egg-info")
 _PRIVATE = ("site.yaml", ".env", ".netrc")  # the cluster's cache is world-readable
 _NOT_SOURCE_AT_TOP = ("build", "dist", "locks")
+_ENV_MARKS = ("pyvenv.cfg", "conda-meta", ".gpuprov")
 
 
 def resolve_ref(downloads: Downloads, url: str, ref: str | None) -> str:
@@ -58,13 +62,14 @@ def _redact_remotes(git: Path) -> None:
             path.write_text(redact(path.read_text(errors="replace")))
 
 
-def folder_digest(folder: Path) -> str:
+def folder_digest(folder: Path, of_project: bool) -> str:
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
-    return digest([(str(f.relative_to(folder)), file_sha256(f)) for f in _source_files(folder)])
+    files = _source_files(folder, of_project)
+    return digest([(str(f.relative_to(folder)), file_sha256(f)) for f in files])
 
 
-def pack(downloads: Downloads, folder: Path, key: str, whole: bool) -> Path:
+def pack(downloads: Downloads, folder: Path, key: str, whole: bool, of_project: bool) -> Path:
     """An archive with one top folder. Unless `whole`, build leftovers stay out."""
     archive = downloads.folder("sources") / f"{key}.tar.gz"
     if not _is_intact(archive):
@@ -72,7 +77,7 @@ def pack(downloads: Downloads, folder: Path, key: str, whole: bool) -> Path:
             replacing(archive) as draft,
             tarfile.open(draft, "w:gz", compresslevel=1, dereference=not whole) as tar,
         ):
-            for path in [folder] if whole else _source_files(folder):
+            for path in [folder] if whole else _source_files(folder, of_project):
                 tar.add(path, str("source" / path.relative_to(folder)))
     return archive
 
@@ -97,10 +102,10 @@ def build_requirements(source: Path, subdirectory: str | None) -> list[str]:
     return _LEGACY_BUILD_REQUIRES if requires is None else list(requires)
 
 
-def holds_gpu_sources(source: Path) -> bool:
+def holds_gpu_sources(source: Path, of_project: bool) -> bool:
     """`source` is a folder or an archive."""
     if source.is_dir():
-        names = [path.name for path in _source_files(source)]
+        names = [path.name for path in _source_files(source, of_project)]
     elif zipfile.is_zipfile(source):
         with zipfile.ZipFile(source) as archive:
             names = archive.namelist()
@@ -124,14 +129,29 @@ def _read_member(source: Path, wanted: PurePosixPath) -> bytes:
         return file.read() if file else b""
 
 
-def _source_files(top: Path) -> Iterator[Path]:
+def _source_files(top: Path, of_project: bool) -> Iterator[Path]:
+    """A project's folder is where people work, so it also holds their data, logs and envs."""
+    ignore = top / ".gitignore"
+    patterns = read_text(ignore).split("\n") if of_project and ignore.is_file() else []
+    try:
+        ignored = GitIgnoreSpec.from_lines(patterns)
+    except ValueError as error:
+        raise InputError(f"{ignore}: {error}") from None
+
+    def is_kept(path: Path, end: str) -> bool:
+        if not of_project:
+            return True
+        is_env = end and (path.name == ".pixi" or any((path / m).exists() for m in _ENV_MARKS))
+        return not (is_env or ignored.match_file(f"{path.relative_to(top)}{end}"))
+
     for folder, subfolders, files in os.walk(top, followlinks=True):
         leftovers = _NOT_SOURCE_AT_TOP if folder == str(top) else ()
         subfolders[:] = sorted(
             name for name in subfolders if not (_NOT_SOURCE.fullmatch(name) or name in leftovers)
         )
+        subfolders[:] = [name for name in subfolders if is_kept(Path(folder, name), "/")]
         paths = (Path(folder, name) for name in sorted(files) if name not in _PRIVATE)
-        yield from (path for path in paths if path.is_file())
+        yield from (path for path in paths if path.is_file() and is_kept(path, ""))
 
 
 def _git(downloads: Downloads, folder: Path | None, *arguments: str) -> str:

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 from rattler import MatchSpec
 from rattler.exceptions import InvalidMatchSpecError
 
+from gpuprov.envs.project import ForeignLock, Project
 from gpuprov.envs.requirements import PipList, requirement_name
 from gpuprov.errors import InputError, did_you_mean
 from gpuprov.site.conda import without_nodefaults
@@ -30,12 +31,23 @@ _SELECTORS = _SYSTEMS.union(*_TRUE_ON.values())
 
 @dataclass(frozen=True)
 class EnvSpec:
-    channels: tuple[str, ...]
-    conda: tuple[str, ...]
-    pip: tuple[str, ...]
-    pip_options: tuple[str, ...]
-    pip_constraints: tuple[str, ...]
-    variables: dict[str, str]
+    channels: tuple[str, ...] = ()
+    conda: tuple[str, ...] = ()
+    pip: tuple[str, ...] = ()
+    pip_options: tuple[str, ...] = ()
+    pip_constraints: tuple[str, ...] = ()
+    variables: dict[str, str] = field(default_factory=dict)
+    project: Project | None = None
+    """None for an environment.yml."""
+
+    @property
+    def foreign_lock(self) -> ForeignLock | None:
+        """With one, `conda` and `pip` only name the packages that were asked for."""
+        return self.project.lock if self.project else None
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.project.notes if self.project else ()
 
     @property
     def names(self) -> list[str]:

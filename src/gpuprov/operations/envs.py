@@ -39,7 +39,7 @@ def built(
 
     + root: a new or empty folder, or one that gpuprov has used
     + env: its name
-    + file: an environment.yml. Its lock is kept in `locks/`, under the working directory.
+    + file: an environment.yml or a project's file. Its lock is kept in `./locks/`.
     + arch: the name of this host's kind of hardware
     + modules: loaded before the env
     + scheduler: the keys of the site file's `scheduler`, to build in a job on this host

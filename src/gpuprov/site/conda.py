@@ -6,6 +6,8 @@ from pydantic import AfterValidator, model_validator
 
 from gpuprov.site.values import Line, LocalPath, Many, Model, Name, NodePath, Sha256, Url, shaped
 
+_PYTORCH = "https://download.pytorch.org/whl"
+
 Channel = Annotated[str, shaped(r"\w[\w.,:=+@/%~-]*", "the name or URL of a channel")]
 UrlOrOff = Annotated[
     str,
@@ -54,7 +56,7 @@ class Network(Model):
     conda_mirror: Url | None = None
     """The URL under which channels are found by name."""
     pip_index: Url | None = None
-    pytorch_index: UrlOrOff = "https://download.pytorch.org/whl"
+    pytorch_index: UrlOrOff = _PYTORCH
     """The URL under which PyTorch's builds are found by variant, such as `cu126`."""
     proxy: Url | None = None
     no_proxy: Line | None = None
@@ -67,6 +69,13 @@ class Network(Model):
     @property
     def pytorch_url(self) -> str | None:
         return self.pytorch_index.rstrip("/") if "://" in self.pytorch_index else None
+
+    @property
+    def pytorch_mirror(self) -> str | None:
+        return self.pytorch_url if self.pytorch_url != _PYTORCH else None
+
+    def through_pytorch_mirror(self, text: str) -> str:
+        return text.replace(_PYTORCH, self.pytorch_mirror or _PYTORCH)
 
     @property
     def variables(self) -> dict[str, str]:

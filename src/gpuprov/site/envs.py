@@ -27,6 +27,7 @@ InnerPath = Annotated[
 Import = Annotated[str, shaped(r"[A-Za-z_][\w.]*", "the name of a Python module")]
 GitUrl = Annotated[str, shaped(r"[\w/]\S*", "a git URL")]
 Release = Annotated[str, shaped(r"\d[\w.!+]*", "a version, such as 4.1.1")]
+PythonVersion = Annotated[str, shaped(r"3\.\d+(\.\d+)?", "a Python version, such as 3.12")]
 
 ModuleBuild = Annotated[
     str,
@@ -75,6 +76,14 @@ class EnvSettings(Model):
     """What may vary between architectures."""
 
     file: LocalPath | None = None
+    python: PythonVersion | None = None
+    extras: Many[Name] = ()
+    groups: Many[Name] | None = None
+    """Dependency groups. By default, those that the project's own tool installs."""
+    environment: Name | None = None
+    """One of a pixi workspace's."""
+    install_project: bool = True
+    """`false` leaves out the package in the env file's own folder, but not its dependencies."""
     profile: Name | None = None
     from_module: Many[Name] = ()
     """Python packages that come from the profile's modules, never from an index."""

@@ -111,6 +111,10 @@ class Software(RootSettings):
     def arch_of(self, class_name: str) -> str:
         return self.compute[class_name].arch or class_name
 
+    def platform_of(self, arch: str) -> str:
+        """As far as it is declared."""
+        return next(iter(self.archs[arch].values())).declared.platform or "linux-64"
+
     def nodes_of(self, arch: str) -> tuple[str, ...]:
         return tuple(node for spec in self.archs[arch].values() for node in spec.nodes)
 

@@ -9,6 +9,7 @@ import yaml
 from gpuprov.errors import InputError
 
 MAX_BYTES = 4 << 20
+MAX_LOCK_BYTES = 64 << 20
 MAX_DEPTH = 32
 MAX_VALUES = 200_000
 
@@ -37,15 +38,15 @@ class _Decoder(yaml.reader.Reader):
         """Not every file is YAML: a requirements file may hold a form feed."""
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     """A text file in UTF-8 or UTF-16, with any line ends."""
     try:
         with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
+            raw = file.read(limit + 1)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    if len(raw) > MAX_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB")
+    if len(raw) > limit:
+        raise InputError(f"{path}: larger than the limit of {limit >> 20} MiB")
     try:
         text: str = _Decoder(raw).buffer.removeprefix("\ufeff").removesuffix("\0")
     except yaml.reader.ReaderError as error:

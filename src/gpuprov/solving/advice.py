@@ -19,14 +19,32 @@ from gpuprov.envs.request import EnvRequest
 from gpuprov.envs.requirements import requirement_name
 from gpuprov.envs.solve_conda import UnsolvableError
 from gpuprov.envs.spec import EnvSpec, conda_name, match_spec
+from gpuprov.hardware.versions import series
 from gpuprov.solving.examining import Examiner
+from gpuprov.solving.pinning import pinned_to
 from gpuprov.solving.search import Attempt, Search
 
 _MAX_STEPS = 8
 _CUDA_EXTRAS = {"tensorflow": ["and-cuda"]}
 
 
-def advise(request: EnvRequest, failed: Attempt, targets: Targets, examiner: Examiner) -> Advice:
+def with_advice(
+    search: Search, found: Attempt, examiner: Examiner, as_installed: bool = False
+) -> Attempt:
+    """`as_installed` means that nothing was held back, so any package may need a pin."""
+    if found.result.verdict != "fails" or not found.examination:
+        return found
+    request = search.request
+    if as_installed or request.spec.foreign_lock:
+        blamed = {hold.package for hold in found.result.holds}
+        request = replace(request, edited=pinned_to(request, found.lock, blamed))
+    advice = _advise(request, found, search.targets, examiner)
+    advised = found.examination.model_copy(update={"advice": advice})
+    # Judged again, as the fixes quote the advice.
+    return replace(search.judge(found.lock, advised), reasons=found.reasons)
+
+
+def _advise(request: EnvRequest, failed: Attempt, targets: Targets, examiner: Examiner) -> Advice:
     """Pins for all that share the env file; or else for this arch; or else for each class."""
     reasons = {name: digest(each.reason) for name, each in failed.results.items()}
     everywhere = {**_sharing_classes(request), **targets}
@@ -105,6 +123,9 @@ def _pins(
 ) -> Iterator[str]:
     """In the env file's own terms, for the lines that have to change."""
     builds = {package.name: package.build for package in found.conda}
+    is_chosen = written.project and written.project.python is not None
+    if is_chosen and series(failed.python) != series(found.python):
+        yield f"Python {series(found.python)}"
     for text in written.conda:
         name = conda_name(text)
         has_moved = failed.versions().get(name) != found.versions().get(name)

@@ -12,7 +12,7 @@ from gpuprov.envs.renamed import copy_earlier_lock
 from gpuprov.envs.request import EnvRequest
 from gpuprov.envs.solve_conda import UnsolvableError
 from gpuprov.envs.targets import Observer, class_target
-from gpuprov.solving.advice import advise
+from gpuprov.solving.advice import with_advice
 from gpuprov.solving.examining import Examiner
 from gpuprov.solving.search import Attempt, Search
 
@@ -55,13 +55,10 @@ def choose(
         found = search.examined(search.judge(lock, examination))
     else:
         found = search.run(lock, examination)
-        if found.result.verdict == "fails" and earlier:
+        if found.result.verdict == "fails" and earlier and not request.spec.foreign_lock:
             found = _with_newer_releases(search, found)
-        if found.result.verdict == "fails" and found.examination and examiner:
-            advice = advise(request, found, targets, examiner)
-            advised = found.examination.model_copy(update={"advice": advice})
-            # Judged again, as the fixes quote the advice.
-            found = replace(search.judge(found.lock, advised), reasons=found.reasons)
+        if examiner:
+            found = with_advice(search, found, examiner)
     if examiner:
         examiner.keep_only(found.lock)
     lock = _store(request, stored, found.lock, found.examination)

@@ -14,7 +14,6 @@ from gpuprov.envs.from_conda import pypi_name
 from gpuprov.envs.lock import Lock
 from gpuprov.envs.pip_files import PipFiles
 from gpuprov.envs.request import EnvRequest
-from gpuprov.envs.source_trees import holds_gpu_sources
 from gpuprov.errors import GpuprovError
 from gpuprov.hardware.versions import series
 from gpuprov.linking import manifest
@@ -41,7 +40,7 @@ class Examiner:
         wheels = {package.name: files.artifact(package) for package in lock.pip}
         try:
             self._read_new([*conda.values(), *wheels.values()])
-            sources = [s.name for s in lock.sources if holds_gpu_sources(files.tree(s))]
+            sources = [s.name for s in lock.sources if files.holds_gpu_sources(s)]
         except GpuprovError as error:
             self.log(f"its binaries were not read: {error}")
             return None

@@ -56,7 +56,9 @@ class Search:
 
     def run(self, start: Lock, examination: Examination | None = None) -> Attempt:
         """If nothing better is found, `start` itself."""
-        first = best = current = self._judge_tables_first(start, examination)
+        first = best = current = self.judge_tables_first(start, examination)
+        if self.request.spec.foreign_lock:
+            return self.examined(first)
         tried = [start.versions()]
         while current.rank < _RANKS["works"] and len(tried) <= self.max_steps:
             steps = self._steps_from(current, first.lock)
@@ -65,7 +67,7 @@ class Search:
             hold, lock = step
             tried.append(lock.versions())
             self._log(f"trying {hold}")
-            judged = self._judge_tables_first(lock)
+            judged = self.judge_tables_first(lock)
             if _uses_gpu(current) and judged.examination and not _uses_gpu(judged):
                 break  # it would pass only by leaving the GPU out
             causes = ((n, each.cause) for n, r in current.results.items() for each in r.holds)
@@ -81,7 +83,7 @@ class Search:
         contents = read_contents(self.request, lock, examination)
         return Attempt(lock, examination, check_classes(contents, self.targets, self.targets))
 
-    def _judge_tables_first(self, lock: Lock, examination: Examination | None = None) -> Attempt:
+    def judge_tables_first(self, lock: Lock, examination: Examination | None = None) -> Attempt:
         """The tables are asked first, which spares the download of what they rule out."""
         attempt = self.judge(lock, examination)
         result = attempt.result

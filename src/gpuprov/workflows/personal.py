@@ -2,12 +2,16 @@
 
 import re
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from gpuprov.connectors.host_node import HostNode
 from gpuprov.envs.downloads import Artifact
 from gpuprov.envs.lock import lock_path
 from gpuprov.envs.locking import request_for, valid_lock
+from gpuprov.envs.project import Project
+from gpuprov.envs.projects import read_spec
 from gpuprov.errors import GpuprovError, InputError
 from gpuprov.fleet import Fleet
 from gpuprov.node.agent import records
@@ -19,6 +23,7 @@ from gpuprov.site import Site
 from gpuprov.site.envs import Env
 from gpuprov.site.nodes import LOCAL
 from gpuprov.site.root_length import refuse_long_root
+from gpuprov.site.validation import validated
 from gpuprov.solving import choose
 
 DEFAULT_FILE = "base-env.yaml"
@@ -30,18 +35,22 @@ def model_for(site: Site, name: str, arch: str) -> str | None:
     return name if name in envs else next(iter(envs), None)
 
 
-def personal_site(site: Site, folder: Path, name: str, arch: str, file: Path | None) -> Site:
+def personal_site(
+    site: Site, folder: Path, name: str, arch: str, file: Path | None, keys: Mapping[str, Any]
+) -> Site:
+    """`keys` are the env's, and choose from a project's file."""
     if not re.fullmatch(r"/[\w./@+-]*", str(folder), re.ASCII):
         raise InputError(f"conda cannot install in {str(folder)!r}. Ask the admin for another.")
     file = file or (Path(DEFAULT_FILE) if Path(DEFAULT_FILE).exists() else None)
     model = site.envs_on(arch).get(model_for(site, name, arch) or "")
     if file:
-        shared = {"profile", "from_module", "module_builds", "waive"}
-        settings = model.model_dump(include=shared) if model else {}
-        env = Env.model_validate({"file": file.absolute(), **settings})
+        env = validated(Env, {"file": file.absolute(), **keys}, lambda _: "arguments")
+        env = _like(model, env, site, arch) if model else env
+    elif keys:
+        raise InputError("those options choose from a project's file. Name one.")
     elif model is None:
         raise InputError(f"the site has no env on {arch} to start from. Name an ENV.YAML.")
-    elif local := [n for n, source in model.sources.items() if source.path and source.enabled]:
+    elif local := _built_from_folders(model, site.platform_of(arch)):
         raise InputError(
             f"the site's env builds {', '.join(local)} from the admin's own folders. "
             f"Name an ENV.YAML, such as a copy of {model.file}."
@@ -50,6 +59,23 @@ def personal_site(site: Site, folder: Path, name: str, arch: str, file: Path | N
         env = model.model_copy(update={"publish": "auto"})
     own = {"root": str(folder), "locks": folder / "locks", "cache": folder / "cache" / "solver"}
     return site.model_copy(update={**own, "group": None, "envs": {name: env}})
+
+
+def _like(model: Env, env: Env, site: Site, arch: str) -> Env:
+    """It takes the same packages from modules, unless it is a lock, which is installed exactly."""
+    is_lock = read_spec(env, site.platform_of(arch)).foreign_lock
+    shared = ["profile", "waive", *([] if is_lock else ["from_module", "module_builds"])]
+    return env.model_copy(update={key: getattr(model, key) for key in shared})
+
+
+def _built_from_folders(env: Env, platform: str) -> list[str]:
+    project = read_spec(env, platform).project or Project()
+    locked = project.lock.pylock["packages"] if project.lock and project.lock.pylock else ()
+    return [
+        *(name for name, source in env.sources.items() if source.path and source.enabled),
+        *(folder.name for folder in project.folders),
+        *(entry["name"] for entry in locked if "directory" in entry),
+    ]
 
 
 def build_own(site: Site, own: Site, arch: str, with_conda: bool) -> None:
@@ -67,6 +93,8 @@ def build_own(site: Site, own: Site, arch: str, with_conda: bool) -> None:
     model = EnvPaths(Path(site.root), f"{model_for(site, name, arch)}_{arch}")
     start_from(model, own, name, arch)
     request = request_for(own, name, arch, node.observe)
+    for note in request.spec.notes:
+        node.log(note)
     if not valid_lock(request):
         node.log(f"{request.label}: solving")
     # Reading the binaries would put a second copy of the site's downloads in the user's quota.

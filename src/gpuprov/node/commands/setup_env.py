@@ -4,6 +4,7 @@ import argparse
 import os
 import re
 from collections.abc import Sequence
+from functools import partial
 
 from gpuprov.node.commands import RefusalError, envs, layers
 from gpuprov.node.commands.settings import Settings
@@ -18,7 +19,9 @@ tried on a node of that architecture.
 
   ARCH         {archs}
   PREFIX       by default {default}
-  ENV.YAML     by default base-env.yaml in this folder, or else the site's file for that env
+  ENV.YAML     by default base-env.yaml in this folder, or else the site's file for that env.
+               Or a project's requirements.txt, pyproject.toml, uv.lock, pylock.toml, pixi.toml,
+               pixi.lock or @EXPLICIT list
   mamba|conda  which program installs the packages (default mamba); the solver is the same
 
 For just a few more pip packages, a layer over an env is smaller and quicker:"""
@@ -32,9 +35,12 @@ def main(settings: Settings, arguments: Sequence[str]) -> int:
     if bool(given.words) == is_layer or (given.env and not is_layer):
         parser.error("give either ARCH, or --add or --remove")
     if not is_layer:
-        command = [f"{settings.root}/tool/bin/setup_env", *_build_arguments(settings, given.words)]
+        command = [f"{settings.root}/tool/bin/setup_env", *given.choices]
+        command += _build_arguments(settings, given.words)
         _claim_folder(settings)
         os.execv(command[0], command)
+    if given.choices:
+        parser.error(f"{given.choices[0]} goes with ARCH and a project's file")
     _claim_folder(settings)
     return layers.change(settings, name, given.add or [], given.remove)
 
@@ -47,6 +53,7 @@ def _parser(settings: Settings) -> argparse.ArgumentParser:
         description=_ABOUT.format(folder=settings.personal, **facts),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
+    _add_project_options(parser)
     parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
     for option, text in (
         ("--add", "add these to your layer; with none, make it again for today's env"),
@@ -57,10 +64,29 @@ def _parser(settings: Settings) -> argparse.ArgumentParser:
     return parser
 
 
+def _add_project_options(parser: argparse.ArgumentParser) -> None:
+    """They are handed on as they are."""
+    add = partial(parser.add_argument_group("for a project's file").add_argument, dest="choices")
+    for option, value, text in (
+        (
+            "--python",
+            "VERSION",
+            "by default, the newest that the project allows and has wheels for",
+        ),
+        ("--extra", "NAME", "add this extra"),
+        ("--group", "NAME", "this dependency group, in place of the default ones"),
+        ("--environment", "NAME", "this environment of a pixi workspace"),
+    ):
+        as_option = partial("{}={}".format, option)
+        add(option, action="append", default=[], type=as_option, metavar=value, help=text)
+    flag = "--no-install-project"
+    add(flag, action="append_const", const=flag, help="only the project's dependencies")
+
+
 def _build_arguments(settings: Settings, words: list[str]) -> list[str]:
     arch, *rest = words
     installer = rest.pop() if rest and rest[-1] in ("mamba", "conda") else "mamba"
-    if rest and rest[0].endswith((".yaml", ".yml")):
+    if rest and rest[0].endswith((".yaml", ".yml", ".txt", ".toml", ".lock")):
         rest.insert(0, "")
     if len(rest) > 2:
         raise RefusalError(f'the last argument is mamba or conda, not "{rest[-1]}"')

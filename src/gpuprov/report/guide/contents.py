@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from gpuprov.envs.spec import read_env_file
+from gpuprov.envs.projects import read_spec
 from gpuprov.errors import redact
 from gpuprov.probe.state import NodeState
 from gpuprov.resources.profiles.probe import LoadedProfile
@@ -98,7 +98,7 @@ class GuideData:
         for arch, classes in self.site.archs.items():
             if env := self.site.envs_on(arch).get(name):
                 platform = next(iter(classes.values())).declared.platform or "linux-64"
-                spec = read_env_file(env.file, platform)
+                spec = read_spec(env, platform)
                 sources = [source for source, keys in env.sources.items() if keys.enabled]
                 packages = map(redact, (*spec.conda, *spec.pip, *env.from_module, *sources))
                 variants.setdefault((env.profile, tuple(packages)), []).append(arch)

@@ -3,14 +3,16 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from gpuprov.errors import redact
+from gpuprov.envs.projects import read_spec
+from gpuprov.errors import InputError, redact
 from gpuprov.site import Site
-from gpuprov.site.yamlfile import read_text
+from gpuprov.site.yamlfile import MAX_LOCK_BYTES, read_text
 
 _CONTROLLERS_OWN: dict[str, Any] = {
     "locks": True,
@@ -36,11 +38,20 @@ def site_copy(site: Site) -> dict[str, str]:
     texts = {"site.yaml": yaml.safe_dump(_plain(data, folder), sort_keys=False)}
     variants = [part for env in site.envs.values() for part in (env, *env.arch.values())]
     waiting = [variant.file for variant in variants if variant.file]
+    waiting += [path for arch in site.archs for path in _read_beside(site, arch)]
     for path in waiting:
         if (name := _name(path, folder)) not in texts and path.is_file():
-            texts[name] = read_text(path)
+            texts[name] = read_text(path, MAX_LOCK_BYTES)
             waiting.extend(_includes(path, texts[name]))
     return {name: without_secrets(text) for name, text in texts.items()}
+
+
+def _read_beside(site: Site, arch: str) -> Iterator[Path]:
+    """A project's other files, such as the pyproject.toml of a uv.lock."""
+    for env in site.envs_on(arch).values():
+        with suppress(InputError):  # The env reports that itself.
+            project = read_spec(env, site.platform_of(arch)).project
+            yield from project.files if project else ()
 
 
 def _plain(value: Any, folder: Path) -> Any:
