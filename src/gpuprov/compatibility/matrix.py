@@ -72,7 +72,7 @@ def _fixes(result: Result, contents: EnvContents, class_name: str) -> list[str]:
     if not (lock and pins):
         return fixes
     file = contents.request.env.file.name
-    return [f"Move {pins}, which {file} pins.", *fixes, f"Then {lock.relock}."]
+    return [f"Move {pins}, which {file} pins, and {lock.relock}.", *fixes]
 
 
 def _edit(result: Result, contents: EnvContents, class_name: str) -> str:

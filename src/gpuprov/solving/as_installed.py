@@ -34,9 +34,9 @@ def judge_as_installed(request: EnvRequest, examiner: Examiner) -> Result:
     if NOT_SEARCHED in found.result.fix:
         found = with_advice(search, search.examined(found), examiner, as_installed=True)
     examiner.keep_only()  # What was learnt from each package stays, and takes far less room.
-    if not found.examination and found.result.verdict == "unknown":
-        return replace(found.result, fix="")  # The examiner has said why.
-    return found.result
+    result = found.results[name]
+    is_unread = result.verdict == "unknown" and not found.examination
+    return replace(result, fix="") if is_unread else result  # The examiner has said why.
 
 
 def _unsolved(by_pins: Result, error: GpuprovError) -> Result:

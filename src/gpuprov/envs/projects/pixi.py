@@ -41,8 +41,7 @@ def read(env: Env, platform: str) -> EnvSpec:
             texts += [*project.dependencies(feature), *project.group(feature)]
         gathered.add_all(texts, project, ())
         if project.requires_python and not any(text.startswith("python ") for text in conda):
-            # pixi reads `==3.12` as any 3.12, and so does conda with this spelling.
-            version = project.requires_python.replace(" ", "").replace("==", "=")
+            version = project.requires_python
             conda.append(_conda_spec(pixi, "python", CondaDependency(version=version)))
     variables, notes = pixi.activation()
     notes += [*_differences(pixi), *lock_beside(env.file.with_name("pixi.lock"))]

@@ -10,12 +10,14 @@ from gpuprov.errors import InputError
 
 
 def ask_uv(file: Path, *arguments: str) -> str:
-    """The output of a command about the project that `file` is in."""
-    command = [find_uv_bin(), *arguments, f"--project={file.parent}", "--offline", "--no-cache"]
+    """The output of a command about the project that `file` is in. Paths are relative to it."""
+    command = [find_uv_bin(), *arguments, "--offline", "--no-cache"]
     command += ["--no-config", "--no-python-downloads", "--color=never"]
     # UV_NO_DEV and the like would make the answer depend on who asks.
     env = {name: value for name, value in os.environ.items() if not name.startswith("UV_")}
-    done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        command, cwd=file.parent, env=env, capture_output=True, text=True, check=False
+    )
     if done.returncode:
         cause = done.stderr[max(done.stderr.find("error: "), 0) :].removeprefix("error: ")
         raise InputError(f"{file}: {cause.strip()}")
