@@ -149,6 +149,18 @@ def test_the_sites_copy_on_the_cluster_has_the_projects_other_files(lab):
     assert said.rc == 0, said.stderr
 
 
+def test_a_project_whose_version_is_in_git_builds_without_it(lab):
+    (folder := lab.folder / "scm").mkdir()
+    (folder / "scm.py").touch()
+    (folder / "pyproject.toml").write_text(
+        '[project]\nname = "scm"\ndynamic = ["version"]\n[tool.setuptools_scm]\n'
+        '[build-system]\nrequires = ["setuptools", "setuptools-scm"]\n'
+    )
+    write_site(lab, site(ENVS | {"scm": "file: scm/pyproject.toml, python: '3.11'"}))
+    deployed(lab)
+    assert on_node(lab.host("gpu1"), "scm") == {"scm": "0+unknown"}
+
+
 def test_a_user_builds_a_uv_lock(lab, projects):
     if not has_users(lab):
         pytest.skip("a lab started without root has one account")

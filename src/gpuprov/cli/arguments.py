@@ -25,6 +25,7 @@ _PROJECT_OPTIONS = (
         "--group", "groups", multiple=True, metavar="NAME", help="In place of the default groups."
     ),
     click.option("--environment", metavar="NAME", help="One of a pixi workspace's."),
+    click.option("--platform", metavar="NAME", help="One of a pixi workspace's."),
     click.option("--no-install-project", is_flag=True, help="Only the project's dependencies."),
 )
 

@@ -52,6 +52,9 @@ def command(
         raise InputError(f"--driver: {driver!r} is not a driver version, such as 580.65.06")
     if is_env_file(path):
         results = _check_file(path, env_keys(options), as_json, gpu=gpu, driver=driver, glibc=glibc)
+    elif path.is_dir() and not site_file(path).exists():
+        example = path / "pyproject.toml"
+        raise InputError(f"{path} has no site.yaml. For a project, name its file, as in {example}")
     else:
         site = load_site(site_file(path))
         if gpu or glibc or env_keys(options):

@@ -7,7 +7,7 @@ from packaging.specifiers import SpecifierSet
 
 from gpuprov.envs.lock import Lock
 from gpuprov.envs.solve_conda import UnsolvableError
-from gpuprov.envs.solve_pip import IndexUnreachableError
+from gpuprov.envs.solve_pip import InconclusiveError, IndexUnreachableError
 from gpuprov.hardware.versions import series, version_key
 
 _OLDEST_UNASKED = (3, 8)
@@ -25,6 +25,7 @@ def choose_python(
     built_before = {source.name for source in earlier.sources} if earlier else set()
     counts: dict[str, int] = {}
     failures: defaultdict[str, list[str]] = defaultdict(list)
+    failure = UnsolvableError
     for minor in sorted(releases, key=lambda each: (each == kept, version_key(each)), reverse=True):
         try:
             compiled = set(compiled_on(releases[minor][-1]))
@@ -32,13 +33,14 @@ def choose_python(
             raise
         except UnsolvableError as error:
             failures[str(error)].append(minor)
+            failure = InconclusiveError if isinstance(error, InconclusiveError) else failure
             continue
         counts[minor] = len(compiled - built_before if minor == kept else compiled)
         if not counts[minor]:
             break
     if not counts:
-        common = sorted(failures.items(), key=lambda failure: -len(failure[1]))[:2]
-        raise UnsolvableError(*(f"On Python {', '.join(on)}: {cause}" for cause, on in common))
+        common = sorted(failures.items(), key=lambda each: -len(each[1]))[:2]
+        raise failure(*(f"On Python {', '.join(on)}: {cause}" for cause, on in common))
     best = releases[min(counts, key=lambda minor: counts[minor])]
     return f"python >={best[0]},<={best[-1]}"
 

@@ -23,11 +23,12 @@ _LONG_NAMES = {
 _PASSED_ON = {"--index-url", "--extra-index-url", "--no-index", "--pre", "--trusted-host"}
 _PASSED_ON |= {"--only-binary", "--no-binary"}
 _WITHOUT_EFFECT = {"--no-cache-dir", "--prefer-binary", "--no-build-isolation", "--upgrade"}
-_WITHOUT_EFFECT |= {"--require-hashes"}
 
 
 @dataclass
 class PipList:
+    is_hashed: bool = False
+    """Whether the caller enforces `hashes`."""
     requirements: list[str] = field(default_factory=list)
     constraints: list[str] = field(default_factory=list)
     options: list[str] = field(default_factory=list)
@@ -60,7 +61,7 @@ class PipList:
             self.options.append(f"{name}={location}")
         elif name in _PASSED_ON:
             self.options.append(f"{name}={value}" if value else name)
-        elif name not in _WITHOUT_EFFECT:
+        elif name not in _WITHOUT_EFFECT and not (name == "--require-hashes" and self.is_hashed):
             raise InputError(f"{place}: the pip option {name} cannot be used in an env file")
 
     def include(self, path: Path, place: str, constraint: bool = False) -> None:

@@ -30,8 +30,19 @@ _UV_GLIBC_MINORS = (17, 28, *range(31, 41))
 _OLD_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 
 
-class IndexUnreachableError(UnsolvableError):
+class InconclusiveError(UnsolvableError):
     """uv failed before it could tell whether there is a solution."""
+
+
+class IndexUnreachableError(InconclusiveError):
+    """Another Python or other pins would fare no better."""
+
+
+_FAILURES = (
+    ("No solution found", UnsolvableError),
+    ("Failed to build", InconclusiveError),
+    ("Failed to fetch", IndexUnreachableError),
+)
 
 
 @dataclass(frozen=True)
@@ -167,7 +178,7 @@ class PipSolver:
         if done.returncode:
             stub = rf"{re.escape(work.as_uri())}/\S+?-(\S+?)-py3-none-any\.whl"
             stderr = re.sub(r"warning: Requirements file `\w+\.in` does not.*\n", "", done.stderr)
-            error = UnsolvableError if done.returncode == 1 else IndexUnreachableError
+            error = next((e for text, e in _FAILURES if text in stderr), InconclusiveError)
             raise error(re.sub(stub, r"conda's \1", stderr.strip()))
         return done.stdout
 

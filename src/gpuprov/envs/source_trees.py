@@ -24,6 +24,7 @@ _LEGACY_BUILD_REQUIRES = ["setuptools", "wheel"]
 _NOT_SOURCE = re.compile(r"\.git|\.cache|\.lab|\.venv|__pycache__|.*\.egg-info")
 _PRIVATE = ("site.yaml", ".env", ".netrc")  # the cluster's cache is world-readable
 _NOT_SOURCE_AT_TOP = ("build", "dist", "locks")
+_MAX_PROJECT_BYTES = 1 << 30
 _ENV_MARKS = ("pyvenv.cfg", "conda-meta", ".gpuprov")
 
 
@@ -65,7 +66,13 @@ def _redact_remotes(git: Path) -> None:
 def folder_digest(folder: Path, of_project: bool) -> str:
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
-    files = _source_files(folder, of_project)
+    files = list(_source_files(folder, of_project))
+    if of_project and sum(path.stat().st_size for path in files) > _MAX_PROJECT_BYTES:
+        largest = max(files, key=lambda path: path.stat().st_size)
+        raise InputError(
+            f"{folder} holds over {_MAX_PROJECT_BYTES >> 30} GiB, such as {largest}, and would be "
+            "copied to the cluster. List its data in .gitignore."
+        )
     return digest([(str(f.relative_to(folder)), file_sha256(f)) for f in files])
 
 
@@ -142,7 +149,8 @@ def _source_files(top: Path, of_project: bool) -> Iterator[Path]:
         if not of_project:
             return True
         is_env = end and (path.name == ".pixi" or any((path / m).exists() for m in _ENV_MARKS))
-        return not (is_env or ignored.match_file(f"{path.relative_to(top)}{end}"))
+        is_lock = path.name == "locks" and path.with_name("site.yaml").exists()
+        return not (is_env or is_lock or ignored.match_file(f"{path.relative_to(top)}{end}"))
 
     for folder, subfolders, files in os.walk(top, followlinks=True):
         leftovers = _NOT_SOURCE_AT_TOP if folder == str(top) else ()

@@ -82,6 +82,8 @@ class EnvSettings(Model):
     """Dependency groups. By default, those that the project's own tool installs."""
     environment: Name | None = None
     """One of a pixi workspace's."""
+    platform: Name | None = None
+    """One of a pixi workspace's, where it has several for the nodes' kind of CPU."""
     install_project: bool = True
     """`false` leaves out the package in the env file's own folder, but not its dependencies."""
     profile: Name | None = None

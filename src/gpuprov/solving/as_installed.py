@@ -8,7 +8,7 @@ from gpuprov.compatibility.matrix import NOT_SEARCHED, check_classes
 from gpuprov.envs.locking import solve
 from gpuprov.envs.request import EnvRequest
 from gpuprov.envs.solve_conda import UnsolvableError
-from gpuprov.envs.solve_pip import IndexUnreachableError
+from gpuprov.envs.solve_pip import InconclusiveError
 from gpuprov.errors import GpuprovError, InputError
 from gpuprov.solving.advice import with_advice
 from gpuprov.solving.examining import Examiner
@@ -45,6 +45,6 @@ def _unsolved(by_pins: Result, error: GpuprovError) -> Result:
     lines = str(error).splitlines()
     is_conflict = isinstance(error, UnsolvableError)
     cause = "\n".join(lines[1:] if is_conflict else lines)  # The first names the site's class.
-    if is_conflict and not isinstance(error, IndexUnreachableError):
+    if is_conflict and not isinstance(error, InconclusiveError):
         return replace(by_pins, verdict="fails", reason=f"It cannot be installed. {cause}", fix="")
     return replace(by_pins, verdict="unknown", reason=f"It could not be solved. {cause}", fix="")

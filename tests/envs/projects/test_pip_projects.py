@@ -1,11 +1,14 @@
 """Requirements files and pyproject.toml, against what the real uv makes of them."""
 
 import hashlib
+import os
+import subprocess
 import tomllib
 
 import pytest
 
 from gpuprov.envs.pip_files import PipFiles
+from gpuprov.errors import InputError
 from tests.envs.projects.conftest import make_sdist
 from tests.project_tools import uv
 
@@ -200,3 +203,20 @@ def test_ignored_files_and_envs_are_no_part_of_a_project(project):
     assert key() == before
     project.write({"member.py": ""})
     assert key() != before
+    os.truncate(project.folder / "member.py", 2 << 30)
+    with pytest.raises(InputError, match=r"over 1 GiB, such as .*member\.py"):
+        key()
+
+
+def test_a_git_source_is_pinned_to_the_commit_that_uv_takes(project):
+    project.write({"repo/inner/pyproject.toml": MEMBER})
+    git = ["git", "-C", project.folder / "repo", "-c", "user.name=a", "-c", "user.email=a@b"]
+    for command in ("init -q", "add .", "commit -qm a", "tag v1", "commit -qm b --allow-empty"):
+        subprocess.run([*git, *command.split()], check=True)
+    commit = subprocess.check_output([*git, "rev-parse", "v1"], text=True).strip()
+    source = f'{{git = "file://{project.folder}/repo", tag = "v1", subdirectory = "inner"}}'
+    project.write({"pyproject.toml": PYPROJECT.replace("{workspace = true}", source)})
+    uv(project.folder, "lock")
+    for file in ("pyproject.toml", "uv.lock"):
+        [pinned] = project.lock(file, python="3.11").sources
+        assert (pinned.commit, pinned.subdirectory) == (commit, "inner")

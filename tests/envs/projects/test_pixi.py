@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.packages import make_wheel
 from tests.project_tools import pixi
 
 MANIFEST = """
@@ -26,11 +27,15 @@ MANIFEST = """
     top = {version = "*", extras = ["more"]}
     [activation]
     scripts = ["setup.sh"]
-    env = {MODE = "fast", DATA = "$HOME/data", LD_LIBRARY_PATH = "$CONDA_PREFIX/lib:$LD_LIBRARY_PATH"}
+    [activation.env]
+    MODE = "fast"
+    DATA = "$HOME/data"
+    LD_LIBRARY_PATH = "$CONDA_PREFIX/lib:$LD_LIBRARY_PATH"
     [feature.gpu.dependencies]
     extra = "1.*"
     [feature.gpu.pypi-dependencies]
     gamma = {version = "*", index = "URL/whl/cu126"}
+    alpha = {path = "alpha-1.5-py3-none-any.whl"}
     [feature.bare.dependencies]
     python = "3.10.*"
     [environments]
@@ -69,6 +74,7 @@ PYPROJECT = """
 )
 def test_it_gets_the_versions_that_pixi_does(project, file, text, environments):
     project.write({file: text})
+    make_wheel(project.folder, "alpha", "1.5")
     pixi(project.folder, "lock", cache=project.top / "pixi")
     for name in environments:
         listing = pixi(project.folder, "list", "--frozen", "--json", "--environment", name)
@@ -81,6 +87,40 @@ def test_it_gets_the_versions_that_pixi_does(project, file, text, environments):
     assert 'no environment "gpus". Did you mean "gpu"?' in project.error(
         "pixi.lock", environment="gpus"
     )
+
+
+def test_one_of_several_platforms_for_one_subdir_is_taken(project):
+    """These came after the pixi on conda-forge, so the files follow its manual."""
+    url = "URL/conda-forge/linux-64/python-{}-0_cpython.tar.bz2"
+    cpu, cuda = url.format("3.10.9"), url.format("3.11.9")
+    project.write(
+        {
+            "pixi.toml": """
+                [workspace]
+                channels = ["conda-forge"]
+                platforms = [{name = "gpu", platform = "linux-64", cuda = "12"}, "linux-64"]
+                [dependencies]
+                python = "3.10.*"
+                [target.gpu.dependencies]
+                python = "3.11.*"
+            """,
+            "pixi.lock": f"""
+                version: 7
+                platforms:
+                - {{name: linux-64}}
+                - {{name: with-cuda, subdir: linux-64, virtual-packages: [__cuda=12]}}
+                environments:
+                  default:
+                    channels: [url: "URL/conda-forge"]
+                    packages: {{linux-64: [conda: "{cpu}"], with-cuda: [conda: "{cuda}"]}}
+                packages: [conda: "{cpu}", conda: "{cuda}"]
+            """,
+        }
+    )
+    for file in ("pixi.toml", "pixi.lock"):
+        assert project.lock(file).python == "3.11.9"
+        assert '"platform" can choose linux-64' in project.request(file).spec.notes[0]
+        assert project.lock(file, platform="linux-64").python == "3.10.9"
 
 
 def test_activation_is_kept_as_far_as_it_needs_no_shell(project):

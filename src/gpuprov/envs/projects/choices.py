@@ -1,7 +1,7 @@
 """What the env's keys choose from a project: its Python, extras and groups."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -43,6 +43,23 @@ def chosen(file: Path, what: str, names: Iterable[str], offered: Collection[str]
             hint = did_you_mean(name, offered) or f" It has {', '.join(offered) or 'none'}."
             raise InputError(f'{file}: there is no {what} "{name}".{hint}')
     return list(wanted)
+
+
+def chosen_platform(env: Env, platform: str, offered: Sequence[str]) -> tuple[str, list[str]]:
+    """Among a pixi environment's platforms for this subdir, best first. Also gives a note."""
+    if not offered:
+        raise InputError(
+            f"{env.file}: environment {env.environment or 'default'} is not for {platform}. "
+            f"Add that with `pixi workspace platform add {platform}`."
+        )
+    if env.platform:
+        chosen(env.file, "platform", [env.platform], offered)
+        return next(
+            n for n in offered if canonicalize_name(n) == canonicalize_name(env.platform)
+        ), []
+    others = ", ".join(offered[1:])
+    note = f'{env.file}: platform {offered[0]} is used. "platform" can choose {others} instead.'
+    return offered[0], [note] if others else []
 
 
 def is_project_itself(env: Env, folder: str | Path) -> bool:

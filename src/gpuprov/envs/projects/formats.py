@@ -12,7 +12,7 @@ from gpuprov.errors import InputError
 from gpuprov.site.envs import Env
 from gpuprov.site.yamlfile import MAX_LOCK_BYTES, read_text
 
-_KEYS = ("python", "extras", "groups", "environment", "install_project")
+_KEYS = ("python", "extras", "groups", "environment", "platform", "install_project")
 _TO_REQUIREMENTS = "Export a requirements.txt or a pylock.toml from it, and name that."
 _OTHER_TOOLS = {
     "poetry.lock": _TO_REQUIREMENTS,
@@ -35,8 +35,9 @@ class Format:
 _CONDA = Format("an environment.yml", lambda env, at: read_env_file(env.file, at), ("python",))
 _EXPORT = Format("a list from `conda list --export`", conda_lists.read_export, ())
 _EXPLICIT = Format("an @EXPLICIT list", conda_lists.read_explicit, ())
-_PIXI = Format("a pixi manifest", pixi.read, ("python", "environment", "install_project"))
-_PIXI_LOCK = Format("a pixi.lock", pixi_lock.read, ("environment", "install_project"))
+_PIXI_KEYS = ("environment", "platform", "install_project")
+_PIXI = Format("a pixi manifest", pixi.read, ("python", *_PIXI_KEYS))
+_PIXI_LOCK = Format("a pixi.lock", pixi_lock.read, _PIXI_KEYS)
 _REQUIREMENTS = Format(
     "a requirements file", pip_projects.read_requirements, ("python", "install_project")
 )

@@ -21,7 +21,7 @@ UV_TOML = "uv.toml"
 
 
 def read_requirements(env: Env, platform: str) -> EnvSpec:
-    lines, gathered = PipList(), Gathered(env, platform)
+    lines, gathered = PipList(is_hashed=True), Gathered(env, platform)
     lines.include(env.file, str(env.file))
     for line in lines.requirements:
         gathered.add_line(line, env.file)

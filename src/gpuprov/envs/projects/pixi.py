@@ -8,6 +8,7 @@ from typing import Any
 from packaging.utils import canonicalize_name
 from rattler.exceptions import InvalidMatchSpecError
 
+from gpuprov.envs.projects.choices import chosen_platform
 from gpuprov.envs.projects.gathering import Gathered
 from gpuprov.envs.projects.pip_projects import gathered_spec, lock_beside
 from gpuprov.envs.projects.pixi_environment import PixiEnvironment, pixi_tool
@@ -28,7 +29,8 @@ def is_manifest(path: Path, data: dict[str, Any]) -> bool:
 
 def read(env: Env, platform: str) -> EnvSpec:
     pixi = PixiEnvironment.read(env.file, env.environment, platform)
-    pixi.check_platform()
+    platform_name, on_platforms = chosen_platform(env, platform, pixi.platforms)
+    pixi = replace(pixi, platform_name=platform_name)
     conda = [_conda_spec(pixi, *each) for key in CONDA_TABLES for each in pixi.merged(key)]
     gathered = Gathered(env, platform)
     for name, dependency in pixi.merged("pypi_dependencies"):
@@ -44,7 +46,7 @@ def read(env: Env, platform: str) -> EnvSpec:
             version = project.requires_python
             conda.append(_conda_spec(pixi, "python", CondaDependency(version=version)))
     variables, notes = pixi.activation()
-    notes += [*_differences(pixi), *lock_beside(env.file.with_name("pixi.lock"))]
+    notes += [*on_platforms, *_differences(pixi), *lock_beside(env.file.with_name("pixi.lock"))]
     spec = gathered_spec(gathered, pypi_settings(pixi), env.file.parent, [], notes)
     assert spec.project
     constraints = tuple(_conda_spec(pixi, *each) for each in pixi.merged("constraints"))

@@ -8,10 +8,9 @@ from typing import Any, Self
 from packaging.utils import canonicalize_name
 
 from gpuprov.envs.projects.choices import chosen
-from gpuprov.envs.projects.pixi_tables import Environment, Feature, Manifest, Target
+from gpuprov.envs.projects.pixi_tables import Environment, Feature, Manifest, Platform, Target
 from gpuprov.envs.projects.pyproject import Pyproject
 from gpuprov.envs.projects.toml import read_toml, table
-from gpuprov.errors import InputError
 
 DEFAULT = "default"
 
@@ -24,6 +23,7 @@ class PixiEnvironment:
     platform: str
     pyproject: Pyproject | None
     """If the manifest is one."""
+    platform_name: str = ""
 
     @classmethod
     def read(cls, path: Path, name: str | None, platform: str) -> Self:
@@ -69,14 +69,14 @@ class PixiEnvironment:
         """Those that are also extras or groups of a pyproject.toml."""
         return set(map(canonicalize_name, self.definition.features))
 
-    def check_platform(self) -> None:
-        offered = self.manifest.workspace.platforms
-        for each in (offered, *(feature.platforms for feature in self.features)):
-            if each and not self._platform_names & {listed.platform for listed in each}:
-                raise InputError(
-                    f"{self.path}: environment {self.name} is not for {self.platform}. "
-                    f"Add that with `pixi workspace platform add {self.platform}`."
-                )
+    @property
+    def platforms(self) -> list[str]:
+        """The names of those for this subdir that all its features allow, in pixi's order."""
+        listed = self.manifest.workspace.platforms or [Platform(platform=self.platform)]
+        names = [each.name or each.platform for each in listed if each.platform == self.platform]
+        limits = [{each.platform for each in f.platforms} for f in self.features if f.platforms]
+        allowed = (name for name in names if all(each & {name, self.platform} for each in limits))
+        return list(dict.fromkeys(allowed))
 
     def activation(self) -> tuple[dict[str, str], list[str]]:
         """The variables that can be set as they are, and notes on the rest."""
@@ -95,14 +95,9 @@ class PixiEnvironment:
         notes += [f"{script} is not run on activation." for a in given for script in a.scripts]
         return literal, [f"{self.path}: {note}" for note in notes]
 
-    @property
-    def _platform_names(self) -> set[str]:
-        offered = self.manifest.workspace.platforms
-        return {self.platform, *(p.name for p in offered if p.name and p.platform == self.platform)}
-
     def _targets(self, feature: Feature) -> list[Target]:
         """In the order written, as pixi applies them."""
-        selectors = {"unix", "linux", *self._platform_names}
+        selectors = {"unix", "linux", self.platform, self.platform_name}
         return [feature, *(each for name, each in feature.target.items() if name in selectors)]
 
 

@@ -1,6 +1,8 @@
 """pixi.lock, as `pixi install --frozen` would install it."""
 
 import tempfile
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
@@ -11,7 +13,7 @@ from rattler.lock import CondaLockedBinaryPackage, PypiLockedPackage
 
 from gpuprov.envs.project import CondaFile, Entry, ForeignLock, Project
 from gpuprov.envs.projects import pylock
-from gpuprov.envs.projects.choices import chosen
+from gpuprov.envs.projects.choices import chosen, chosen_platform
 from gpuprov.envs.projects.conda_lists import channels_of, check_url, conda_names
 from gpuprov.envs.projects.pixi import CONDA_TABLES, is_manifest, pypi_settings
 from gpuprov.envs.projects.pixi_environment import DEFAULT, PixiEnvironment
@@ -25,7 +27,8 @@ from gpuprov.site.yamlfile import MAX_LOCK_BYTES, read_text
 
 def read(env: Env, platform: str) -> EnvSpec:
     files, entries = [], []
-    for package in _packages(env, platform):
+    packages, platform_name, on_platforms = _packages(env, platform)
+    for package in packages:
         if isinstance(package, PypiLockedPackage):
             entries.append(_entry(package, env.file.parent))
         elif isinstance(package, CondaLockedBinaryPackage):
@@ -42,7 +45,7 @@ def read(env: Env, platform: str) -> EnvSpec:
     lock = ForeignLock("run `pixi lock`", conda=tuple(files), pylock=data)
     conda = conda_names(files, env.file)
     pip = [entry["name"] for entry in data["packages"] if "directory" not in entry]
-    pixi = _manifest(env, platform)
+    pixi = _manifest(env, platform, platform_name)
     variables, notes = pixi.activation() if pixi else ({}, [])
     asked = _asked_for(pixi) if pixi else {*conda, *pip}
     return EnvSpec(
@@ -51,11 +54,14 @@ def read(env: Env, platform: str) -> EnvSpec:
         pip=pylock.worth_naming(name for name in pip if name in asked),
         pip_options=tuple(pypi_settings(pixi).options(env.file.parent)) if pixi else (),
         variables=variables,
-        project=Project(lock=lock, files=(pixi.path,) if pixi else (), notes=tuple(notes)),
+        project=Project(
+            lock=lock, files=(pixi.path,) if pixi else (), notes=(*on_platforms, *notes)
+        ),
     )
 
 
-def _packages(env: Env, platform: str) -> list[rattler.LockedPackage]:
+def _packages(env: Env, platform: str) -> tuple[list[rattler.LockedPackage], str, list[str]]:
+    """With the name of their platform, and any note on that choice."""
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as plain:
         plain.write(read_text(env.file, MAX_LOCK_BYTES))
         plain.flush()
@@ -64,20 +70,12 @@ def _packages(env: Env, platform: str) -> list[rattler.LockedPackage]:
         except ParseCondaLockError as error:
             raise InputError(f"{env.file}: not a valid pixi.lock: {error}") from None
     [name] = chosen(env.file, "environment", [env.environment or DEFAULT], sorted(environments))
-    platforms = [each for each in environments[name].platforms() if str(each.subdir) == platform]
-    if not platforms:
-        raise InputError(
-            f"{env.file}: environment {name} is not locked for {platform}. "
-            f"Add that with `pixi workspace platform add {platform}`."
-        )
-    if len(platforms) > 1:
-        names = ", ".join(sorted(each.name for each in platforms))
-        raise InputError(
-            f"{env.file}: environment {name} is locked for several kinds of {platform}: {names}. "
-            "Choose an environment whose features have `platforms` with just one of them."
-        )
-    packages = environments[name].packages(platforms[0]) or []
-    return sorted(packages, key=lambda package: package.name)
+    listed = [each for each in environments[name].platforms() if str(each.subdir) == platform]
+    listed.sort(key=lambda each: ("__cuda" not in str(each.virtual_packages), each.name))
+    platforms = {each.name: each for each in listed}
+    best, notes = chosen_platform(env, platform, list(platforms))
+    packages = environments[name].packages(platforms[best]) or []
+    return sorted(packages, key=lambda package: package.name), best, notes
 
 
 def _entry(package: PypiLockedPackage, folder: Path) -> Entry:
@@ -91,7 +89,9 @@ def _entry(package: PypiLockedPackage, folder: Path) -> Entry:
     is_url = "://" in location
     if not is_url and not (folder / location).is_file():
         return entry | {"directory": {"path": location}}
-    sha256 = package.hashes.sha256 if package.hashes else None
+    sha256 = None
+    with suppress(AttributeError):  # py-rattler wraps even the absence of hashes.
+        sha256 = package.hashes.sha256 if package.hashes else None
     file: Entry = {"hashes": {"sha256": sha256.hex()} if sha256 else {}}
     file["url" if is_url else "path"] = location.removeprefix("direct+")
     entry["version"] = package.version
@@ -100,10 +100,11 @@ def _entry(package: PypiLockedPackage, folder: Path) -> Entry:
     return entry | ({"wheels": [file]} if ".whl" in location else {"sdist": file})
 
 
-def _manifest(env: Env, platform: str) -> PixiEnvironment | None:
+def _manifest(env: Env, platform: str, platform_name: str) -> PixiEnvironment | None:
     for path in map(env.file.with_name, ("pixi.toml", "pyproject.toml")):
         if path.is_file() and is_manifest(path, read_toml(path)):
-            return PixiEnvironment.read(path, env.environment, platform)
+            pixi = PixiEnvironment.read(path, env.environment, platform)
+            return replace(pixi, platform_name=platform_name)
     return None
 
 

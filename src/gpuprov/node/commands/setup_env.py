@@ -76,6 +76,7 @@ def _add_project_options(parser: argparse.ArgumentParser) -> None:
         ("--extra", "NAME", "add this extra"),
         ("--group", "NAME", "this dependency group, in place of the default ones"),
         ("--environment", "NAME", "this environment of a pixi workspace"),
+        ("--platform", "NAME", "this platform of a pixi workspace"),
     ):
         as_option = partial("{}={}".format, option)
         add(option, action="append", default=[], type=as_option, metavar=value, help=text)

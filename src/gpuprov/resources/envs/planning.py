@@ -106,10 +106,16 @@ class Planner:
             subdirectory=pinned.subdirectory,
             build_tools=[self._need(self._pip_files.artifact(p)) for p in pinned.build_requires],
             modules=list(source.modules),
-            variables=source.variables,
+            variables=self._without_history(pinned) | source.variables,
             settings=[f"{key}={v}" for key, values in source.settings.items() for v in values],
             files=source.files,
         )
+
+    def _without_history(self, pinned: PinnedSource) -> dict[str, str]:
+        """A project's folder is copied without .git, where setuptools-scm would find no version."""
+        needs_git = any(tool.name == "setuptools-scm" for tool in pinned.build_requires)
+        is_copy = pinned.path and self.request.spec.project
+        return {"SETUPTOOLS_SCM_PRETEND_VERSION": "0+unknown"} if is_copy and needs_git else {}
 
     def _job(self, nodes: Sequence[str]) -> Job | None:
         request, scheduler = self.request, self.request.site.scheduler
