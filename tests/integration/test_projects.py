@@ -177,6 +177,7 @@ def test_a_user_builds_a_uv_lock(lab, projects):
 def test_an_adopted_env_deploys_to_what_was_installed(lab, projects, original):
     name, head = original.partition("/")[0] + "-old", lab.host("head")
     shutil.copytree(projects / original, lab.path(f"/shared/{name}"), symlinks=True)
+    subprocess.run(["chmod", "-R", "a+rX", lab.path(f"/shared/{name}")], check=True)
     before = listing(head, f"/shared/{name}")
     done = lab.gpuprov("env", "adopt", lab.site_file, name, f"/shared/{name}")
     assert "Traceback" not in done.stderr, done.stderr

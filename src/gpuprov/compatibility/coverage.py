@@ -50,9 +50,11 @@ def with_coverage(result: Result, contents: EnvContents) -> Result:
         source = "lock" if contents.lock else "env file's pins"
         examined = f"{listed(known) or 'nothing'}, by the {source} and the tables"
     modules = [f"{name} from a module" for name in contents.uninspected]
+    sources = contents.lock.sources if contents.lock and contents.request.spec.project else ()
+    unbuilt = [f"{source.name} until it is built" for source in sources if not source.archive]
     if result.verdict == "unknown" and not contents.lock and not result.fix:
         result = replace(result, fix=_LOCK)
-    return replace(result, examined=examined, unexamined=(*names, *modules))
+    return replace(result, examined=examined, unexamined=(*names, *modules, *unbuilt))
 
 
 def _unexamined(contents: EnvContents) -> list[str]:

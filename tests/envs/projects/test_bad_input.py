@@ -24,6 +24,7 @@ CASES = [
     ("pyproject.toml", APP, {"environment": "gpu"}, '"environment" does not apply'),
     ("requirements.txt", "a\nb=1", {}, "requirements.txt:2: 'b=1' is not a pip requirement"),
     ("requirements.txt", "a", {"extras": "gpu"}, '"extras" does not apply'),
+    ("requirements.txt", "", {}, "it lists no packages"),
     ("uv.lock", "version = 99", {}, "uv.lock: "),
     ("uv.lock", "<<<<<<< HEAD", {}, "uv.lock:1: not valid TOML"),
     ("pylock.toml", 'lock-version = "2.0"\ncreated-by = "x"', {}, "2.0 is not supported"),

@@ -23,6 +23,8 @@ UV_TOML = "uv.toml"
 def read_requirements(env: Env, platform: str) -> EnvSpec:
     lines, gathered = PipList(is_hashed=True), Gathered(env, platform)
     lines.include(env.file, str(env.file))
+    if not lines.requirements:  # as a failed export leaves it
+        raise InputError(f"{env.file}: it lists no packages")
     for line in lines.requirements:
         gathered.add_line(line, env.file)
     spec = gathered_spec(gathered, Uv(), env.file.parent, lines.files)

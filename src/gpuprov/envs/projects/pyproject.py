@@ -13,14 +13,14 @@ from gpuprov.envs.projects.uv import ask_uv
 from gpuprov.envs.projects.uv_tables import Uv
 from gpuprov.envs.requirements import PipList
 from gpuprov.errors import InputError
-from gpuprov.site.values import Many, Name
+from gpuprov.site.values import Line, Many, Name
 
 NAME = "pyproject.toml"
 
 
 class _Project(Table):
     name: Name
-    requires_python: str = ""
+    requires_python: Line = ""
     dependencies: tuple[str, ...] = ()
     optional_dependencies: dict[str, tuple[str, ...]] = {}
     dynamic: tuple[str, ...] = ()
