@@ -22,11 +22,12 @@ if secure_boot; then
 fi
 
 [ -n "$names$package" ] || exit 0
-lists=$(mktemp -d)
-trap 'rm -rf "$lists"' EXIT
-chmod 755 "$lists"
-mkdir "$lists/partial"
-scratch="-o Dir::State::lists=$lists -o Dir::Cache=$lists"
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+# apt deletes whatever else it finds among its lists.
+mkdir -p "$work/lists/partial"
+chmod 755 "$work" "$work/lists"
+scratch="-o Dir::State::lists=$work/lists -o Dir::Cache=$work"
 
 # versions NAME OPTION...
 # shellcheck disable=SC2086
@@ -36,7 +37,7 @@ versions() {
     if [ "$manager" = apt ]; then
         apt-cache $scratch "$@" madison "$name" | cut -d '|' -f 2
     else
-        dnf -q -y --setopt=cachedir="$lists" --disableplugin=versionlock "$@" repoquery --qf '%{evr}\n' "$name"
+        dnf -q -y --setopt=cachedir="$work" --disableplugin=versionlock "$@" repoquery --qf '%{evr}\n' "$name"
     fi | tr -d ' ' | grep .
 }
 
@@ -51,8 +52,8 @@ versions "$package" | sed 's/^/offered /'
 [ -n "$repository" ] || exit 0
 # Only the list is read, so its signature can wait until something is installed.
 if [ "$manager" = apt ]; then
-    echo "deb [trusted=yes] $repository" >"$lists/vendor.list"
-    set -- -o Dir::Etc::sourcelist="$lists/vendor.list" -o Dir::Etc::sourceparts=-
+    echo "deb [trusted=yes] $repository" >"$work/vendor.list"
+    set -- -o Dir::Etc::sourcelist="$work/vendor.list" -o Dir::Etc::sourceparts=-
     # shellcheck disable=SC2086
     apt-get -qq $scratch "$@" update >&2
 else
