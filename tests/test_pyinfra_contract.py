@@ -223,3 +223,37 @@ def test_hosts_can_be_added_to_a_state_one_by_one():
         assert host.run_shell_command("echo there")[1].stdout == "there"
     """
     subprocess.run([sys.executable, "-c", dedent(code)], check=True)
+
+
+def test_a_sudo_password_is_asked_for_once_and_its_helper_is_made_anew():
+    code = """
+        import os, re
+        from pyinfra.api import StringCommand
+        from pyinfra.connectors import util
+        from gpuprov import pyinfra_internals as internals
+
+        state = internals.library_state({})
+        first, second = (
+            internals.add_connected_host(state, name, internals.LocalConnector) for name in "ab"
+        )
+        util.getpass = lambda prompt: "secret"
+        line = internals.OutputLine("stderr", "sudo: a password is required")
+        refusal = internals.CommandOutput([line])
+        internals.execute_command_with_sudo_retry(first, {}, lambda: (1, refusal))
+        internals.inherit_sudo_password(second)
+
+        def helper():
+            command = internals.make_unix_command_for_host(
+                state, second, StringCommand("id"), _sudo=True
+            ).get_raw_value()
+            assert "secret" in command
+            return re.search(r"SUDO_ASKPASS=([^ ]+)", command)[1]
+
+        before = helper()
+        assert helper() == before
+        os.remove(before)
+        internals.clear_askpass_cache(second)
+        assert helper() != before
+        internals.remove_any_sudo_askpass_file(second)
+    """
+    subprocess.run([sys.executable, "-c", dedent(code)], check=True)
