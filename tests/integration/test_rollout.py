@@ -335,19 +335,23 @@ def test_it_outlasts_a_silent_slurm_and_a_busy_dpkg(make_lab):
 
 
 @pytest.mark.slow
-def test_a_node_that_slurm_switched_off_midway_is_woken_and_finished(make_lab):
-    lab = cluster(make_lab, "gpu1", envs=False)
+@pytest.mark.parametrize("theirs", [{}, {"gpu1": "bad fan"}], ids=["in service", "drained"])
+def test_a_node_that_slurm_switched_off_midway_is_woken_and_finished(make_lab, theirs):
+    # Slurm takes orders only from root, which this site allows on compute nodes alone.
+    lab = cluster(make_lab, "gpu[1-2]", envs=False)
     declare(lab)
-    process = start_rollout(lab)
+    for node, reason in theirs.items():
+        lab.slurm("scontrol", "update", f"NodeName={node}", "State=DRAIN", f"Reason={reason}")
+    process = start_rollout(lab, "--limit", "gpu1")
     read_until(process, "proving")
     process.kill()
     process.communicate()
     lab.slurm("scontrol", "update", "NodeName=gpu1", "State=POWER_DOWN")
     eventually(lambda: "POWERED_DOWN" in lab.slurm("scontrol", "show", "node", "gpu1"))
-    said = rollout(lab)
+    said = rollout(lab, "--limit", "gpu1")
     assert phases(said, "gpu1")[0] == "powering"
     assert "proving" in phases(said, "gpu1")
-    assert (loaded(lab, "gpu1"), out_of_service(lab)) == (NEW, {})
+    assert (loaded(lab, "gpu1"), out_of_service(lab)) == (NEW, theirs)
 
 
 @pytest.mark.slow

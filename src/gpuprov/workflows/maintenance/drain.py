@@ -47,13 +47,16 @@ class Drain:
     """Slurm 23.02 and later replace any reason when they refuse a node's registration."""
     was_taken: bool = False
     """Somebody else has drained it since this run began on it."""
+    is_held: bool = False
+    """By this run or an earlier one. Slurm erases the reason when it powers a node up."""
 
     def look(self, is_first: bool = False) -> SlurmNode | None:
         node = self.slurm.node(self.name)
         is_slurms = node and "INVALID_REG" in node.state and (self.theirs or not is_first)
+        is_erased = node and self.is_held and not node.reason
         if is_first and node and not is_out(node) and not is_ours(node):
             self.theirs = None
-        elif not is_slurms and (reason := others_reason(node)):
+        elif not (is_slurms or is_erased) and (reason := others_reason(node)):
             self.was_taken |= not (is_first or self.theirs or is_ours(node))
             self.theirs = reason
         return node
@@ -63,6 +66,7 @@ class Drain:
             was = f"{_WAS}{self.theirs})" if self.theirs else ""
             reason = printable(_OURS + phase).replace(_WAS, " ")[:_PHASE_LENGTH] + was
             self.slurm.update(self.name, "DRAIN", reason)
+            self.is_held = True
 
     def release(self) -> str | None:
         """Returns how the node is left, unless Slurm does not have it."""

@@ -77,8 +77,9 @@ class Maintenance:
 
     def drain(self) -> None:
         self.show("draining")
-        record = record_for(self.setup(fresh=True))
-        self._drain.theirs = record.drained_for
+        record = record_for(setup := self.setup(fresh=True))
+        self._drain.theirs = self._drain.theirs or record.drained_for
+        self._drain.is_held |= bool(setup.found.maintenance)
         self._drain.look(is_first=True)
         record = record.model_copy(update={"drained_for": self._drain.theirs})
         self._root.call(["write_file", RECORD, "644", record.text])
