@@ -71,7 +71,7 @@ def _env_problems(site: Software) -> Problems:
         for arch, changes in env.arch.items():
             yield from _unknown_arch(site, arch, ("envs", name, "arch", arch))
             yield from _unknown_profile(site, changes, ("envs", name, "arch", arch, "profile"))
-        variants = [site.envs_on(arch).get(name) for arch in site.archs]
+        variants = [site.env_on(name, arch) for arch in site.archs]
         if any(variant and variant.from_module and not variant.profile for variant in variants):
             yield ("envs", name, "from_module"), f"env {name} needs a profile to load that module"
 

@@ -118,7 +118,13 @@ class Software(RootSettings):
     def nodes_of(self, arch: str) -> tuple[str, ...]:
         return tuple(node for spec in self.archs[arch].values() for node in spec.nodes)
 
+    def offers(self, name: str, arch: str) -> bool:
+        env = self.envs.get(name)
+        return env is not None and (not env.only or arch in env.only)
+
+    def env_on(self, name: str, arch: str) -> Env | None:
+        """As it is for the architecture, if that gets it."""
+        return self.envs[name].on(arch) if self.offers(name, arch) else None
+
     def envs_on(self, arch: str) -> dict[str, Env]:
-        """The envs that an architecture gets, as they are for it."""
-        wanted = {name: env for name, env in self.envs.items() if not env.only or arch in env.only}
-        return {name: env.on(arch) for name, env in wanted.items()}
+        return {name: env for name in self.envs if (env := self.env_on(name, arch))}

@@ -42,7 +42,7 @@ def personal_site(
     if not re.fullmatch(r"/[\w./@+-]*", str(folder), re.ASCII):
         raise InputError(f"conda cannot install in {str(folder)!r}. Ask the admin for another.")
     file = file or (Path(DEFAULT_FILE) if Path(DEFAULT_FILE).exists() else None)
-    model = site.envs_on(arch).get(model_for(site, name, arch) or "")
+    model = site.env_on(model_for(site, name, arch) or "", arch)
     if file:
         env = validated(Env, {"file": file.absolute(), **keys}, lambda _: "arguments")
         env = _like(model, env, site, arch) if model else env

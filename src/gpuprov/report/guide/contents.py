@@ -50,7 +50,7 @@ class GuideData:
         site = self.site
 
         def merit(name: str) -> tuple[bool, ...]:
-            gpu, has_env = site.compute[name].gpu, self.env in site.envs_on(site.arch_of(name))
+            gpu, has_env = site.compute[name].gpu, site.offers(self.env, site.arch_of(name))
             return has_env, gpu is not None, bool(gpu and gpu.type == site.jobs.gpu_type)
 
         return max(site.compute, key=merit)
@@ -96,7 +96,7 @@ class GuideData:
         """An env's architectures, by its profile and packages there."""
         variants: dict[tuple[str | None, tuple[str, ...]], list[str]] = {}
         for arch, classes in self.site.archs.items():
-            if env := self.site.envs_on(arch).get(name):
+            if env := self.site.env_on(name, arch):
                 platform = next(iter(classes.values())).declared.platform or "linux-64"
                 spec = read_spec(env, platform)
                 sources = [source for source, keys in env.sources.items() if keys.enabled]

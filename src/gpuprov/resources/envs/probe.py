@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,6 +35,7 @@ def edits_section(root: str) -> Section:
     return Section("edits", node.script(_HERE / "edits.sh", root=root))
 
 
+@lru_cache(maxsize=8)  # Every env looks itself up in it.
 def parse_edits(reading: Reading) -> dict[str, list[str]]:
     """A few of the changed paths, for each env that has any. A candidate is LABEL@next."""
     edits: dict[str, list[str]] = {}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 from gpuprov.envs.targets import arch_target, is_same_hardware
 from gpuprov.errors import InputError
@@ -32,6 +33,8 @@ class Renames:
 
     def of_env(self, label: str, spec: str | None) -> str | None:
         """An unlisted env with the same contents. A label in use takes back only its own."""
+        if not self._unlisted:
+            return None
         own, (name, _, arch) = self.installed.env(label), label.rpartition("_")
         earlier_arch = self.routes.earlier_arch(self.installed, arch)
         for old in [*self._labels_on(earlier_arch), *self._labels_on(arch)]:
@@ -43,9 +46,11 @@ class Renames:
         return None
 
     def _labels_on(self, arch: str | None) -> Iterator[str]:
-        for label in self.installed.labels:
-            if label.rpartition("_")[2] == arch and not self.routes.offers(label):
-                yield label
+        return (label for label in self._unlisted if label.rpartition("_")[2] == arch)
+
+    @cached_property
+    def _unlisted(self) -> list[str]:
+        return [label for label in self.installed.labels if not self.routes.offers(label)]
 
     def _is_due(self, new: str, old: str) -> bool:
         env = self.installed.env(old)

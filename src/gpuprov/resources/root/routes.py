@@ -39,7 +39,11 @@ class Routes:
         return not nodes or LOCAL in nodes
 
     def offers(self, label: str) -> bool:
-        return self.labels is None or label in self.labels
+        return self.labels is None or label in self._offered
+
+    @cached_property
+    def _offered(self) -> frozenset[str]:
+        return frozenset(self.labels or ())
 
     def moves(self, installed: Installed) -> list[tuple[str, str]]:
         """Each pair of a node's architecture in the installed map, and its wanted one."""
@@ -71,7 +75,7 @@ class Routes:
                 is_behind = is_rename and old_name == new_name and installed.is_behind(new, old)
                 if old in installed.envs and (new not in installed.envs or is_behind):
                     awaited.add(new)
-        return sorted(awaited.intersection(self.labels or ()))
+        return sorted(awaited & self._offered)
 
 
 NO_ROUTES = Routes((), {})
