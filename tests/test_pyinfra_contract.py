@@ -257,3 +257,28 @@ def test_a_sudo_password_is_asked_for_once_and_its_helper_is_made_anew():
         internals.remove_any_sudo_askpass_file(second)
     """
     subprocess.run([sys.executable, "-c", dedent(code)], check=True)
+
+
+def test_speeding_up_planning_changes_no_order_and_reads_no_source(pyinfra):
+    code = """
+        import inspect
+
+        @deploy("outer")
+        def outer():
+            server.shell("true")
+            for _ in host.loop(range(2)):
+                server.shell(
+                    "true",
+                )
+
+        looked_up, getframeinfo = [], inspect.getframeinfo
+        inspect.getframeinfo = lambda *args: looked_up.append(1) or getframeinfo(*args)
+        outer()
+        server.shell("true", _sudo=False)
+        print("said order", [meta.op_order for meta in host.state.op_meta.values()])
+        print("said reads", bool(looked_up))
+    """
+    faster = "from gpuprov import pyinfra_internals as _internals; _internals.speed_up_planning()"
+    order, reads = pyinfra(code, "-y", "--limit=a").said
+    assert (order.count("("), reads) == (4, "reads True")
+    assert pyinfra(code, "-y", "--limit=a", inventory=faster).said == [order, "reads False"]

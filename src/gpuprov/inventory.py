@@ -21,11 +21,16 @@ Group = list[str] | tuple[list[str], dict[str, Any]]
 
 def groups(site_file: str | Path) -> dict[str, Group]:
     """pyinfra's groups: all, login, compute, storage, and one per architecture and per class."""
+    in_pyinfra_command = getattr(sys.modules.get("pyinfra"), "is_cli", False)
+    if in_pyinfra_command:
+        from gpuprov.pyinfra_internals import speed_up_planning  # Others need not import pyinfra.
+
+        speed_up_planning()
     try:
         site = load_site(site_file)
     except GpuprovError as error:
         # pyinfra's command shows a traceback for any other exception in an inventory file.
-        if getattr(sys.modules.get("pyinfra"), "is_cli", False):
+        if in_pyinfra_command:
             print(error, file=sys.stderr)
             raise SystemExit(error.exit_status) from None
         raise

@@ -5,7 +5,9 @@ import logging
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import wraps
+from functools import cache, wraps
+from itertools import dropwhile
+from traceback import walk_stack
 from typing import Any
 
 import gevent
@@ -15,7 +17,7 @@ from pyinfra.api import BaseStateCallback, Config, Host, Inventory, State, Strin
 from pyinfra.api.arguments import CONNECTOR_ARGUMENT_KEYS
 from pyinfra.api.exceptions import OperationError
 from pyinfra.api.output import echo
-from pyinfra.api.util import get_file_io
+from pyinfra.api.util import PYINFRA_INSTALL_DIR, get_file_io
 from pyinfra.connectors.base import BaseConnector
 from pyinfra.connectors.local import LocalConnector
 from pyinfra.connectors.sshuserclient.client import get_ssh_config
@@ -77,6 +79,30 @@ def deploy(
         return nestable
 
     return decorate
+
+
+def speed_up_planning() -> None:
+    """Spares pyinfra three things that it does for every host, and that took most of its time.
+
+    It rereads the installed entry points, evaluates its arguments' type hints, and looks up the
+    source of every frame on the stack. The results stay the same.
+    """
+    inventory, arguments, operation = (
+        vars(importlib.import_module(f"pyinfra.api.{name}"))
+        for name in ("inventory", "arguments", "operation")
+    )
+    inventory["get_all_connectors"] = cache(inventory["get_all_connectors"])
+    arguments["all_global_arguments"] = cache(arguments["all_global_arguments"])
+    operation["get_operation_order_from_stack"] = _operation_order
+
+
+def _operation_order(state: State) -> list[int]:
+    """The deploy file's number, then the lines that lead from it to the operation."""
+    stack = [(f.f_code.co_filename, line) for f, line in walk_stack(sys._getframe(1))][::-1]
+    if deploy_file := state.current_deploy_filename:
+        stack = list(dropwhile(lambda frame: frame[0] != deploy_file, stack))
+    lines = [line for file, line in stack if not file.startswith(PYINFRA_INSTALL_DIR)]
+    return [state.current_op_file_number, *lines]
 
 
 def current_host() -> Host:
