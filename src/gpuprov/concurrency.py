@@ -1,7 +1,9 @@
 """Doing several things at once, on the greenlets that pyinfra runs on."""
 
+import operator
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from importlib import metadata
 from typing import TypeVar
 
 from gevent import get_hub, monkey, spawn
@@ -13,7 +15,12 @@ Result = TypeVar("Result")
 
 def patch_standard_library() -> None:
     """For a program's entry point, before it imports pyinfra. pyinfra's command does the same."""
-    monkey.patch_all()
+    # gevent searches every installed package for plug-ins, twice for each module that it patches.
+    search, metadata.entry_points = metadata.entry_points, metadata.entry_points().select  # type: ignore[assignment]
+    try:
+        monkey.patch_all()
+    finally:
+        metadata.entry_points = search
     # Ctrl-C may strike in any greenlet. It is raised again in the main one.
     get_hub().NOT_ERROR += (KeyboardInterrupt,)
 
@@ -28,6 +35,10 @@ def in_parallel(
     except KeyboardInterrupt:
         pool.kill()
         raise
+
+
+def side_by_side(*functions: Callable[[], object]) -> None:
+    in_parallel(operator.call, functions)
 
 
 @contextmanager

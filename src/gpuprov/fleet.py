@@ -7,32 +7,30 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
 
-from pyinfra import logger
-from pyinfra.api import Host
-
-from gpuprov.concurrency import in_parallel
-from gpuprov.connectors.connector import NodeConnector
-from gpuprov.connectors.destination import SHELL_SECONDS
+from gpuprov.concurrency import in_parallel, side_by_side
+from gpuprov.connectors.cluster import Cluster
+from gpuprov.connectors.destination import SHELL_SECONDS, Destination
 from gpuprov.connectors.fanout import AT_ONCE
-from gpuprov.connectors.host_node import HostNode
-from gpuprov.connectors.run import run_of
-from gpuprov.connectors.shell import Shell
+from gpuprov.connectors.log import logger
 from gpuprov.errors import RemoteError
 from gpuprov.inventory import host_data, select
-from gpuprov.probe.frame import Reading, Readings, Section, probe_script, read_answers
+from gpuprov.probe.frame import Reading, Readings, Section
 from gpuprov.probe.slurm import SlurmNode
 from gpuprov.probe.state import NodeState
 from gpuprov.progress import progress
-from gpuprov.pyinfra_internals import (
-    LocalConnector,
-    add_connected_host,
-    inherit_sudo_password,
-    library_state,
-    remove_any_sudo_askpass_file,
-)
 from gpuprov.site import Site
 from gpuprov.site.nodes import LOCAL
+
+if TYPE_CHECKING:
+    from gpuprov.connectors.host_node import HostNode
+    from gpuprov.connectors.hosts import Hosts
+    from gpuprov.connectors.shell import Shell
+
+_FAN_OUT_FROM = 16
+"""From here on, starting the fan-out costs less than a jump to each node."""
 
 
 @dataclass(frozen=True)
@@ -47,8 +45,8 @@ class Fleet:
         self.site = site
         self.nodes = tuple(nodes)
         """Those within the limit, in the site's order."""
-        self._state = library_state(host_data(site))
-        self._cluster = run_of(self._state, str(site.path)).cluster
+        self._cluster = Cluster(site, Destination(""))
+        self._hosts: Hosts | None = None
 
     def slurm_nodes(self) -> dict[str, SlurmNode]:
         """As the login node first gave them. Empty without Slurm, or if it did not answer."""
@@ -61,21 +59,12 @@ class Fleet:
     def skip_reason(self, node: str) -> str | None:
         return self._cluster.skip_reason(node)
 
-    def shell(self, node: str) -> Shell:
+    def shell(self, node: str) -> "Shell":
         """For any node of the site. Raises RemoteError if it is unreachable or skipped."""
-        if reason := self.skip_reason(node):
-            raise RemoteError(reason)
-        if node != LOCAL:
-            try:
-                self._cluster.connect(node)
-            except OSError as error:
-                raise RemoteError(str(error)) from None
-        return Shell(self._host(node))
+        return self._hosts_with(node).shell(node)
 
-    def node(self, name: str) -> HostNode:
-        host = self.shell(name).host
-        inherit_sudo_password(host)
-        return HostNode(host)
+    def node(self, name: str) -> "HostNode":
+        return self._hosts_with(name).node(name)
 
     def probe(
         self,
@@ -101,35 +90,44 @@ class Fleet:
                 answers[node] = NodeState(readings, self.site.hardware)
             advance(node)
 
+        def ask_directly(some: Iterable[str]) -> None:
+            in_parallel(lambda n: record(n, self._ask(n, asked[n], seconds)), some, AT_ONCE)
+
         with progress(title, len(nodes)) as advance:
-            indirect = {node: asked[node] for node in self._cluster.reached_from_login(nodes)}
-            self._cluster.probe_from_login(indirect, seconds, record)
-            rest = [node for node in nodes if node not in answers]
-            in_parallel(lambda n: record(n, self._ask(n, asked[n], seconds)), rest, AT_ONCE)
+            behind = {n: asked[n] for n in self._cluster.reached_from_login(nodes, _FAN_OUT_FROM)}
+            fan_out = partial(self._cluster.probe_from_login, behind, seconds, record)
+            side_by_side(fan_out, partial(ask_directly, [n for n in nodes if n not in behind]))
+            ask_directly([node for node in nodes if node not in answers])
         states = {n: answer for n in nodes if isinstance(answer := answers[n], NodeState)}
         return states, {n: why for n in nodes if isinstance(why := answers[n], Unreached)}
 
     def close(self) -> None:
-        for host in self._state.inventory:
-            remove_any_sudo_askpass_file(host)
+        if self._hosts:
+            self._hosts.close()
         self._cluster.close()
 
     def _ask(self, node: str, sections: Sequence[Section], seconds: int) -> Readings | Unreached:
         try:
-            lines = self.shell(node).run(probe_script(sections, seconds), seconds + SHELL_SECONDS)
-            return read_answers(sections, lines)
-        except RemoteError as error:
+            return self._cluster.probe(node, sections, seconds)
+        except OSError as error:
             return Unreached(str(error))
         finally:
             # A shell is two processes here, which is too much to keep for a large fleet.
             if len(self.nodes) > AT_ONCE and node not in self.site.login_nodes:
                 self._cluster.disconnect(node)
 
-    def _host(self, node: str) -> Host:
-        connector = LocalConnector if node == LOCAL else NodeConnector
-        return self._state.inventory.hosts.get(node) or add_connected_host(
-            self._state, node, connector
-        )
+    def _hosts_with(self, node: str) -> "Hosts":
+        from gpuprov.connectors.hosts import Hosts  # A command that only probes needs no pyinfra.
+
+        if reason := self.skip_reason(node):
+            raise RemoteError(reason)
+        if node != LOCAL:
+            try:
+                self._cluster.connect(node)
+            except OSError as error:
+                raise RemoteError(str(error)) from None
+        self._hosts = self._hosts or Hosts(self._cluster, host_data(self.site))
+        return self._hosts
 
 
 @contextmanager

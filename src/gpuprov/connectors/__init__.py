@@ -1,5 +1,13 @@
-"""How commands reach nodes."""
+"""How commands reach nodes. A `Cluster` does without pyinfra, which takes long to import."""
 
-from gpuprov.connectors.run import skip_reason
+from typing import TYPE_CHECKING
 
-__all__ = ["skip_reason"]
+if TYPE_CHECKING:
+    from pyinfra.api import Host
+
+
+def skip_reason(host: "Host") -> str | None:
+    """Why the run leaves this node alone: Slurm has it down, powered off or, for srun, busy."""
+    from gpuprov.connectors import run
+
+    return run.skip_reason(host)

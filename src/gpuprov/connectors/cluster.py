@@ -2,20 +2,20 @@
 
 import atexit
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
 import gevent
 from gevent.lock import RLock
-from pyinfra import logger
 
 from gpuprov.connectors.channel import UnreachableError
 from gpuprov.connectors.destination import SHELL_SECONDS, Destination
 from gpuprov.connectors.fanout import AT_ONCE, Result, fan_out
+from gpuprov.connectors.log import logger
 from gpuprov.connectors.pool import Allowance, Pool
 from gpuprov.connectors.routes import Routes
-from gpuprov.connectors.session import Command
+from gpuprov.connectors.session import Command, whole_script
 from gpuprov.connectors.srun import BusyError, Srun
 from gpuprov.probe.frame import Reading, Readings, Section, probe_script, read_answers
 from gpuprov.probe.slurm import SlurmNode, nodes_section, parse_nodes
@@ -23,7 +23,7 @@ from gpuprov.site import Site
 from gpuprov.site.nodes import LOCAL
 from gpuprov.slurm.nodes import UNKNOWN_NODE, why_unavailable
 
-_FAN_OUT_FROM = {"ssh": AT_ONCE + 1, "slurm": 8}
+_FAN_OUT_JOBS_FROM = 8
 
 
 class Cluster:
@@ -92,14 +92,26 @@ class Cluster:
                 self.skipped[node] = str(error)
                 raise
 
-    def reached_from_login(self, wanted: Iterable[str]) -> list[str]:
-        """Those of the nodes that are better asked from the login node."""
+    def probe(self, node: str, sections: Sequence[Section], seconds: int) -> Readings:
+        """Raises TimeoutError or UnreachableError."""
+        stdout, stderr, timeout = bytearray(), bytearray(), seconds + SHELL_SECONDS
+        script = whole_script(probe_script(sections, seconds))
+        try:
+            status = self.run(node, Command("sh", stdout.extend, stderr.extend, script, timeout))
+        except TimeoutError:
+            raise TimeoutError(f"no answer within {timeout} s") from None
+        if status:
+            raise UnreachableError(stderr.decode(errors="replace").strip() or "its probe failed")
+        return read_answers(sections, stdout.decode(errors="replace").splitlines())
+
+    def reached_from_login(self, wanted: Iterable[str], at_least: int = AT_ONCE + 1) -> list[str]:
+        """Those of the nodes that are better asked from the login node: none, if they are few."""
         connection = self.site.connection
         if not self.routes.login or connection.fan_out == "never":
             return []
         nodes = [node for node in wanted if node not in (LOCAL, *self.site.login_nodes)]
         nodes = [node for node in nodes if not self.skip_reason(node)]
-        enough = _FAN_OUT_FROM["slurm" if connection.via == "slurm" else "ssh"]
+        enough = _FAN_OUT_JOBS_FROM if connection.via == "slurm" else at_least
         return nodes if connection.fan_out == "always" or len(nodes) >= enough else []
 
     def fan_out(
@@ -202,14 +214,11 @@ class Cluster:
         return self._slurm
 
     def _read(self, section: Section) -> Reading:
-        seconds = self.site.probe_timeout
-        stdout = bytearray()
-        script = probe_script([section], seconds)
+        assert self.routes.login
         try:
-            self._login().run(Command(script, stdout.extend, _discard, "", seconds + SHELL_SECONDS))
+            return self.probe(self.routes.login, [section], self.site.probe_timeout)[section.name]
         except OSError as error:
             return Reading("error", None, f"{error} (at the login node {self.routes.login})")
-        return read_answers([section], stdout.decode(errors="replace").splitlines())[section.name]
 
 
 def _trouble(reading: Reading) -> str:

@@ -12,12 +12,12 @@ from io import BytesIO
 from pathlib import Path
 
 import ClusterShell
-from pyinfra import logger
 
 from gpuprov import node
 from gpuprov.connectors.lines import Lines
+from gpuprov.connectors.log import logger
 from gpuprov.connectors.pool import Pool
-from gpuprov.connectors.session import Command
+from gpuprov.connectors.session import Command, whole_script
 
 AT_ONCE = 64
 # The second is all the Python that a minimal RHEL 8 has.
@@ -47,10 +47,7 @@ def fan_out(
         "library": _engine_sources(),
         "at_once": AT_ONCE,
         "seconds": seconds,
-        # The braces make sh read a script to its end first, so a cut one runs none of it.
-        "work": [
-            (f"{{\n{script}\n}} </dev/null\n", dict(shells)) for script, shells in work.items()
-        ],
+        "work": [(whole_script(script), dict(shells)) for script, shells in work.items()],
     }
     rounds = math.ceil(sum(map(len, work.values())) / AT_ONCE)
 

@@ -8,7 +8,6 @@ from functools import cached_property
 from gpuprov.connectors.channel import Process, UnreachableError
 from gpuprov.connectors.destination import SHELL_SECONDS, Destination, Transport
 from gpuprov.connectors.openssh import OpenSsh
-from gpuprov.connectors.paramiko import Paramiko
 from gpuprov.connectors.session import Session
 from gpuprov.site import Site
 from gpuprov.site.nodes import LOCAL
@@ -22,8 +21,11 @@ class Routes:
         self.login = next(iter(site.login_nodes), None)
         via = site.connection.via
         self._lacks_ssh = via != "paramiko" and not shutil.which("ssh")
-        kind = Paramiko if via == "paramiko" or self._lacks_ssh else OpenSsh
-        self._transport: Transport = kind(site.connection)
+        self._transport: Transport = OpenSsh(site.connection)
+        if via == "paramiko" or self._lacks_ssh:
+            from gpuprov.connectors.paramiko import Paramiko  # Slow to import.
+
+            self._transport = Paramiko(site.connection)
 
     def open(self, node: str) -> Session:
         """Raises UnreachableError."""

@@ -106,14 +106,22 @@ def run_of(state: State, site_path: str) -> Run:
         flags = state.inventory.get_override_data()
         user, port, key = (flags.get(f"ssh_{name}") for name in ("user", "port", "key"))
         account = Destination("", user, str(port) if port else None, key)
-        runs[site_path] = Run(Cluster(recall(site_path), account))
-        # It may have changed what other nodes see on a shared filesystem, such as a module.
-        on_foreign_change(state, lambda: ProbeCache.forget_shared(state.inventory))
+        runs[site_path] = _new_run(state, Cluster(recall(site_path), account))
     return runs[site_path]
 
 
+def start_run(state: State, cluster: Cluster) -> None:
+    """For a state whose hosts are to use connections that are already open."""
+    _RUNS[state] = {str(cluster.site.path): _new_run(state, cluster)}
+
+
+def _new_run(state: State, cluster: Cluster) -> Run:
+    # It may have changed what other nodes see on a shared filesystem, such as a module.
+    on_foreign_change(state, lambda: ProbeCache.forget_shared(state.inventory))
+    return Run(cluster)
+
+
 def skip_reason(host: Host) -> str | None:
-    """Why the run leaves this node alone: Slurm has it down, powered off or, for srun, busy."""
     path = host.data.get(HOST_DATA_KEY)
     return run_of(host.state, path).cluster.skip_reason(host.name) if path else None
 

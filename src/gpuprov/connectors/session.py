@@ -123,6 +123,11 @@ class Session:
             pending = pending[safe:]
 
 
+def whole_script(script: str) -> str:
+    """For sh's stdin. The braces make it read to the end first, so a cut script runs not at all."""
+    return f"{{\n{script}\n}} </dev/null\n"
+
+
 def size_of(file: IO[bytes]) -> int:
     """Also rewinds the file."""
     file.seek(0, os.SEEK_END)

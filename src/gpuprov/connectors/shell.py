@@ -9,6 +9,7 @@ from paramiko import SSHException
 from pyinfra.api import StringCommand
 from pyinfra.api.host import Host
 
+from gpuprov.connectors.session import whole_script
 from gpuprov.errors import RemoteError
 from gpuprov.pyinfra_internals import NO_PASSWORD
 
@@ -26,8 +27,7 @@ class Shell:
     def run(self, script: str, timeout: int | None = None) -> list[str]:
         """The lines that a POSIX sh script prints. Raises RemoteError if it fails."""
         # On stdin, a script of any size passes any login shell, and its secrets stay out of ps.
-        # The braces make sh read it to the end first, so a cut connection runs none of it.
-        stdin = f"{{\necho; echo '{_START}'\n{script}\n}} </dev/null\n"
+        stdin = whole_script(f"echo; echo '{_START}'\n{script}")
         arguments = {**self.arguments, "_stdin": stdin, "_get_pty": False}
         if timeout:
             arguments["_timeout"] = timeout

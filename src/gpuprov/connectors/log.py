@@ -1,0 +1,5 @@
+"""pyinfra's log, without importing pyinfra."""
+
+import logging
+
+logger = logging.getLogger("pyinfra")
