@@ -282,3 +282,14 @@ def test_speeding_up_planning_changes_no_order_and_reads_no_source(pyinfra):
     order, reads = pyinfra(code, "-y", "--limit=a").said
     assert (order.count("("), reads) == (4, "reads True")
     assert pyinfra(code, "-y", "--limit=a", inventory=faster).said == [order, "reads False"]
+
+
+def test_a_command_that_only_probes_does_not_import_pyinfra(tmp_path):
+    site = "{schema: 1, name: t, root: root, compute: {here: {nodes: '@local'}}}"
+    (tmp_path / "site.yaml").write_text(site)
+    code = "from gpuprov.cli import main; main()"
+    command = [sys.executable, "-X", "importtime", "-c", code, "drift", tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert "not installed" in done.stdout
+    assert "gpuprov.fleet" in done.stderr
+    assert "pyinfra" not in done.stderr

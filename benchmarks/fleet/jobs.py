@@ -1,6 +1,7 @@
 """Commands to time, each with a check of its output, so that one that fails never looks fast."""
 
 import json
+import math
 import os
 import statistics
 import subprocess
@@ -11,8 +12,6 @@ from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[2]
-_ENOUGH_SECONDS = 20
-"""A job that has had this long is not run again."""
 
 Output = subprocess.CompletedProcess[str]
 
@@ -31,6 +30,8 @@ class Job:
     did_its_work: Callable[[Output], bool]
     status: int = 0
     variables: Mapping[str, str] = field(default_factory=dict)
+    enough_seconds: float = math.inf
+    """Once its runs add up to this, it is not run again."""
 
     def run(self) -> tuple[Cost, Output]:
         with tempfile.NamedTemporaryFile("r") as record:
@@ -54,7 +55,7 @@ def in_turn(jobs: Mapping[str, Job], rounds: int) -> dict[str, Cost]:
     runs: dict[str, list[Cost]] = {name: [] for name in jobs}
     for _ in range(rounds):
         for name, job in jobs.items():
-            if sum(cost.wall for cost in runs[name]) < _ENOUGH_SECONDS:
+            if sum(cost.wall for cost in runs[name]) < job.enough_seconds:
                 runs[name].append(job.run()[0])
     return {name: _median(costs) for name, costs in runs.items()}
 
