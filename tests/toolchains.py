@@ -1,12 +1,17 @@
 """Compilers and large packages for tests, fetched once into the checkout's .cache."""
 
 import hashlib
+import io
 import shutil
 import subprocess
 import sys
+import tarfile
+import tomllib
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
+from uv import find_uv_bin
 
 CACHE = Path(__file__).parent.parent / ".cache" / "toolchains"
 
@@ -49,6 +54,22 @@ def wheel(requirement):
         ),
     )
     return next(folder.glob("*.whl"))
+
+
+def sdist(name, version, sha256):
+    """A release's source folder. uv finds the archive, since pip would run its build backend."""
+
+    def unpack(folder):
+        compile_ = ["pip", "compile", "-", "--no-deps", "--format=pylock.toml", "--system-certs"]
+        command = [find_uv_bin(), *compile_, "--python", sys.executable, "--no-cache"]
+        lock = subprocess.check_output(command, input=f"{name}=={version}", text=True)
+        with urlopen(tomllib.loads(lock)["packages"][0]["sdist"]["url"]) as response:
+            archive = response.read()
+        assert hashlib.sha256(archive).hexdigest() == sha256
+        with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+            tar.extractall(folder, filter="data")
+
+    return next(_once(["sdist", sha256], unpack).glob(f"*-{version}"))
 
 
 def cuda_tool(name):

@@ -55,6 +55,7 @@ WHEEL = "cp311-cp311-manylinux_2_28_x86_64.whl"
         ("jax[cuda12]==0.4.30", "B200", "580", "unknown", "tables do not tell"),
         ("jaxlib==0.1.57+cuda101", "V100", "396.26", "fails", "needs driver 418.39"),
         ("jax[cuda12]==0.6.2 tensorflow-cpu", "A100", "535", "degraded", "CPU build, beside"),
+        ("torch>=2.6 tensorflow-cpu", "A100", "535", "unknown", "what torch"),
         ("cupy-cuda12x", "A100", "470.57.02", "fails", "needs driver 525"),
         ("torch==2.8.0+cu128 cupy-cuda13x", "A100", "570.26", "fails", "cupy-cuda13x needs driver"),
         ("torch==2.8.0+cu128 cupy-cuda12x", "A100", "570.26", "unknown", "No rule knows cupy"),

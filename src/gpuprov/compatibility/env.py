@@ -54,9 +54,11 @@ def _override_problems(machine: Machine) -> Iterator[Result]:
 
 
 def _build_result(build: Build, contents: EnvContents, machine: Machine) -> Result:
-    others_use_gpus = any(b.runtime and b.runtime != CPU for b in contents.builds.values())
-    if build.runtime == CPU and others_use_gpus:
-        return Result("degraded", f"{build} is a CPU build, beside a framework that uses the GPUs.")
+    others = [other.runtime for other in contents.builds.values() if other.runtime != CPU]
+    if build.runtime == CPU and others:
+        uses = "uses" if any(others) else "may use"
+        reason = f"{build} is a CPU build, beside a framework that {uses} the GPUs."
+        return Result("degraded", reason)
     result = worst(judge_build(build, machine))
     if result.verdict in ("works", "unknown"):
         return worst([result, *run_time.framework_results(build, contents, machine)])
