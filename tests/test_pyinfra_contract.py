@@ -290,6 +290,6 @@ def test_a_command_that_only_probes_does_not_import_pyinfra(tmp_path):
     code = "from gpuprov.cli import main; main()"
     command = [sys.executable, "-X", "importtime", "-c", code, "drift", tmp_path]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert "not installed" in done.stdout
+    assert "not set up" in done.stdout
     assert "gpuprov.fleet" in done.stderr
     assert "pyinfra" not in done.stderr

@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 def patch_standard_library() -> None:
     """For a program's entry point, before it imports pyinfra. pyinfra's command does the same."""
     # gevent searches every installed package for plug-ins, twice for each module that it patches.
-    search, metadata.entry_points = metadata.entry_points, metadata.entry_points().select  # type: ignore[assignment]
+    search, metadata.entry_points = metadata.entry_points, metadata.entry_points().select
     try:
         monkey.patch_all()
     finally:
