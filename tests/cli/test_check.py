@@ -36,7 +36,7 @@ def check(*arguments):
 def in_a_process(path):
     code = (
         "import atexit, sys; from gpuprov.cli import main\n"
-        "atexit.register(lambda: print('pyinfra' in sys.modules, file=sys.stderr)); main()"
+        "atexit.register(lambda: print('gpuprov.fleet' in sys.modules, file=sys.stderr)); main()"
     )
     command = [sys.executable, "-c", code, "check", path]
     return subprocess.run(command, capture_output=True, text=True)

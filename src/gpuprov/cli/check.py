@@ -118,7 +118,7 @@ def _lacks_facts(target: Target) -> bool:
 
 
 def _prepare_to_connect() -> None:
-    # Imported only now, as pyinfra would double the time. gevent warns that it is too late to
+    # Imported only now, as most checks contact nothing. gevent warns that it is too late to
     # patch ssl, which nothing has used yet.
     from gpuprov.concurrency import patch_standard_library
 
