@@ -11,7 +11,7 @@ import click
 
 from gpuprov.cli.arguments import site_argument
 from gpuprov.errors import InputError
-from gpuprov.lab import Lab
+from gpuprov.lab import Lab, kernel
 from gpuprov.lab.faults import KINDS
 from gpuprov.site import Site
 
@@ -101,6 +101,8 @@ def fault(
     for text in faults:
         kind, equals, value = text.partition("=")
         lab.fault(nodes or "", kind, value if equals else None)
+        if kind in kernel.KINDS:
+            _say(f"{kind} is a stand-in: a library that new, dynamically linked programs preload")
 
 
 def _say(message: str) -> None:

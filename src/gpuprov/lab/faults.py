@@ -12,7 +12,7 @@ from gpuprov.lab.plan import Node
 @dataclass(frozen=True)
 class Kind:
     needs: str = ""
-    """gpu, nvidia, slurm or packages."""
+    """gpu, nvidia, amd, slurm or packages."""
     pattern: str = ""
     example: str = ""
     default: str = ""
@@ -33,6 +33,10 @@ KINDS = {
     "slow": Kind("gpu", r"[1-9]\d?", "10"),
     "corrupt": Kind("gpu"),
     "seed": Kind("gpu", r"\d{1,9}", "7"),
+    "constrain-devices": Kind("amd"),
+    "no-flock": Kind("", "ENOSYS|ENOLCK|524", "ENOLCK", default="ENOSYS"),
+    "no-hard-links": Kind("", "EXDEV|EPERM", "EPERM", default="EXDEV"),
+    "no-inode-count": Kind("", "-1|0", "0", default="-1"),
     "no-network": Kind(),
     "sshd-stopped": Kind(),
     "dead": Kind(),
@@ -56,6 +60,7 @@ def checked_value(node: Node, name: str, value: object) -> str:
     lacks = {
         "gpu": not node.gpu and "has no GPU",
         "nvidia": (not node.gpu or node.gpu.vendor == "amd") and "has no NVIDIA GPU",
+        "amd": not (node.gpu and node.gpu.vendor == "amd") and "has no AMD GPU",
         "slurm": not node.partition and "is no node of Slurm's",
         "packages": not node.os and 'is neither "bare" nor of a class with "install"',
     }

@@ -15,6 +15,7 @@ from gpuprov.lab.drivers.systems import SYSTEMS
 from gpuprov.lab.drivers.usr import OWN_FOLDERS
 from gpuprov.lab.folder import COMMON, link, remove, write
 from gpuprov.lab.gpus import install_gpus
+from gpuprov.lab.kernel import install_kernel
 from gpuprov.lab.modules import TCL_MODULES
 from gpuprov.lab.plan import CONTROLLER, MODULES, Node
 from gpuprov.lab.settings import Settings
@@ -71,6 +72,7 @@ class Image:
         if node.os:
             write_system(disk, node.os)
         install_gpus(disk, node, {})
+        install_kernel(self.disks.folder, node.name, (), {})
 
     def _etc_files(self, node: Node) -> dict[str, str]:
         variables = self.variables.items()

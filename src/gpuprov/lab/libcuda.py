@@ -1,29 +1,18 @@
 """The stand-in for libcuda and HIP, which lets a burn-in be rehearsed."""
 
-import shutil
-import subprocess
 import zlib
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
+from gpuprov.lab.compiler import shared_library
 from gpuprov.lab.devices import Device, Faults
-from gpuprov.lab.software import digest
-from gpuprov.node import source
-from gpuprov.node.atomic import replacing
 
 NAMES = ("libcuda.so.1", "libamdhip64.so")
 
 
 def compile_stand_in(cache: Path) -> Path | None:
     """None where this machine cannot compile C. The nodes then have no such library."""
-    code = source("lab/libcuda.c")
-    library = cache / f"libcuda-{digest(code)}.so"
-    if not library.exists() and shutil.which("cc"):
-        with suppress(subprocess.CalledProcessError), replacing(library) as draft:
-            command = ["cc", "-O2", "-shared", "-fPIC", "-xc", "-", "-lm", "-o", str(draft)]
-            subprocess.run(command, input=code.encode(), capture_output=True, check=True)
-    return library if library.exists() else None
+    return shared_library("libcuda", cache)
 
 
 def description(gpus: Sequence[Device], faults: Faults) -> str:

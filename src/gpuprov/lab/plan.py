@@ -60,6 +60,8 @@ class Plan(BaseModel):
     as_root: bool
     hostname: str
     """The site's `connection.hostname`."""
+    site_folders: list[str] = []
+    """Those of the root, the homes and the filesystems, whether shared or not."""
     closed_port: int = 0
     srun_ports: tuple[int, int] = (0, 0)
     tables: Tables = Tables()
@@ -106,6 +108,7 @@ def make_plan(site: Site, settings: Settings, document: Document) -> Plan:
         admin=settings.admins[0],
         as_root=os.geteuid() == 0,
         hostname=site.connection.hostname,
+        site_folders=[admins_folder(site), settings.homes, *settings.shared, *site.filesystems],
         tables=site.tables,
     )
 

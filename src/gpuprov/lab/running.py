@@ -14,6 +14,7 @@ from gpuprov.lab.drivers.package import TOOLS
 from gpuprov.lab.folder import Folder, usual_umask
 from gpuprov.lab.gpus import install_gpus
 from gpuprov.lab.host import write_name_service
+from gpuprov.lab.kernel import install_kernel
 from gpuprov.lab.machines import Machines
 from gpuprov.lab.plan import CONTROLLER, Node, Plan
 from gpuprov.lab.ports import is_listening
@@ -110,6 +111,7 @@ class RunningLab:
         before = faults.planted(self._folder, name)
         is_on = self._machines.is_on(name)
         with usual_umask():
+            install_kernel(self._folder, name, self.plan.site_folders, wanted)
             faults.record(self._folder, name, wanted)
             install_gpus(disk, node, wanted)
             write_name_service(disk, self.plan, online="no-network" not in wanted)
