@@ -4,10 +4,12 @@
 # One to a line. Without cgroups nvidia-smi also lists the GPUs of other jobs.
 usable_gpus() {
     if [ -e /dev/kfd ] && [ "${ROCR_VISIBLE_DEVICES-all}" != "" ]; then
-        awk -v given="${ROCR_VISIBLE_DEVICES-all}" '$1 == "gfx_target_version" && $2 > 0 {
-            if (given == "all" || found++ < split(given, list, ","))
-                printf "AMD gfx%d%x%x\n", $2 / 10000, $2 / 100 % 100, $2 % 100
-        }' /sys/class/kfd/kfd/topology/nodes/*/properties
+        # With cgroups, reading another job's GPU fails. awk would stop there, and cat goes on.
+        cat /sys/class/kfd/kfd/topology/nodes/*/properties |
+            awk -v given="${ROCR_VISIBLE_DEVICES-all}" '$1 == "gfx_target_version" && $2 > 0 {
+                if (given == "all" || found++ < split(given, list, ","))
+                    printf "AMD gfx%d%x%x\n", $2 / 10000, $2 / 100 % 100, $2 % 100
+            }'
     fi
     timeout 120 nvidia-smi -L | awk -v given="${CUDA_VISIBLE_DEVICES-all}" '/\(UUID: / {
         count = split(given, list, ",")

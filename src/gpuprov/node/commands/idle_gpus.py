@@ -40,7 +40,10 @@ def amd_gpus(classes: Path) -> list[Gpu]:
     gpus: list[Gpu] = []
     nodes = classes.glob("kfd/kfd/topology/nodes/*/properties")
     for path in sorted(nodes, key=lambda path: int(path.parent.name)):
-        properties = {k: int(v) for k, v in re.findall(r"(\w+) (\d+)", path.read_text())}
+        try:
+            properties = {k: int(v) for k, v in re.findall(r"(\w+) (\d+)", path.read_text())}
+        except PermissionError:  # A cgroup hides it, and ROCm gives it no number either.
+            continue
         if not (version := properties.get("gfx_target_version")):
             continue
         quiet = amd_is_quiet(classes / f"drm/renderD{properties['drm_render_minor']}/device")

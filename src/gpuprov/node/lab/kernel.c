@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -175,11 +176,19 @@ static int is_hidden(int gpu) {
     return process && !strstr(gpus, wanted);
 }
 
+/* Asked first, since the sandbox of sshd kills a process that calls readlink. */
+static int is_regular(int file) {
+    struct stat status;
+    int before = errno, found = !fstat(file, &status) && S_ISREG(status.st_mode);
+    errno = before;
+    return found;
+}
+
 /* As in KFD, the file opens and then cannot be read. Node 0 of the topology is the CPU. */
 ssize_t read(int file, void *buffer, size_t size) {
     char path[PATH_MAX];
     int node;
-    if (constrains_devices &&
+    if (constrains_devices && is_regular(file) &&
         sscanf(resolve(file, "", path), "/sys/class/kfd/kfd/topology/nodes/%d/", &node) == 1 &&
         node && is_hidden(node - 1))
         return fail(EPERM);
