@@ -7,10 +7,11 @@ import click
 
 from gpuprov import fleet
 from gpuprov.cli.reporting import file_option, write
-from gpuprov.discovery.ansible import Hosts, read_inventory
+from gpuprov.discovery.ansible import Inventory, read_inventory
 from gpuprov.discovery.bare import declare_drivers, driver_report, next_commands
 from gpuprov.discovery.classes import sort_nodes
 from gpuprov.discovery.found import LAYOUT, Found
+from gpuprov.discovery.roles import Roles
 from gpuprov.discovery.sites import scheduler_keys, site_from, without_classes
 from gpuprov.discovery.writing import site_text
 from gpuprov.errors import GpuprovError, InputError, RemoteError, did_you_mean
@@ -26,6 +27,7 @@ from gpuprov.site.yamlfile import parse_yaml
 from gpuprov.workflows.extend import extend, read_nodes
 
 _PATH = click.Path(path_type=Path)
+_ROUTES = "The inventory's addresses, ports and users are not used. Put them in ~/.ssh/config."
 
 
 @click.command("discover")
@@ -34,7 +36,7 @@ _PATH = click.Path(path_type=Path)
 @click.option("--dry", is_flag=True, help="With --into: show the edit, and do not make it.")
 @click.option("--login", metavar="HOST", help="The login node, whose Slurm lists the GPU nodes.")
 @click.option("--partition", help="Take this partition's nodes, with or without GPUs.")
-@click.option("--ansible", type=_PATH, metavar="FILE", help="An inventory, in INI or YAML.")
+@click.option("--ansible", type=_PATH, metavar="FILE", help="An inventory: a file or a folder.")
 @click.option("--via", type=click.Choice(["openssh", "paramiko", "slurm"]), help="connection.via")
 @click.option("--hostname", metavar="PATTERN", help="What ssh calls a node, as {node}.cluster.")
 @click.option("--name", help="The site's name.")
@@ -89,9 +91,11 @@ def _new_site(
 ) -> int:
     if output and output.exists():
         raise InputError(f"{output} exists. Add nodes to it with --into, or name another file.")
-    hosts = read_inventory(ansible) if ansible else Hosts()
-    login, nodes = login or fold(hosts.login), nodes or hosts.compute
-    if not login and (partition or not nodes):
+    roles = Roles(read_inventory(ansible) if ansible else Inventory())
+    connection = {k: v for k, v in {"via": via, "hostname": hostname}.items() if v}
+    login = login or fold(roles.login) or _first_with_slurm(roles.controllers, connection)
+    login = login or fold(roles.bastions)
+    if not login and (partition or not (nodes or ansible)):
         otherwise = "" if partition else ", NODES or --ansible"
         raise click.UsageError(f"name a --login node{otherwise}")
     keys: dict[str, Any] = {
@@ -99,20 +103,28 @@ def _new_site(
         "name": name or re.split(r"[-_]?login|[.,\[]", login)[0] or "cluster",
         "root": root or "/unknown",
         "scheduler": None,
-        "connection": {k: v for k, v in {"via": via, "hostname": hostname}.items() if v},
+        "connection": connection,
         "login": {"nodes": login} if login else None,
-        "storage": {"nodes": fold(hosts.storage)} if hosts.storage else None,
     }
-    slurm, home = _ask_login(keys) if login else ({}, "")
-    named, nodes = nodes, _chosen(nodes, slurm, partition, login)
+    slurm, home = _ask_login(login, connection) if login else ({}, "")
+    logins = expand(login) if login else ()
+    named = nodes or roles.to_read(slurm, logins)
+    if ansible and not (named or slurm):
+        raise InputError(f"{ansible}: it lists no compute node, and no Slurm was found to ask")
+    is_guess, nodes = not (nodes or slurm), _chosen(named, slurm, partition, login)
     keys["scheduler"] = {"kind": "slurm"} if slurm else None
     with fleet.connect(site_from(keys | {"compute": {"new": {"nodes": nodes}}})) as reach:
         reach.try_when_down(named)
         found = list(read_nodes(reach, nodes).values())
+    found = roles.compute_among(found) if is_guess else found
+    compute = {each.name for each in found}
+    storage = roles.storage(compute, logins)
+    keys["storage"] = {"nodes": fold(storage)} if storage else None
     if slurm:
         keys["scheduler"] = scheduler_keys(found) | ({"partition": partition} if partition else {})
     groups = sort_nodes(found, {}, slurm, (keys["scheduler"] or {}).get("partition"))
-    notes = list(_left_out(found, hosts))
+    notes = [*_unread(found), *roles.left_out({*compute, *logins, *storage}, slurm)]
+    notes += [_ROUTES] if roles.inventory.sets_routes else []
     if not groups:
         raise GpuprovError("No node could be read.", *map(printable, notes))
     if not root:
@@ -130,9 +142,23 @@ def _new_site(
     return 3 if any(each.unread for each in found) else 0
 
 
-def _ask_login(keys: dict[str, Any]) -> tuple[dict[str, SlurmNode], str]:
+def _first_with_slurm(hosts: Sequence[str], connection: dict[str, str]) -> str:
+    for host in hosts:
+        try:
+            if _ask_login(host, connection)[0]:
+                return host
+        except GpuprovError as error:
+            click.echo(printable(f"Not asked for Slurm: {error}"), err=True)
+    return ""
+
+
+def _ask_login(nodes: str, connection: dict[str, str]) -> tuple[dict[str, SlurmNode], str]:
     """Slurm's nodes, if there is a Slurm, and the home folder."""
-    site = site_from(keys | {"scheduler": {"kind": "slurm"}, "compute": {"new": keys["login"]}})
+    keys = {"schema": SCHEMA, "name": "new", "root": "/unknown", "connection": connection}
+    group = {"nodes": nodes}
+    site = site_from(
+        keys | {"scheduler": {"kind": "slurm"}, "login": group, "compute": {"new": group}}
+    )
     login, section = site.login_nodes[0], nodes_section()
     with fleet.connect(site) as reach:
         try:
@@ -140,7 +166,9 @@ def _ask_login(keys: dict[str, Any]) -> tuple[dict[str, SlurmNode], str]:
         except RemoteError as error:
             raise GpuprovError(f"{login}: {error}") from None
     reading = readings[section.name]
-    if reading.status not in ("ok", "absent"):
+    if "Could not establish a configuration source" in reading.text:
+        click.echo(f"{login} has Slurm's commands, but no slurm.conf.", err=True)
+    elif reading.status not in ("ok", "absent"):
         said = first_line(reading.text.strip().rpartition("\n")[2]) or "it did not answer"
         raise GpuprovError(f"{login}: Slurm could not list its nodes: {printable(said)}")
     return parse_nodes(reading), Parts(readings[LAYOUT.name])["home"]
@@ -150,7 +178,7 @@ def _chosen(
     nodes: Sequence[str], slurm: dict[str, SlurmNode], partition: str | None, login: str
 ) -> list[str]:
     if not slurm and (partition or not nodes):
-        raise InputError(f"{login} has no scontrol on the PATH of an ssh command. Name the NODES.")
+        raise InputError(f"{login} has no scontrol that works in an ssh command. Name the NODES.")
     if partition:
         members = [name for name in nodes or slurm if name in slurm]
         nodes = [name for name in members if partition in slurm[name].partitions]
@@ -161,9 +189,7 @@ def _chosen(
     return sorted(nodes or with_gpus or slurm, key=natural_order)
 
 
-def _left_out(found: Sequence[Found], hosts: Hosts) -> Iterator[str]:
+def _unread(found: Sequence[Found]) -> Iterator[str]:
     unknown = ((each.name, each.unread) for each in found if each.unread and not each.slurm)
     for reason, names in by_value(unknown).items():
         yield f"{fold(names)}: left out: {reason}"
-    if hosts.sets_routes:
-        yield "The inventory's addresses, ports and users are not used. Put them in ~/.ssh/config."
