@@ -180,6 +180,19 @@ def test_an_override_holds_within_a_generation_alone(judge, gpu, verdict):
     assert judge(gpu, None, pip=["torch==2.8.0+rocm6.4"], variables=override).verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("value", "verdict"),
+    [
+        *((value, "fails") for value in ("gfx90a", "9.0.a", "9.0", "90.0.10", "9.0.10.0")),
+        *((value, "works") for value in ("9.0.10", "${SITE_GFX}")),
+    ],
+)
+def test_rocm_does_not_start_with_a_malformed_override(judge, value, verdict):
+    override = {"HSA_OVERRIDE_GFX_VERSION": value}
+    result = judge("MI210", None, pip=["torch==2.8.0+rocm6.4"], variables=override)
+    assert (result.verdict, "does not start" in result.reason) == (verdict, verdict == "fails")
+
+
 def test_a_site_adds_an_amdgpu_driver(judge):
     tables = {"amdgpu": {"9.0": ["7.0", "8.0"]}}
     result = judge("MI210", "9.0.1", pip=["torch==2.8.0+rocm6.4"], tables=tables)

@@ -1,5 +1,6 @@
 """One env against one class: the rules put together. Nothing here reads a file."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -28,7 +29,7 @@ from gpuprov.hardware.versions import version_key
 
 def judge_env(contents: EnvContents, machine: Machine) -> Result:
     results = list(judge_system(contents, machine.target))
-    if _may_use_gpus(contents) and (wrong := list(_override_problems(machine))):
+    if _may_use_gpus(contents) and (wrong := list(_override_problems(contents, machine))):
         return coverage.with_coverage(worst([*results, *wrong]), contents)
     if machine.gpus:
         results += (_build_result(b, contents, machine) for b in contents.builds.values())
@@ -45,12 +46,23 @@ def judge_env(contents: EnvContents, machine: Machine) -> Result:
     return coverage.with_coverage(replace(result, reason=reason), contents)
 
 
-def _override_problems(machine: Machine) -> Iterator[Result]:
+def _override_problems(contents: EnvContents, machine: Machine) -> Iterator[Result]:
     """An override works only within a generation: the gfx name without its last two digits."""
+    value = contents.toolchain.variables.get("HSA_OVERRIDE_GFX_VERSION")
+    if machine.target.gpu_vendor == "amd" and value is not None and _is_malformed(value):
+        reason = f'HSA_OVERRIDE_GFX_VERSION is "{value}", so ROCm does not start.'
+        yield Result("fails", reason, "Write three numbers, as 10.3.0 for gfx1030, or unset it.")
     for gpu in machine.physical_gpus if machine.physical_gpus != machine.gpus else ():
         if gpu[:-2] != (override := machine.gpus[0])[:-2]:
             reason = f"HSA_OVERRIDE_GFX_VERSION gives {override} code to {gpu}, which crashes."
             yield Result("fails", reason, "Set it only on the archs that need it.")
+
+
+def _is_malformed(override: str) -> bool:
+    """As ROCm's libhsakmt judges it. A variable or a command may yet give a sound value."""
+    if numbers := re.fullmatch(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})", override):
+        return int(numbers[1]) > 63 or max(int(numbers[2]), int(numbers[3])) > 255
+    return bool(re.fullmatch(r"(gfx)?(\d[\w.]*)?", override.strip("\"'")))
 
 
 def _build_result(build: Build, contents: EnvContents, machine: Machine) -> Result:
