@@ -169,3 +169,10 @@ def test_without_a_scheduler_it_runs_on_the_nodes(make_lab):
     assert rows(verify(lab)[1], "passed")[0]["nodes"] == ["gpu2"]
     done = lab.deploy(deploy="deploys/verify.py", env=lab.unwaived)
     assert (done.returncode, "gpu2: computation tiny passed" in done.stderr) == (1, True)
+
+
+@pytest.mark.slow
+def test_health_only_says_why_a_node_without_gpus_has_no_checks(make_lab):
+    lab = make_lab("compute: {plain: {nodes: cpu1}}")
+    done = lab.gpuprov("verify", lab.site_file, "--health-only")
+    assert (done.returncode, "no GPU was found" in done.stdout) == (0, True), done.stdout

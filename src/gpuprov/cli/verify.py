@@ -7,7 +7,7 @@ from gpuprov.cli.arguments import site_argument
 from gpuprov.cli.reporting import emit, report_options
 from gpuprov.envs.targets import class_target
 from gpuprov.errors import InputError, did_you_mean
-from gpuprov.findings import Report, Unchecked
+from gpuprov.findings import Finding, Report, Unchecked
 from gpuprov.fleet import connect
 from gpuprov.resources.gpus.computation import chosen_envs
 from gpuprov.resources.gpus.health import HEALTH
@@ -79,7 +79,11 @@ def command(
         verification = Verification(topology, states, fleet.slurm_nodes(), every_node, envs)
         report.add(*(Unchecked((node,), "node", why.reason) for node, why in unreached.items()))
         for node in states:
-            report.add(*verification.health(node))
+            outcomes = list(verification.health(node))
+            report.add(*outcomes)
+            if health_only and not outcomes:
+                actual = "no GPU was found, so there is no health to check"
+                report.add(Finding((node,), "gpus", "info", "", actual, ""))
         if not health_only:
             report.add(*verification.not_run(), *verification.compute(fleet.node, wait))
         if seconds and history:
