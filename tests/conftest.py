@@ -59,12 +59,12 @@ def serve():
     """Serve a folder on loopback, and give its URL."""
     with ExitStack() as stack:
 
-        def start(folder, login=None):
+        def start(folder, login=None, self_signed=False):
             command = [
                 sys.executable,
                 CHECKOUT / "tests/file_server.py",
                 folder,
-                *filter(None, [login]),
+                *filter(None, [login, self_signed and "--self-signed"]),
             ]
             server = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
             stack.enter_context(server)

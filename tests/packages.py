@@ -31,6 +31,14 @@ def make_wheel(folder, name, version, requires=(), files=()):
     return path
 
 
+def make_index(wheel, has_hashes=True):
+    """Makes the wheel's folder a pip index that offers it."""
+    page = wheel.parent / wheel.name.partition("-")[0] / "index.html"
+    fragment = f"#sha256={hashlib.sha256(wheel.read_bytes()).hexdigest()}" * has_hashes
+    page.parent.mkdir(exist_ok=True)
+    page.write_text(f'<a href="../{wheel.name}{fragment}">{wheel.name}</a>')
+
+
 def make_conda_package(folder, name, version, files):
     index = {"name": name, "version": version, "build": "0", "build_number": 0, "depends": []}
     info = {"info/index.json": json.dumps(index | {"subdir": "linux-64"})}

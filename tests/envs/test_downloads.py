@@ -1,5 +1,6 @@
 import base64
 import gzip
+import hashlib
 import os
 import select
 import socket
@@ -13,7 +14,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from gpuprov.envs.downloads import Downloads
+from gpuprov.envs.downloads import Artifact, Downloads
 from gpuprov.envs.pip_files import index_answers
 from gpuprov.errors import GpuprovError
 from gpuprov.site.conda import Network
@@ -152,6 +153,23 @@ def test_the_sites_ca_adds_to_the_systems_store(server, download, tmp_path, monk
         download(server(WHOLE, tls=site).url)
     with pytest.raises(GpuprovError, match="mismatch"):
         download(server(WHOLE, tls=system).url.replace("127.0.0.1", "localhost"))
+
+
+@pytest.mark.filterwarnings("ignore:Unverified HTTPS")  # pytest drops gpuprov's own filter
+def test_a_trusted_host_still_has_its_hash_checked_and_vouches_for_no_other(server, tmp_path):
+    tls, _ = authority(tmp_path / "unknown")
+    whole, downloads = server(WHOLE, tls=tls), Downloads(tmp_path, Network())
+
+    def fetch(url, content=b"whole"):
+        key = hashlib.sha256(content).hexdigest()
+        return downloads.fetch(Artifact("a", key, str, trusted_hosts=("127.0.0.1",)), url)
+
+    assert fetch(whole.url).read_bytes() == b"whole"
+    with pytest.raises(GpuprovError, match="has the sha256"):
+        fetch(whole.url, b"as it was locked")
+    away = 302, {"Location": whole.url.replace("127.0.0.1", "localhost")}, b""
+    with pytest.raises(GpuprovError, match="certificate verify failed"):
+        fetch(server(away, tls=tls).url)
 
 
 PATCHED_LATE = """

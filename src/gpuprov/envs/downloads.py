@@ -5,7 +5,7 @@ import re
 import shutil
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +28,8 @@ class Artifact:
     origin: Callable[[], str | Path]
     """A URL, or a path on the controller. Called only when the cluster lacks the file."""
     size: int = 0
+    trusted_hosts: tuple[str, ...] = ()
+    """Those of the env that needs it. Its sha256 is checked all the same."""
 
     @property
     def sha256(self) -> str | None:
@@ -42,6 +44,8 @@ class Artifact:
 class Downloads:
     cache: Path
     network: Network
+    trusted_hosts: tuple[str, ...] = ()
+    """For files that are not pinned yet, and for git."""
 
     def folder(self, name: str) -> Path:
         folder = self.cache / name
@@ -90,7 +94,7 @@ class Downloads:
     def fetch(self, artifact: Artifact, origin: str | Path) -> Path:
         """Thread-safe, but the caller must hold `online()`."""
         if isinstance(origin, str):
-            return self._store(origin, artifact.name, artifact.sha256)
+            return self._store(origin, artifact.name, artifact.sha256, artifact.trusted_hosts)
         if not origin.is_file():
             raise GpuprovError(f"{origin}: no such file")
         _verify(origin, str(origin), artifact.sha256)
@@ -99,12 +103,12 @@ class Downloads:
     def download(self, url: str, name: str) -> Path:
         """Returns the file's path in the cache, in a folder named for its sha256."""
         with self.online():
-            return self._store(url, name, None)
+            return self._store(url, name, None, self.trusted_hosts)
 
-    def _store(self, url: str, name: str, sha256: str | None) -> Path:
+    def _store(self, url: str, name: str, sha256: str | None, trusted: Sequence[str]) -> Path:
         files = self.folder("files")
         with tempfile.TemporaryDirectory(dir=files, prefix=".") as work:
-            _download(url, draft := Path(work, "draft"))
+            _download(url, draft := Path(work, "draft"), trusted)
             folder = files / _verify(draft, url, sha256)
             folder.mkdir(exist_ok=True)
             return draft.replace(folder / name)
@@ -118,14 +122,14 @@ def local_path(url: str) -> Path | None:
     return Path(unquote(urlsplit(url).path)) if url.startswith("file:") else None
 
 
-def _download(url: str, destination: Path) -> None:
+def _download(url: str, destination: Path, trusted_hosts: Sequence[str]) -> None:
     from gpuprov.envs import web
 
     try:
         if path := local_path(url):
             shutil.copyfile(path, destination)
         else:
-            web.save(url, destination)
+            web.save(url, destination, trusted_hosts)
     except web.ERRORS as error:
         # The outer error's text is a nest of reprs, and may quote a signed redirect.
         cause = error.__cause__ or getattr(error.__context__, "reason", error)

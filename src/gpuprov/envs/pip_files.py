@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -32,7 +32,8 @@ class PipFiles:
 
     def artifact(self, package: PipPackage) -> Artifact:
         self._named.append(package)
-        return Artifact(package.file, package.sha256, lambda: self._origin(package), package.size)
+        origin, trusted = partial(self._origin, package), self.request.downloads.trusted_hosts
+        return Artifact(package.file, package.sha256, origin, package.size, trusted)
 
     def source_artifact(self, source: PinnedSource) -> Artifact:
         if source.archive:
@@ -148,6 +149,7 @@ def index_answers(request: EnvRequest, variant: str) -> bool:
     from gpuprov.envs import web
 
     url = f"{request.site.network.pytorch_url}/{variant}/torch/"
-    with suppress(*web.ERRORS), request.downloads.online(), web.get(url, timeout=20) as response:
+    trusted = request.downloads.trusted_hosts
+    with suppress(*web.ERRORS), request.downloads.online(), web.get(url, 20, trusted) as response:
         return response.ok or response.status_code in (403, 404)
     return False

@@ -13,6 +13,7 @@ from gpuprov.envs.downloads import Downloads
 from gpuprov.envs.lock import lock_path
 from gpuprov.envs.projects import read_spec
 from gpuprov.envs.spec import EnvSpec
+from gpuprov.envs.trusted_hosts import UV_OPTION, named_in
 from gpuprov.errors import redact
 from gpuprov.hardware.target import Target
 from gpuprov.site import Software
@@ -62,7 +63,7 @@ class EnvRequest:
 
     @property
     def downloads(self) -> Downloads:
-        return Downloads(self.site.cache, self.site.network)
+        return Downloads(self.site.cache, self.site.network, named_in(self.spec.pip_options))
 
     @cached_property
     def inputs(self) -> str:
@@ -77,7 +78,9 @@ class EnvRequest:
             Path(line, name) for line in spec.pip if line[0] == "/" for name in _PROJECT_FILES
         ]
         origins += [file_sha256(path) for path in projects if path.is_file()]
-        pip = [*sorted(spec.pip), *spec.pip_options, *spec.pip_constraints]
+        # It changes no solution, and released locks were made without it.
+        options = (option for option in spec.pip_options if not option.startswith(UV_OPTION))
+        pip = [*sorted(spec.pip), *options, *spec.pip_constraints]
         pip = [
             re.sub(r"(?:^|(?<==))/.*", lambda m: self.relative(Path(m[0])), line) for line in pip
         ]

@@ -12,6 +12,7 @@ from gpuprov.errors import InputError
 from gpuprov.site.yamlfile import read_text
 
 _OPTION = re.compile(r"(--[a-z-]+|-[a-z])[ =]*(.*)")
+_NEXT_OPTION = re.compile(r"\s+(?=--[a-z]|-[a-z]\s)")
 _HASH = re.compile(r"\s--hash[= ](\S+)")
 _LONG_NAMES = {
     "-r": "--requirement",
@@ -48,6 +49,10 @@ class PipList:
             entries.append(_requirement(line, folder, place))
             if hashes and (name := requirement_name(entries[-1])):
                 self.hashes.setdefault(canonicalize_name(name), []).extend(hashes)
+            return
+        if more := _NEXT_OPTION.search(line):  # as in `-i URL --trusted-host HOST`
+            self.add(line[: more.start()], folder, place, constraint)
+            self.add(line[more.end() :], folder, place, constraint)
             return
         name, value = _LONG_NAMES.get(option[1], option[1]), option[2].strip("\"'")
         location = value if "://" in value else str(folder / value)

@@ -10,12 +10,15 @@ import tomllib
 import zipfile
 import zlib
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path, PurePosixPath
+from urllib.parse import urlsplit
 
 from pathspec import GitIgnoreSpec
 
 from gpuprov.envs.digest import digest, file_sha256
 from gpuprov.envs.downloads import Downloads
+from gpuprov.envs.trusted_hosts import is_trusted
 from gpuprov.errors import GpuprovError, InputError, redact
 from gpuprov.node.atomic import replacing
 from gpuprov.site.yamlfile import read_text
@@ -32,7 +35,7 @@ def resolve_ref(downloads: Downloads, url: str, ref: str | None) -> str:
     if ref and re.fullmatch(r"[0-9a-f]{40}", ref):
         return ref
     ref = ref or "HEAD"
-    listing = _git(downloads, None, "ls-remote", "--", url, ref, f"{ref}^{{}}")
+    listing = _git(downloads, url, None, "ls-remote", "--", url, ref, f"{ref}^{{}}")
     commits = {name: commit for commit, name in map(str.split, listing.splitlines())}
     for name in (f"refs/tags/{ref}^{{}}", f"refs/tags/{ref}", f"refs/heads/{ref}", ref):
         if name in commits:
@@ -46,9 +49,10 @@ def checkout(downloads: Downloads, url: str, commit: str) -> Path:
     if not tree.exists():
         with tempfile.TemporaryDirectory(dir=tree.parent) as work:
             draft = Path(work) / "tree"
-            _git(downloads, None, "clone", "--quiet", "--no-checkout", "--", url, str(draft))
-            _git(downloads, draft, "checkout", "--quiet", "--detach", commit)
-            _git(downloads, draft, "submodule", "update", "--quiet", "--init", "--recursive")
+            git = partial(_git, downloads, url)
+            git(None, "clone", "--quiet", "--no-checkout", "--", url, str(draft))
+            git(draft, "checkout", "--quiet", "--detach", commit)
+            git(draft, "submodule", "update", "--quiet", "--init", "--recursive")
             _redact_remotes(draft / ".git")
             if not tree.exists():
                 draft.rename(tree)
@@ -162,11 +166,14 @@ def _source_files(top: Path, of_project: bool) -> Iterator[Path]:
         yield from (path for path in paths if path.is_file() and is_kept(path, ""))
 
 
-def _git(downloads: Downloads, folder: Path | None, *arguments: str) -> str:
+def _git(downloads: Downloads, url: str, folder: Path | None, *arguments: str) -> str:
+    git = ["git"]
+    if is_trusted(url, downloads.trusted_hosts):
+        git += ["-c", f"http.https://{urlsplit(url).netloc.rpartition('@')[2]}.sslVerify=false"]
     try:
         with downloads.online():
             done = subprocess.run(
-                ["git", *arguments], cwd=folder, capture_output=True, text=True, check=False
+                [*git, *arguments], cwd=folder, capture_output=True, text=True, check=False
             )
     except FileNotFoundError:
         raise GpuprovError(

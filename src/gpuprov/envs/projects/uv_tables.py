@@ -70,6 +70,7 @@ class Uv(Table):
     extra_index_url: tuple[Line, ...] = ()
     find_links: tuple[Line, ...] = ()
     no_index: bool = False
+    allow_insecure_host: tuple[Line, ...] = ()
     index_strategy: Line = "first-index"
     prerelease: Line | None = None
     resolution: Line | None = None
@@ -93,6 +94,7 @@ class Uv(Table):
                 flag: [located(url, folder) for url in urls if url] for flag, urls in places.items()
             },
             "index-strategy": [self.index_strategy] if extra else [],
+            "allow-insecure-host": self.allow_insecure_host,
             "prerelease": [self.prerelease],
             "resolution": [self.resolution],
             "exclude-newer": [self.exclude_newer],

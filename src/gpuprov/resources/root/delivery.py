@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Sequence
 
 from gpuprov.envs.downloads import Artifact, Downloads
+from gpuprov.envs.trusted_hosts import is_trusted
 from gpuprov.errors import GpuprovError, redact
 from gpuprov.resources import Node
 from gpuprov.resources.root.scripts import HERE, root_script
@@ -60,11 +61,12 @@ def _survey(
 
 def _download(node: Node, site: RootSettings, artifacts: Sequence[Artifact]) -> bool:
     """Whether there was anything that the node could try."""
-    origins = {a.relative_path: a.origin() for a in artifacts if a.sha256}
+    origins = {a: a.origin() for a in artifacts if a.sha256}
+    # curl cannot waive one host's certificate alone, so such files are left to the controller.
     wanted = [
-        f"{path} {url}"
-        for path, url in origins.items()
-        if isinstance(url, str) and url[:4] == "http"
+        f"{a.relative_path} {url}"
+        for a, url in origins.items()
+        if isinstance(url, str) and url[:4] == "http" and not is_trusted(url, a.trusted_hosts)
     ]
     if wanted:
         exports = [f"export {name}={shlex.quote(v)}" for name, v in site.network.variables.items()]
