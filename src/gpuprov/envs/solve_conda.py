@@ -17,6 +17,7 @@ from gpuprov.envs.targets import usable_cuda
 from gpuprov.errors import GpuprovError, redact
 from gpuprov.hardware.target import Target
 from gpuprov.hardware.toolkits import capability
+from gpuprov.node.flock import lockable
 
 _KERNEL = "4.18"
 
@@ -146,4 +147,4 @@ def _bare(url: str) -> str:
 @cache
 def _gateway(cache_folder: Path, _proxy: str | None) -> rattler.Gateway:
     """One for all solves, so that repodata is read once. It keeps the proxy it was made with."""
-    return rattler.Gateway(cache_dir=cache_folder, client=rattler.Client.default_client())
+    return rattler.Gateway(cache_dir=lockable(cache_folder), client=rattler.Client.default_client())

@@ -25,6 +25,7 @@ from gpuprov.hardware.cpu import family
 from gpuprov.hardware.tables import table
 from gpuprov.hardware.target import Target
 from gpuprov.hardware.versions import version_key
+from gpuprov.node.flock import lockable
 
 _UV_GLIBC_MINORS = (17, 28, *range(31, 41))
 _OLD_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
@@ -169,7 +170,7 @@ class PipSolver:
             command.append("--index-strategy=unsafe-best-match")
         command += ["--no-header", "--color=never"]
         command += ["--config-file=uv.toml", "--no-python-downloads", "--system-certs"]
-        command += [f"--cache-dir={self.downloads.folder('uv')}"]
+        command += [f"--cache-dir={lockable(self.downloads.folder('uv'))}"]
         index = self.downloads.network.pip_index
         if index and not any(option.startswith("--index-url") for option in self.options):
             command.append(f"--index-url={index}")

@@ -7,7 +7,9 @@ import os
 from pathlib import Path
 
 CLAIMS = "cache/users"
-"""Under the root."""
+"""Under the root. A claim concerns one node, so Lustre's localflock is enough."""
+LOCAL_CLAIMS = Path("/tmp")
+"""Where the root has no flock. Not TMPDIR, since all users must look in one place."""
 
 # A desktop or the driver itself takes a little of each.
 _IDLE_MEMORY_SHARE = 0.05
@@ -46,4 +48,9 @@ def claim(folder: Path, name: str, how: int) -> int | None:
     except BlockingIOError:
         os.close(descriptor)
         return None
+    except OSError:
+        os.close(descriptor)
+        if folder == LOCAL_CLAIMS:
+            raise
+        return claim(LOCAL_CLAIMS, name, how)
     return descriptor

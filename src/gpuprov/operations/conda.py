@@ -4,6 +4,7 @@ from typing import Any
 
 from gpuprov.operations.define import checked, manages
 from gpuprov.resources import Resource
+from gpuprov.resources.conda.no_lock import CondaNoLock
 from gpuprov.resources.conda.resource import BaseConda, Condarc, ShellInit
 from gpuprov.resources.root.resource import Root
 from gpuprov.site import RootSettings
@@ -26,4 +27,4 @@ def installed(root: str, network: dict[str, Any] | None = None, **settings: Any)
     """
     given = checked(RootSettings, root=root, conda=settings, network=network)
     refuse_long_root(given)
-    return [Root(given), BaseConda(given), Condarc(given), ShellInit(given)]
+    return [Root(given), BaseConda(given), Condarc(given), CondaNoLock(given), ShellInit(given)]

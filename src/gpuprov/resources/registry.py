@@ -8,6 +8,7 @@ from gpuprov.resources.accounts.resource import Accounts
 from gpuprov.resources.commands.programs import Programs
 from gpuprov.resources.commands.resource import CommandFiles
 from gpuprov.resources.commands.switch import Switch
+from gpuprov.resources.conda.no_lock import CondaNoLock
 from gpuprov.resources.conda.resource import BaseConda, Condarc, ShellInit
 from gpuprov.resources.driver.resource import Driver
 from gpuprov.resources.envs.resource import Envs
@@ -27,7 +28,7 @@ STEPS: dict[str, list[type[Resource]]] = {
     "keys": [Keys],
     "work_folders": [ManagedFilesystem],
     "slurm_includes": [SlurmIncludes],
-    "conda": [RootMount, Root, BaseConda, Condarc, ShellInit],
+    "conda": [RootMount, Root, BaseConda, Condarc, CondaNoLock, ShellInit],
     "profiles": [RootMount, Root, ProfileFiles],
     "commands": [
         RootMount,

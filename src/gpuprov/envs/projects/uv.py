@@ -7,6 +7,7 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from gpuprov.errors import InputError
+from gpuprov.node.flock import scratch
 
 
 def ask_uv(file: Path, *arguments: str) -> str:
@@ -15,6 +16,7 @@ def ask_uv(file: Path, *arguments: str) -> str:
     command += ["--no-config", "--no-python-downloads", "--color=never"]
     # UV_NO_DEV and the like would make the answer depend on who asks.
     env = {name: value for name, value in os.environ.items() if not name.startswith("UV_")}
+    env["TMPDIR"] = str(scratch("tmp"))  # uv locks even a temporary cache.
     done = subprocess.run(
         command, cwd=file.parent, env=env, capture_output=True, text=True, check=False
     )

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from gpuprov.node.agent import AgentError
 from gpuprov.node.agent.plan import Plan
+from gpuprov.node.flock import lockable
 
 Environment = dict[str, str]
 
@@ -39,8 +40,8 @@ class BuildContext:
         return next(self.prefix.glob("lib/python[0-9]*/site-packages")).resolve()
 
     @property
-    def uv_cache(self) -> str:
-        return f"{self.plan.unpacked}/uv"
+    def uv_cache(self) -> Path:
+        return lockable(Path(self.plan.unpacked, "uv"))
 
     @property
     def cpus(self) -> int:
@@ -79,7 +80,8 @@ class BuildContext:
 
     def uv(self, what: str, *arguments: str | Path, env: Environment | None = None) -> None:
         options = ["--offline", "--no-index", "--no-config", f"--python={self.python}"]
-        options += [f"--cache-dir={self.uv_cache}", "--link-mode=hardlink"]
+        mode = "hardlink" if self.uv_cache.is_relative_to(self.plan.unpacked) else "copy"
+        options += [f"--cache-dir={self.uv_cache}", f"--link-mode={mode}"]
         self.run(what, [f"{self.plan.tools}/bin/uv", *arguments, *options], env)
 
     def run(self, what: str, command: Sequence[str | Path], env: Environment | None = None) -> None:

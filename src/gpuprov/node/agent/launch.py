@@ -100,7 +100,8 @@ def watch(paths: EnvPaths, number: int, known: InProgress | None) -> Status:
 def _disk_full_note(root: Path) -> str:
     """A build that fills the disk cannot write down why it failed."""
     disk = os.statvfs(root)
-    is_full = disk.f_bavail * disk.f_frsize < _FULL_BYTES or (disk.f_files and disk.f_favail < 100)
+    lacks_inodes = disk.f_files and 0 <= disk.f_favail < 100  # CephFS always has -1 free.
+    is_full = disk.f_bavail * disk.f_frsize < _FULL_BYTES or lacks_inodes
     note = f". {root} is full: free some space, for example with `gpuprov env gc`."
     return note if is_full else ""
 

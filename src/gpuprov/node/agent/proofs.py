@@ -14,6 +14,7 @@ from gpuprov.node.agent.loading import check_loading
 from gpuprov.node.agent.module_packages import Packages, installed, top_level
 from gpuprov.node.agent.package_files import canonical
 from gpuprov.node.binaries import missing_code
+from gpuprov.node.flock import scratch
 
 _FRAMEWORK_FILES = ("torch", "torchvision", "tensorflow", "jaxlib", "jax_plugins")
 
@@ -49,7 +50,8 @@ def _check_module_versions(context: BuildContext, from_module: Packages) -> None
     """The solver cannot know a module's versions, so what is required of them is checked here."""
     uv = f"{context.plan.tools}/bin/uv"
     command = [uv, "pip", "check", "--no-cache", f"--python={context.python}"]
-    report = subprocess.run(command, env=context.bare, capture_output=True, text=True)
+    env = context.bare | {"TMPDIR": str(scratch("tmp"))}  # uv locks even a temporary cache.
+    report = subprocess.run(command, env=env, capture_output=True, text=True)
     for match in re.finditer(r".* requires `([\w.-]+).*` is installed", report.stderr):
         if canonical(match[1]) in from_module:
             raise AgentError(f"{match[0]} from the module. Pin a version that suits the module.")

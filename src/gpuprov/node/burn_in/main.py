@@ -82,7 +82,7 @@ def _load(order: Order, gpus: list[GpuResult]) -> dict[str, list[Sample]]:
         for worker in workers:
             worker.resume()
 
-    with TemporaryFile() as turn:
+    with TemporaryFile(dir="/dev/shm") as turn:  # TMPDIR may have no locks.
         workers = [Worker(_stress, order, gpu, turn) for gpu in gpus]
         supervise(workers, GRACE_SECONDS)
         resume()

@@ -1,8 +1,8 @@
 """The host key of the user's sshd, and the ssh config that trusts it."""
 
 import os
+import secrets
 import subprocess
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -42,13 +42,21 @@ def public_host_key() -> str:
     key = host_key()
     if not os.path.lexists(key):
         key.parent.mkdir(mode=0o700, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=key.parent) as folder:
-            draft = Path(folder, "key")
-            _keygen("-q", "-t", "ed25519", "-N", "", "-C", "gpu_sshd", "-f", str(draft))
-            with suppress(FileExistsError):
-                os.link(draft, key)
-                draft.with_suffix(".pub").replace(key.with_suffix(".pub"))
+        _make_key(key)
     return " ".join(_keygen("-y", "-P", "", "-f", str(key)).split()[:2])
+
+
+def _make_key(key: Path) -> None:
+    # In the key's own folder, since AFS and BeeGFS have no hard links between folders.
+    draft = key.with_name(f"{key.name}-{secrets.token_hex(4)}")
+    try:
+        _keygen("-q", "-t", "ed25519", "-N", "", "-C", "gpu_sshd", "-f", str(draft))
+        with suppress(FileExistsError):
+            os.link(draft, key)
+            draft.with_suffix(".pub").replace(key.with_suffix(".pub"))
+    finally:
+        draft.unlink(missing_ok=True)
+        draft.with_suffix(".pub").unlink(missing_ok=True)
 
 
 def _keygen(*arguments: str) -> str:

@@ -93,7 +93,7 @@ def _prepare(job: Job) -> tuple[str, str, list[int]]:
 def _claim_node(folder: Path) -> list[int]:
     """A rollout writes its record and then looks for claims, so one of the two sees the other."""
     descriptor = None
-    with suppress(OSError):  # A job without GPUs also runs where the root has no flock.
+    with suppress(OSError):  # A job without GPUs also runs where the root is full or read-only.
         descriptor = claim(folder, JOBS, fcntl.LOCK_SH)
     if os.path.exists(RECORD):
         raise CommandError("this machine is out of service for a change of its driver. Try later.")

@@ -68,14 +68,15 @@ keys() {
 
 host_key() {
     make_folder
-    draft=$(mktemp -d "$host_key.XXXXXX")
-    trap 'rm -rf "$draft"' EXIT
-    ssh-keygen -q -t ed25519 -N '' -C cluster_user_sshd -f "$draft/key"
+    # In the key's own folder, since AFS and BeeGFS have no hard links between folders.
+    draft=$(mktemp -u "$host_key.XXXXXX")
+    trap 'rm -f "$draft" "$draft.pub"' EXIT
+    ssh-keygen -q -t ed25519 -N '' -C cluster_user_sshd -f "$draft"
     # The public half comes first, since the private one is what shows this to be done.
-    is_there "$host_key" || ln -fT "$draft/key.pub" "$host_key.pub"
+    is_there "$host_key" || ln -fT "$draft.pub" "$host_key.pub"
     # A link, unlike a rename, never replaces a key that has appeared meanwhile.
-    if ln -T "$draft/key" "$host_key"; then
-        ln -fT "$draft/key.pub" "$host_key.pub"
+    if ln -T "$draft" "$host_key"; then
+        ln -fT "$draft.pub" "$host_key.pub"
     else
         is_there "$host_key"
     fi

@@ -1,5 +1,6 @@
 """One filesystem: its mount, usage, work folders and quotas. A stale one delays only itself."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ class Usage:
     used_kib: int
     available_kib: int
     files: int
+    """0 where the filesystem has no fixed number of inodes, and then so is `used_files`."""
     used_files: int
 
 
@@ -44,9 +46,10 @@ def parse_mount(reading: Reading) -> Mounted:
         return Mounted(None, problem="does not answer")
     if not parts["type"]:
         return NOT_MOUNTED
-    words = parts["usage"].split()
-    if len(words) == 6 and "".join(words).isdecimal():
-        block, size, free, available, files, free_files = map(int, words)
+    if re.fullmatch(r"(-?[0-9]+ ){5}-?[0-9]+", parts["usage"]):
+        block, size, free, available, files, free_files = map(int, parts["usage"].split())
+        if not 0 <= free_files <= files:  # CephFS has -1 free, and its objects as the total.
+            files = free_files = 0
         size, free, available = (blocks * block // 1024 for blocks in (size, free, available))
         return Mounted(
             parts["type"], Usage(size, size - free, available, files, files - free_files)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gpuprov.node import script
-from gpuprov.node.gpu_use import CLAIMS
+from gpuprov.node.gpu_use import CLAIMS, LOCAL_CLAIMS
 from gpuprov.node.maintenance import JOBS
 from gpuprov.resources import Node
 from gpuprov.site import Site
@@ -19,6 +19,6 @@ def occupants(site: Site, node: Node, slurm: SlurmControl) -> list[str]:
         return jobs
     found = node.run(script(_HERE / "occupants.sh"), _SECONDS, as_root=True)
     if not site.scheduler:  # Not as root, whom NFS may not let into the folder.
-        claims = script(_HERE / "claims.sh", folder=f"{site.root}/{CLAIMS}", jobs=JOBS)
-        found += node.run(claims, _SECONDS)
+        folders = f"{site.root}/{CLAIMS} {LOCAL_CLAIMS}"
+        found += node.run(script(_HERE / "claims.sh", folders=folders, jobs=JOBS), _SECONDS)
     return list(dict.fromkeys(filter(None, found)))
