@@ -85,7 +85,8 @@ def test_a_user_solves_and_builds_with_no_flock_in_the_home_or_tmpdir(lab, insta
 def test_the_base_conda_serves_users_where_there_is_no_flock(lab, serve, tmp_path):
     make_channel(tmp_path, {"tiny 1 0": ([], {"info/files": "tiny.txt", "tiny.txt": "here"})})
     listing = tmp_path / "linux-64/repodata.json"
-    listing.write_text(listing.read_text().replace('"size": 1, ', ""))  # conda checks it
+    size = listing.with_name("tiny-1-0.tar.bz2").stat().st_size  # which conda checks
+    listing.write_text(listing.read_text().replace('"size": 1,', f'"size": {size},'))
     lab.fault(NODES, "no-flock")
     deployed(lab)
     assert "would " not in deployed(lab, "--dry")
