@@ -23,6 +23,10 @@ settings.register_profile("thorough", settings.get_profile("seeded"), max_exampl
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--slurm", metavar="RELEASE", help="run labs on this Slurm, with accounting")
+
+
 def pytest_configure():
     """Labs make and delete some 100,000 files each, which goes several times faster in memory."""
     with suppress(OSError):

@@ -9,6 +9,9 @@
 Text gets a schema, the name `test` and the root `/shared/gpuprov`, unless it has its own.
 The path of a site file or inventory may stand in its place; that site is copied, with its folder.
 With `warm=True` that root starts with conda, the build tools and the packages of Python 3.11.
+
+A test with the mark `also_on("24.11")` runs once more, as a slow test, on that release of Slurm
+with accounting enforced. `pytest --slurm=24.11` puts all the other tests' labs on it.
 """
 
 import os
@@ -24,13 +27,16 @@ from textwrap import dedent
 
 import paramiko
 import pytest
+import yaml
 from testinfra.backend.paramiko import ParamikoBackend
 from testinfra.host import Host
 
 from gpuprov.lab import Lab
 from gpuprov.lab.folder import remove
 from gpuprov.site import load_site
+from gpuprov.site.load import overlaid
 from gpuprov.site.locate import site_file
+from gpuprov.site.yamlfile import read_yaml
 from tests.integration import warm_root
 
 CHECKOUT = Path(__file__).parents[2]
@@ -42,6 +48,11 @@ from gpuprov.inventory import groups
 
 globals().update(groups(Path(__file__).parent / "site" / "site.yaml"))
 """
+# A job that forgets the site's account lands in the first of these.
+ACCOUNTING = {
+    "accounts": ["personal", "mine"],
+    "qos": {"normal": {"MaxWall": "12:00:00", "MaxSubmitJobsPerUser": 50}},
+}
 
 
 class _Backend(ParamikoBackend):
@@ -167,12 +178,22 @@ def _write_site(folder, site, files, lab):
         (folder / name).write_text(dedent(text))
 
 
-def _labs(tmp_path_factory):
+def _choose_slurm(folder, release):
+    """What the test's own lab.yaml says of Slurm still holds."""
+    if release and load_site(folder / "site.yaml").scheduler:
+        path = folder / "lab.yaml"
+        chosen = {"schema": 1, "slurm": {"version": release, "accounting": ACCOUNTING}}
+        own = read_yaml(path).data if path.exists() else {}
+        path.write_text(yaml.safe_dump(overlaid(chosen, own), sort_keys=False))
+
+
+def _labs(tmp_path_factory, release):
     with ExitStack() as stack:
 
         def make(site, files=None, lab=None, warm=False):
             top = tmp_path_factory.mktemp("lab")
             _write_site(top / "site", site, files, lab)
+            _choose_slurm(top / "site", release)
             handle = LabHandle(top)
             stack.callback(handle.close)
             handle.lab.up(tied=True)
@@ -181,11 +202,25 @@ def _labs(tmp_path_factory):
         yield make
 
 
-@pytest.fixture
-def make_lab(tmp_path_factory):
-    yield from _labs(tmp_path_factory)
+def pytest_generate_tests(metafunc):
+    mark = metafunc.definition.get_closest_marker("also_on")
+    if mark and mark.args and "slurm_release" in metafunc.fixturenames:
+        others = [pytest.param(release, marks=pytest.mark.slow) for release in mark.args]
+        usual = pytest.param(None, id=pytest.HIDDEN_PARAM)
+        metafunc.parametrize("slurm_release", [usual, *others], indirect=True, scope="module")
 
 
 @pytest.fixture(scope="module")
-def make_module_lab(tmp_path_factory):
-    yield from _labs(tmp_path_factory)
+def slurm_release(request):
+    """None for this machine's own, without accounting."""
+    return getattr(request, "param", None) or request.config.getoption("--slurm")
+
+
+@pytest.fixture
+def make_lab(tmp_path_factory, slurm_release):
+    yield from _labs(tmp_path_factory, slurm_release)
+
+
+@pytest.fixture(scope="module")
+def make_module_lab(tmp_path_factory, slurm_release):
+    yield from _labs(tmp_path_factory, slurm_release)

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from gpuprov.errors import GpuprovError
+from tests.integration.lab_processes import LOOPBACK, listeners, processes_of
 
 NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as a second user")
@@ -75,19 +76,6 @@ def cli(lab, tmp_path):
     run.start = start
     yield run
     run("down")
-
-
-def processes_of(folder):
-    """Those that run in a lab's folder or on one of its nodes."""
-    places = {(s.st_dev, s.st_ino) for s in map(os.stat, [folder, *folder.glob("nodes/*")])}
-    found = set()
-    for link in [*Path("/proc").glob("[0-9]*/root"), *Path("/proc").glob("[0-9]*/cwd")]:
-        try:
-            if ((stat := link.stat()).st_dev, stat.st_ino) in places:
-                found.add(link.parent)
-        except OSError:
-            continue
-    return found
 
 
 def login_shell(host, line):
@@ -176,16 +164,10 @@ def test_unknown_names_are_refused(lab, tmp_path):
 def test_every_listener_is_on_loopback(lab):
     with lab.popen("ssh", "head", "srun -u sh -c 'echo; read _'", stdin=subprocess.PIPE) as job:
         job.stdout.readline()
-        sockets = set()
-        for process in processes_of(lab.lab.folder.path):
-            listing = subprocess.run(["ls", "-l", process / "fd"], capture_output=True, text=True)
-            sockets.update(re.findall(r"socket:\[(\d+)\]", listing.stdout))
-        tables = [path.read_text() for path in Path("/proc/net").glob("tcp*")]
+        listening = listeners(lab)
         job.communicate("\n")
-    rows = [line.split() for table in tables for line in table.splitlines()]
-    listening = [row[1] for row in rows if row[3] == "0A" and row[9] in sockets]
     assert len(listening) > 8  # Five sshd, three of Slurm's, and srun.
-    assert {address.partition(":")[0] for address in listening} == {"0100007F"}
+    assert set(listening) == {LOOPBACK}
 
 
 @needs_root

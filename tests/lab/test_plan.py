@@ -56,6 +56,13 @@ def test_without_a_scheduler_each_node_has_its_own_root(plan_of):
         ("module: {}", 'lab.yaml:2: unknown key "module". Did you mean "modules"'),
         ("classes: {rom: {cpu: zen3}}", 'lab.yaml:2: the site has no class "rom". Did you mean'),
         ("down: head", "lab.yaml:2: Slurm has no node head"),
+        ("slurm: {cloud: head}", "lab.yaml:2: Slurm has no node head"),
+        ("slurm: {partitions: {p: {nodes: gpu9}}}", "lab.yaml:2: Slurm has no node gpu9"),
+        ("slurm: {force_partition: gpus}", 'no partition "gpus". Did you mean "gpu"'),
+        ("slurm: {version: 23.02}", "lab.yaml:2: slurm, version: expected '20.11', '22.05' or"),
+        ("slurm: {accounting: {qso: {}}}", 'unknown key "qso" .* Did you mean "qos"'),
+        ("slurm: {require: {cluster: elsewhere}}", "is the lab's other cluster"),
+        ("""slurm: {require: {constraint: 'a")'}}""", "is not one word"),
         ("shared: /etc/x", "lab.yaml:2: in the lab, /etc/x belongs to the system"),
         ("modules: {../x: {}}", "is not like GCC/12.3.0"),
         ("modules: {x: {conda: 'other::x'}}", "is not a conda-forge package"),
@@ -65,6 +72,11 @@ def test_without_a_scheduler_each_node_has_its_own_root(plan_of):
 def test_bad_settings_are_refused(plan_of, lab, message):
     with pytest.raises(InputError, match=message):
         plan_of(lab)
+
+
+def test_slurms_settings_need_a_scheduler(plan_of):
+    with pytest.raises(InputError, match=r'lab\.yaml:2: "slurm" needs a site with a scheduler'):
+        plan_of("slurm: {accounting: true}", "compute: {a: {nodes: a}}")
 
 
 def test_this_machine_is_no_lab_node(plan_of):

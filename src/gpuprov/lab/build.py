@@ -18,15 +18,18 @@ from gpuprov.lab.modules import install_modules
 from gpuprov.lab.packages import serve_packages
 from gpuprov.lab.plan import Plan, admins_folder
 from gpuprov.lab.settings import Settings
-from gpuprov.lab.slurm import configure_slurm
+from gpuprov.lab.slurm import releases
+from gpuprov.lab.slurm.conf import configure_slurm
 from gpuprov.lab.software import Software
 from gpuprov.lab.ssh import configure_ssh
 from gpuprov.lab.volumes import install_volumes
 from gpuprov.node import FOLDER, source
 from gpuprov.site import Site
 
-_SCRIPTS = ("init", "boot", "services", "power", "mail")
-_SLURM_COMMANDS = ("sacct", "salloc", "sbatch", "scancel", "scontrol", "sinfo", "squeue", "srun")
+_SCRIPTS = ("init", "boot", "services", "power", "mail", "accounting")
+_SLURM_COMMANDS = (
+    *("sacct", "sacctmgr", "salloc", "sbatch", "scancel", "scontrol", "sinfo", "squeue", "srun"),
+)
 
 
 def build(
@@ -51,6 +54,7 @@ def build(
     for order in ("resume", "suspend"):
         link(folder.common / "bin" / order, "power")
     _lay_out_usr(folder, fetched, settings.sudo)
+    _lay_out_slurm(folder, plan, say)
     usr.lay_out(folder, plan, say)
     repositories.serve(folder, plan, site, settings, say)
     if plan.systems:
@@ -65,7 +69,7 @@ def build(
         for path in disks.everywhere(site.conda.prefix):
             software.place(["conda"], site.conda.prefix, path)
     if site.scheduler:
-        configure_slurm(folder, plan, site, settings)
+        configure_slurm(folder, plan, site, settings, accounts)
         if site.scheduler.path not in (None, "/usr/bin", "/bin"):
             _link_slurm_commands(disks, str(site.scheduler.path))
     serve_packages(disks, site, say)
@@ -77,6 +81,20 @@ def _drivers_command(folder: Folder) -> str:
     words = [sys.executable, "-Pm", "gpuprov.lab.drivers", str(folder.path)]
     search = shlex.quote(str(FOLDER.parents[1]))
     return f'#!/bin/sh\nPYTHONPATH={search} exec {shlex.join(words)} "$@"\n'
+
+
+def _lay_out_slurm(folder: Folder, plan: Plan, say: Callable[[str], None]) -> None:
+    """More layers for init: another Slurm than this machine's, and what accounting needs."""
+    trees: dict[str, Path | None] = {}
+    if plan.slurm.version:
+        trees["slurm"] = releases.provide(plan.slurm.version, folder.tools, say)
+    elif plan.slurm.accounting:
+        trees["slurm"] = programs.provide(programs.SLURMDBD, folder.tools, say, programs.SLURMDBD)
+    if plan.slurm.accounting:
+        trees["mariadb"] = programs.provide(programs.MARIADB, folder.tools, say, programs.MARIADB)
+    for name, tree in trees.items():
+        if tree:
+            link(folder.path / "layers" / name, tree)
 
 
 def _link_slurm_commands(disks: Disks, folder: str) -> None:

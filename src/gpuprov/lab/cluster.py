@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gpuprov.errors import GpuprovError
 from gpuprov.lab import overlay
+from gpuprov.lab.accounts import Accounts
 from gpuprov.lab.build import build
 from gpuprov.lab.drivers import repositories
 from gpuprov.lab.drivers.first_boot import prepare_nodes
@@ -94,7 +95,11 @@ class Lab:
             prepare_nodes(self.folder, plan, self._machines)
             lab = self.running()
             lab.boot()
-            for kind, nodes in (("down", settings.down), ("powered-off", settings.powered_off)):
+            if reservation := plan.slurm.require.reservation:
+                users = Accounts(site, settings, plan.as_root).users
+                lab.reserve(reservation, ["root", *(user.name for user in users)])
+            off = (*(settings.powered_off or ()), *(plan.slurm.cloud or ()))
+            for kind, nodes in (("down", settings.down), ("powered-off", off)):
                 if nodes:
                     lab.fault(fold(nodes), kind)
         except BaseException:

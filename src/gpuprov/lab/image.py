@@ -34,9 +34,14 @@ _LINKS = {
     "dev/ptmx": "pts/ptmx",
     "var/run": "../run",
     "etc/mtab": "/proc/mounts",
-    "etc/slurm": f"..{COMMON}/slurm",
     "etc/ssh/ssh_config": f"{COMMON}/ssh/config",
 }
+# Read only by an sshd that refuses users without a job.
+_PAM = f"""\
+auth required pam_permit.so
+account required pam_exec.so quiet stdout {COMMON}/bin/pam {{node}}
+session required pam_permit.so
+"""
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,7 @@ class Image:
             (disk / name).chmod(0o1777)
         for name, target in _LINKS.items():
             link(disk / name, target)
+        link(disk / "etc/slurm", f"..{COMMON}/{self._slurm_folder(node)}")
         for name in self.copied_etc:
             link(disk / "etc" / name, f"{COMMON}/etc/{name}")
         for name, text in self._etc_files(node).items():
@@ -72,15 +78,24 @@ class Image:
             write_system(disk, node.os)
         install_gpus(disk, node, {})
 
+    def _slurm_folder(self, node: Node) -> str:
+        is_member = node.partition or node.name == CONTROLLER
+        return (
+            "slurm-default" if self.disks.plan.slurm.require.cluster and not is_member else "slurm"
+        )
+
     def _etc_files(self, node: Node) -> dict[str, str]:
-        variables = self.variables.items()
+        slurm_variables = {} if node.name == CONTROLLER else self.disks.plan.slurm.variables
+        variables = (self.variables | slurm_variables).items()
         tcl = self.settings.module_system == "tcl"
         return self.disks.accounts.etc_files() | {
             "hostname": f"{node.name}\n",
             "os-release": host.read_etc("os-release"),
             "profile": source("lab/profile.sh"),
             "zsh/zprofile": "emulate sh -c '. /etc/profile'\n",
-            "profile.d/network.sh": "".join(f"export {k}={shlex.quote(v)}\n" for k, v in variables),
+            "profile.d/network.sh": _exports(self.variables),
+            "profile.d/slurm.sh": _exports(slurm_variables),
+            "pam.d/sshd": _PAM.format(node=node.name),
             "profile.d/modules.sh": script(
                 "lab/modules.sh",
                 module_tree=f"{MODULES}/{node.arch}/modules",
@@ -90,18 +105,22 @@ class Image:
                 "sshd_config",
                 node=node,
                 plan=self.disks.plan,
-                variables=[json.dumps(f"{key}={value}") for key, value in variables],
+                variables=[
+                    json.dumps(f"{key}={value}", ensure_ascii=False) for key, value in variables
+                ],
             ),
         }
 
     def _boot_settings(self, node: Node) -> str:
-        admin = self.disks.accounts.admins[0]
+        admin, slurm = self.disks.accounts.admins[0], self.disks.plan.slurm
         return script(
             daemon="slurmctld" if node.name == CONTROLLER else "slurmd" if node.partition else "",
             uid="" if self.disks.plan.as_root else admin.uid,
             gid=admin.gid,
             system=node.os or "",
             devices=" ".join(device_files(node.gpu)) if node.os and node.gpu else "",
+            accounting="yes" if slurm.accounting else "",
+            default_cluster="yes" if slurm.require.cluster else "",
         )
 
     def _fstab(self, disk: Path, node: Node) -> str:
@@ -136,6 +155,10 @@ class Image:
         if os.path.isdir("/proc/driver"):
             mounts.append((".boot/driver", "proc/driver", "none", "bind"))
         return "".join(" ".join(mount) + "\n" for mount in mounts)
+
+
+def _exports(variables: dict[str, str]) -> str:
+    return "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
 
 
 def _install_glibc(disk: Path, node: Node) -> None:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 from pydantic import BaseModel
 
@@ -11,6 +11,7 @@ from gpuprov.errors import InputError, did_you_mean
 from gpuprov.hardware.drivers import flavour_for
 from gpuprov.lab.drivers.systems import SystemName
 from gpuprov.lab.settings import Hardware, Settings
+from gpuprov.lab.slurm.settings import Accounting, SlurmSettings
 from gpuprov.site import Site
 from gpuprov.site.drivers import declared_cards
 from gpuprov.site.install import Install
@@ -20,6 +21,8 @@ from gpuprov.site.yamlfile import Document
 
 CONTROLLER = "lab-controller"
 """The node that runs slurmctld and munge, so that any of the site's may die."""
+DEFAULT_CLUSTER = "elsewhere"
+"""Where jobs go without --clusters, if lab.yaml requires a cluster. It runs none."""
 MODULES = "/easybuild"
 MAX_NODES = 1024
 
@@ -62,6 +65,9 @@ class Plan(BaseModel):
     """The site's `connection.hostname`."""
     closed_port: int = 0
     srun_ports: tuple[int, int] = (0, 0)
+    accounting_port: int = 0
+    default_cluster_port: int = 0
+    slurm: SlurmSettings = SlurmSettings()
     tables: Tables = Tables()
 
     def model_post_init(self, _context: Any, /) -> None:
@@ -74,6 +80,10 @@ class Plan(BaseModel):
 
     def aliases(self, node: str) -> list[str]:
         return list(dict.fromkeys((node, f"{node}.cluster", self.hostname.format(node=node))))
+
+    def refuses_ssh(self, node: Node) -> bool:
+        """To those who have no job there."""
+        return bool(self.slurm.pam and node.partition and not node.is_login)
 
     def is_shared(self, path: str) -> bool:
         return _within(path, self.shared)
@@ -95,9 +105,10 @@ def make_plan(site: Site, settings: Settings, document: Document) -> Plan:
         nodes[name].is_login = True
     if len(nodes) > MAX_NODES:
         raise InputError(f"{site.path}: {len(nodes)} nodes, but a lab holds {MAX_NODES} at most")
-    for key in ("down", "powered_off"):
-        if others := set(getattr(settings, key) or ()) - set(compute if site.scheduler else ()):
-            raise InputError(f"{document.place((key,))}: Slurm has no node {fold(others)}")
+    _check_slurm(settings, [node for node in compute.values() if node.partition], document)
+    slurm = settings.slurm
+    if slurm.require.cluster and not slurm.accounting:  # Clusters find each other through slurmdbd.
+        slurm = slurm.model_copy(update={"accounting": Accounting()})
     if site.scheduler:
         nodes[CONTROLLER] = Node(name=CONTROLLER, arch=first.arch, cpu=first.cpu)
     return Plan(
@@ -106,6 +117,7 @@ def make_plan(site: Site, settings: Settings, document: Document) -> Plan:
         admin=settings.admins[0],
         as_root=os.geteuid() == 0,
         hostname=site.connection.hostname,
+        slurm=slurm,
         tables=site.tables,
     )
 
@@ -114,6 +126,31 @@ def admins_folder(site: Site) -> str:
     """The folder that the admins may write: the root's parent, unless that is the system's."""
     parent = str(PurePosixPath(site.root).parent)
     return site.root if parent in _NEVER_SHARED else parent
+
+
+def _check_slurm(settings: Settings, nodes: list[Node], document: Document) -> None:
+    def refuse(cause: str, *keys: str) -> NoReturn:
+        raise InputError(f"{document.place(keys)}: {cause}")
+
+    slurm = settings.slurm
+    if not nodes and slurm != SlurmSettings():
+        refuse('"slurm" needs a site with a scheduler', "slurm")
+    for keys, names in {
+        ("down",): settings.down,
+        ("powered_off",): settings.powered_off,
+        ("slurm", "cloud"): slurm.cloud,
+        **{("slurm", "partitions", name): each.nodes for name, each in slurm.partitions.items()},
+    }.items():
+        if others := set(names or ()) - {node.name for node in nodes}:
+            refuse(f"Slurm has no node {fold(others)}", *keys)
+    partitions = {str(node.partition) for node in nodes} | set(slurm.partitions)
+    if (forced := slurm.force_partition) and forced not in partitions:
+        cure = did_you_mean(forced, partitions) or ' Add it under "partitions".'
+        refuse(f'Slurm has no partition "{forced}".{cure}', "slurm", "force_partition")
+    if slurm.require.cluster == DEFAULT_CLUSTER:
+        refuse(f"{DEFAULT_CLUSTER} is the lab's other cluster", "slurm", "require", "cluster")
+    if slurm.pam and os.geteuid():
+        refuse('"pam" needs a lab that is started as root', "slurm", "pam")
 
 
 def _compute_nodes(site: Site, settings: Settings, document: Document) -> Iterator[Node]:

@@ -18,7 +18,7 @@ def assign_ports(plan: Plan, seed: str) -> list[socket.socket]:
 
     Each socket is bound to the first port of a block and never listens, so that port is closed.
     """
-    blocks_needed = 1 + (_SRUN_PORTS + 2 * len(plan.nodes)) // (_BLOCK - 1)
+    blocks_needed = 1 + (_SRUN_PORTS + 2 + 2 * len(plan.nodes)) // (_BLOCK - 1)
     offset = zlib.crc32(seed.encode()) % len(_BLOCKS)
     guards: list[socket.socket] = []
     ports: list[int] = []
@@ -33,6 +33,7 @@ def assign_ports(plan: Plan, seed: str) -> list[socket.socket]:
     plan.closed_port = ports[0] - 1
     plan.srun_ports = ports[0], ports[_SRUN_PORTS - 1]
     free = iter(ports[_SRUN_PORTS:])
+    plan.accounting_port, plan.default_cluster_port = next(free), next(free)
     for node in plan.nodes.values():
         node.ssh_port, node.slurm_port = next(free), next(free)
     return guards

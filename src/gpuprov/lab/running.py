@@ -17,10 +17,11 @@ from gpuprov.lab.host import write_name_service
 from gpuprov.lab.machines import Machines
 from gpuprov.lab.plan import CONTROLLER, Node, Plan
 from gpuprov.lab.ports import is_listening
-from gpuprov.lab.slurm import parse_jobs
+from gpuprov.lab.slurm.records import parse_jobs
 from gpuprov.site.nodes import expand, fold
 
 _OFF = {"dead", "down", "powered-off"}
+_JOINED = {"idle", "mix", "alloc", "comp", "drain", "drng", "resv"}
 
 
 class RunningLab:
@@ -74,6 +75,14 @@ class RunningLab:
                 "scontrol", "update", f"NodeName={absent}", "State=DOWN", "Reason=Not responding"
             )
         self._await_slurm(compute)
+        if self.plan.slurm.require.cluster:
+            port = self.plan.default_cluster_port
+            self._machines.wait(lambda: is_listening(port), "the default cluster", CONTROLLER)
+
+    def reserve(self, name: str, users: Iterable[str]) -> None:
+        """Put all nodes into a reservation."""
+        terms = "Nodes=ALL", "StartTime=now", "Duration=UNLIMITED", f"Users={','.join(users)}"
+        self.slurm("scontrol", "create", f"ReservationName={name}", *terms)
 
     def fault(self, nodes: str, kind: str, value: object = None) -> None:
         """Plant a fault in a node or a range. It lasts until it is cleared or the lab stops."""
@@ -136,12 +145,19 @@ class RunningLab:
         if "down" in added:
             self.slurm(*update, "State=DOWN", "Reason=planted by the lab")
         if "powered-off" in added:
-            self.slurm(*update, "State=POWER_DOWN_FORCE")
-            self._machines.wait(lambda: "~" in self._states([node])[0], f"{node} to power down")
+            self._power_down(node)
         if "dead" in cleared:
             self.slurm(*update, "Weight=1")
         if cleared & {*_OFF, "no-boot"}:
             self._await_slurm([node])
+
+    def _power_down(self, node: str) -> None:
+        def is_off() -> bool:  # Or hidden, as a cloud node then is.
+            return all("~" in state for state in self._states([node]))
+
+        state = "POWER_DOWN" if self.plan.slurm.version == "20.11" else "POWER_DOWN_FORCE"
+        self.slurm("scontrol", "update", f"NodeName={node}", f"State={state}")
+        self._machines.wait(is_off, f"{node} to power down")
 
     def _await_units(self, node: str) -> None:
         if self.node(node).os:
@@ -157,13 +173,16 @@ class RunningLab:
         nodes = list(filter(self._can_register, nodes))
 
         def ready() -> bool:
-            return set(self._states(nodes)) <= {"idle", "mix", "alloc", "comp", "drain", "drng"}
+            states = self._states(nodes)
+            return len(states) == len(nodes) and set(states) <= _JOINED
 
         if nodes:
             self._machines.wait(ready, f"{fold(nodes)} to join Slurm", nodes[0])
 
     def _states(self, nodes: Iterable[str]) -> list[str]:
-        return self.slurm("sinfo", "--noheader", "--format=%t", f"--nodes={fold(nodes)}").split()
+        """One for each node that Slurm shows."""
+        rows = self.slurm("sinfo", "-hN", "--format=%N %t", f"--nodes={fold(nodes)}").splitlines()
+        return list(dict(map(str.split, rows)).values())
 
 
 def _names(nodes: str) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from gpuprov.lab.drivers.systems import SystemName
+from gpuprov.lab.slurm.settings import SlurmSettings
 from gpuprov.site.envs import InnerPath
 from gpuprov.site.model import SCHEMA, SchemaVersion
 from gpuprov.site.nodes import ArchName, Cpu, Gpu, Nodes
@@ -60,6 +61,7 @@ class Settings(Model):
     admins: Many[Name] = Field(("labadmin", "labadmin2"), min_length=1)
     users: Many[Name] = ("labuser",)
     sudo: bool = False
+    slurm: SlurmSettings = SlurmSettings()
     max_time: Time | None = None
     down: Nodes | None = None
     powered_off: Nodes | None = None

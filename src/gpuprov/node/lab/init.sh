@@ -3,7 +3,9 @@
 set -eu
 
 layers=layers/own
-[ ! -d layers/fetched ] || layers=$layers:layers/fetched
+for layer in slurm mariadb fetched; do
+    [ ! -d "layers/$layer" ] || layers=$layers:layers/$layer
+done
 mount -n -t overlay -o "ro,lowerdir=$layers:/usr" overlay usr || {
     echo "The lab needs overlayfs; without root, that of Linux 5.11 or later." >&2
     exit 1

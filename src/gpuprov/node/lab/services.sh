@@ -1,7 +1,7 @@
 #!/bin/sh
 # Starts the daemons of node $1, then takes orders. The node halts when this exits.
 set -eu
-daemon='' uid='' gid='' system='' devices=''
+daemon='' uid='' gid='' system='' devices='' accounting='' default_cluster=''
 # shellcheck disable=SC1091
 . /.boot/settings
 
@@ -23,6 +23,14 @@ start_slurmd() {
     (run slurmd -D -b -N "$1" 2>/dev/null) || : >/.boot/failed
 }
 
+start_slurmctld() {
+    [ -z "$accounting" ] || (run /.lab/bin/accounting) || return
+    if [ -n "$default_cluster" ]; then
+        { (run slurmctld -D -c -f /.lab/slurm-default/slurm.conf 2>/dev/null) || : >/.boot/failed; } &
+    fi
+    (run slurmctld -D -c 2>/dev/null)
+}
+
 [ ! -e /.boot/install ] || exec sh /.boot/install
 
 exec 3<>/.boot/orders
@@ -31,7 +39,7 @@ case $daemon in
 slurmctld)
     (run munged --force --socket /.lab/munge/socket --key-file /etc/munge.key \
         --log-file /.lab/log/munged.log --pid-file /run/munged.pid --seed-file /run/munged.seed)
-    { (run slurmctld -D -c 2>/dev/null) || : >/.boot/failed; } 3<&- &
+    { start_slurmctld || : >/.boot/failed; } 3<&- &
     ;;
 slurmd) rm -rf /var/spool/slurmd/* ;;
 esac

@@ -1,0 +1,1 @@
+"""The lab's Slurm: its release, its configuration and its accounting."""
