@@ -135,12 +135,12 @@ def _check_slurm(settings: Settings, nodes: list[Node], document: Document) -> N
     slurm = settings.slurm
     if not nodes and slurm != SlurmSettings():
         refuse('"slurm" needs a site with a scheduler', "slurm")
-    for keys, names in {
-        ("down",): settings.down,
-        ("powered_off",): settings.powered_off,
-        ("slurm", "cloud"): slurm.cloud,
-        **{("slurm", "partitions", name): each.nodes for name, each in slurm.partitions.items()},
-    }.items():
+    for names, keys in (
+        (settings.down, ["down"]),
+        (settings.powered_off, ["powered_off"]),
+        (slurm.cloud, ["slurm", "cloud"]),
+        *((each.nodes, ["slurm", "partitions", name]) for name, each in slurm.partitions.items()),
+    ):
         if others := set(names or ()) - {node.name for node in nodes}:
             refuse(f"Slurm has no node {fold(others)}", *keys)
     partitions = {str(node.partition) for node in nodes} | set(slurm.partitions)
