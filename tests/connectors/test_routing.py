@@ -96,6 +96,10 @@ def test_an_alias_is_this_machine_only_if_it_leads_here(settings):
         ("me@head: Permission denied (keyboard-interactive).\nConnection closed by UNKNOWN", True),
         ("REMOTE HOST IDENTIFICATION HAS CHANGED!\nHost key verification failed.", False),
         ("Access denied by pam_slurm_adopt\nPermission denied", False),
+        (
+            "Access denied: user me (uid=7) has no active jobs on this node.\nPermission denied",
+            False,
+        ),
         ("Your project is unknown here", False),
     ],
 )

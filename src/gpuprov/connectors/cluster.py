@@ -14,11 +14,12 @@ from gpuprov.connectors.channel import UnreachableError
 from gpuprov.connectors.destination import SHELL_SECONDS, Destination
 from gpuprov.connectors.fanout import AT_ONCE, Result, fan_out
 from gpuprov.connectors.pool import Allowance, Pool
+from gpuprov.connectors.refusal import got_no_answer
 from gpuprov.connectors.routes import Routes
 from gpuprov.connectors.session import Command
 from gpuprov.connectors.srun import BusyError, Srun
 from gpuprov.probe.frame import Reading, Readings, Section, probe_script, read_answers
-from gpuprov.probe.slurm import SlurmNode, nodes_section, parse_nodes
+from gpuprov.probe.slurm import SlurmNode, parse_nodes, site_nodes_section
 from gpuprov.site import Site
 from gpuprov.site.nodes import LOCAL
 from gpuprov.slurm.nodes import UNKNOWN_NODE, why_unavailable
@@ -74,8 +75,14 @@ class Cluster:
         """Raises UnreachableError."""
         if self.needs_job(node):
             self._srun(node)
-        else:
+            return
+        try:
             self._pool(node).connect()
+        except UnreachableError as error:
+            listed = self.slurm_nodes() if self.is_compute(node) and got_no_answer(error) else {}
+            if listed and node not in listed:
+                raise UnreachableError(f"{str(error).rstrip('.')}. {UNKNOWN_NODE}") from None
+            raise
 
     def run(self, node: str, command: Command) -> int:
         """The exit status. Raises TimeoutError or UnreachableError."""
@@ -195,7 +202,7 @@ class Cluster:
             if self._slurm is None:
                 self._slurm = {}, ""
                 if self.site.scheduler and self.routes.login:
-                    reading = self._read(nodes_section(self.site.scheduler.path))
+                    reading = self._read(site_nodes_section(self.site.scheduler))
                     self._slurm = parse_nodes(reading), _trouble(reading)
                 if self._slurm[1]:
                     logger.warning("%s", self._slurm[1])

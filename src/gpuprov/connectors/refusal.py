@@ -9,6 +9,7 @@ from gpuprov.connectors.channel import UnreachableError
 JUMP_LOOP = "the ssh config reaches it by a jump through itself"
 KEY_CHANGED = "the host key of {host} has changed. Ask the site's admin why."
 KEY_UNKNOWN = "the host key of {host} is unknown. Add it to known_hosts."
+_NEEDS_JOB = "it refuses ssh without a job. Set `connection: {{via: slurm}}`."
 _EXPLANATIONS = {
     "IDENTIFICATION HAS CHANGED": KEY_CHANGED,
     "has changed and you have requested": KEY_CHANGED,
@@ -16,7 +17,8 @@ _EXPLANATIONS = {
     "Host key verification failed": KEY_UNKNOWN,
     "Stdio forwarding request failed": "the jump host could not connect to it",
     "timed out during banner exchange": "it did not answer in time",
-    "pam_slurm": "it refuses ssh without a job. Set `connection: {{via: slurm}}`.",
+    "pam_slurm": _NEEDS_JOB,
+    "has no active jobs": _NEEDS_JOB,  # pam_slurm, unlike pam_slurm_adopt, does not name itself
 }
 _OUTAGE = re.compile(
     r"Connection (refused|timed out|reset)|No route to host|Errno|answer in time|^timed out"
@@ -24,6 +26,10 @@ _OUTAGE = re.compile(
 )
 _OUTAGE_SECONDS = 5
 _NOISE = ("Connection closed by UNKNOWN", "Connection to UNKNOWN")
+
+
+def got_no_answer(error: UnreachableError) -> bool:
+    return bool(_OUTAGE.search(str(error))) or "Could not resolve" in str(error)
 
 
 class FailedLoginError(UnreachableError):

@@ -9,7 +9,7 @@ from gpuprov.connectors.pool import Pool
 from gpuprov.connectors.session import Command
 from gpuprov.site import Site
 from gpuprov.slurm.nodes import SlurmNode
-from gpuprov.slurm.options import BUSY_STATUS
+from gpuprov.slurm.srun import BUSY_STATUS, MISPLACED, own_job
 
 _NOT_STARTED = "Unable to allocate resources"
 _START_SECONDS = 30
@@ -39,7 +39,9 @@ class Srun:
             gpus=node.gpu_count,  # where Slurm confines devices, a job sees only those it asked for
             wait_seconds=site.connection.queue_wait,
         )
-        return shlex.join(["exec", *job.on_any_of([node]).srun(site.scheduler.path)])
+        return shlex.join(
+            ["exec", *own_job(job.on_any_of([node]), [node.name], site.scheduler.path)]
+        )
 
     def run(self, login: Pool, command: Command) -> int:
         stderr = bytearray()
@@ -60,6 +62,10 @@ class Srun:
         return status
 
     def raise_unless_started(self, status: int | None, stderr: str) -> None:
+        if status and (
+            moved := [line for line in stderr.splitlines() if line.startswith(MISPLACED)]
+        ):
+            raise UnreachableError(moved[0])
         refusals = [line for line in stderr.splitlines() if line.startswith("srun: error")]
         if status and any(_NOT_STARTED in line for line in refusals):
             if status == BUSY_STATUS:

@@ -21,6 +21,7 @@ def inconsistencies(site: Site) -> Problems:
     yield from software_inconsistencies(site)
     yield from _account_problems(site)
     yield from _install_problems(site)
+    yield from _scheduler_problems(site)
     for name, profile in site.profiles.items():
         for arch in profile.arch:
             yield from _unknown_arch(site, arch, ("profiles", name, "arch", arch))
@@ -95,6 +96,20 @@ def _install_problems(site: Site) -> Problems:
         yield ("scheduler", "include"), 'there is no login node to write them on. Name a "node".'
     if include and include.slurm_conf == include.gres_conf:
         yield ("scheduler", "include"), "slurm_conf and gres_conf must be two files"
+
+
+def _scheduler_problems(site: Site) -> Problems:
+    if not (scheduler := site.scheduler):
+        return
+    for key, defaults in {"jobs": site.jobs, "sshd": site.sshd}.items():
+        if defaults.memory and not scheduler.request_memory:
+            yield (key, "memory"), 'no job may ask for it, since "request_memory" is false'
+    for name, spec in site.compute.items():
+        if spec.gpu and not spec.gpu.count and scheduler.gpu_request == "none":
+            yield (
+                ("compute", name, "gpu"),
+                'it needs a "count", since Slurm does not count the GPUs',
+            )
 
 
 def _account_problems(site: Site) -> Problems:

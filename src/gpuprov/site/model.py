@@ -64,6 +64,11 @@ class Site(Software):
         return self.scheduler is not None if self.shared_root is None else self.shared_root
 
     @property
+    def has_gres(self) -> bool:
+        """Whether Slurm is to count the nodes' GPUs."""
+        return not self.scheduler or self.scheduler.gpu_request != "none"
+
+    @property
     def login_nodes(self) -> tuple[str, ...]:
         return self.login.nodes if self.login else ()
 

@@ -4,24 +4,28 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 from gpuprov.slurm import SlurmError
 from gpuprov.slurm.jobs import JobRecord, parse_jobs
 from gpuprov.slurm.nodes import SINFO_FORMAT, Slot, parse_sinfo
-from gpuprov.slurm.options import GpuRequest
+from gpuprov.slurm.options import GpuRequest, JobOptions
+from gpuprov.slurm.variables import client_environment
 
-_CLIENT_SETTINGS = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
-_OUTPUT_SETTINGS = ("SQUEUE_", "SINFO_", "SCANCEL_")
-_JOB_VARIABLES = ("SLURM_", "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
+# Not a timeout, after which the job may be in the queue all the same.
+_REFUSED_IN_PARTITION = re.compile(
+    r"(?i)partition|account|qos|time limit|count specification|more processors|permission denied"
+    r"|configuration is not available"
+)
 _SEPARATOR = "\x1f"  # a job's comment or folder may hold any printable character
 
 
 @dataclass(frozen=True)
 class QueuedJob:
     id: str
+    name: str
     state: str
     reason: str
     node: str
@@ -39,27 +43,46 @@ class Slurm:
     path: str | None = None
     partitions: Sequence[str] = ("",)
     """An empty name stands for Slurm's default."""
+    cluster: str | None = None
+    reservation: str | None = None
+    constraint: str | None = None
+    request_memory: bool = True
+    gpus: Mapping[str, dict[str, int]] = field(default_factory=dict)
+    """Where GPUs are no gres: each node's by type, as the site declares them."""
 
     advice_if_missing: ClassVar[str] = "Is this a login node?"
+    runs_own_jobs: ClassVar[bool] = False
 
-    @property
-    def environment(self) -> dict[str, str]:
-        """Without the user's output formats, or the job that this shell may be a part of."""
-        unwanted = _OUTPUT_SETTINGS + (_JOB_VARIABLES if "SLURM_JOB_ID" in os.environ else ())
-        env = {
-            name: value
-            for name, value in os.environ.items()
-            if name in _CLIENT_SETTINGS or not name.startswith(unwanted)
-        }
+    def environment(self, for_own_job: bool) -> dict[str, str]:
+        """A job of gpuprov's own takes fewer options from variables than a user's does."""
+        env = client_environment(for_own_job)
         if self.path:
             env["PATH"] = f"{self.path}:{env.get('PATH', os.defpath)}"
         return env
 
+    @property
+    def cluster_options(self) -> list[str]:
+        """Not SLURM_CLUSTERS, by which a job's own steps would need to reach slurmdbd."""
+        return [f"--clusters={self.cluster}"] if self.cluster else []
+
+    def at_site(self, job: JobOptions) -> JobOptions:
+        """With what the site asks of every job."""
+        return replace(
+            job,
+            account=job.account or self.account,
+            cluster=self.cluster,
+            reservation=self.reservation,
+            constraint=self.constraint,
+            request_memory=self.request_memory,
+            gpu_request=self.gpu_request,
+        )
+
     def run(self, program: str, *arguments: str, stdin: str = "", seconds: int = 120) -> str:
+        env = self.environment(self.runs_own_jobs)
         try:
             done = subprocess.run(
-                [program, *arguments],
-                env=self.environment | ({"SLURM_TIME_FORMAT": "%s"} if program == "squeue" else {}),
+                [program, *self.cluster_options, *arguments],
+                env=env | ({"SLURM_TIME_FORMAT": "%s"} if program == "squeue" else {}),
                 input=stdin,
                 capture_output=True,
                 encoding="utf-8",
@@ -80,21 +103,40 @@ class Slurm:
         options = ["--noheader", "--Node", f"--format={SINFO_FORMAT}"]
         listing = self.run("sinfo", *options, *(["--all"] if hidden else []))
         slots = parse_sinfo(listing, self.partitions, self.gpu_request == "feature")
+        if self.gpu_request == "none":
+            slots = [replace(slot, gpus=self.gpus.get(slot.node, {})) for slot in slots]
         return slots if slots or hidden else self.slots(hidden=True)
 
-    def submit(self, *arguments: str, stdin: str = "") -> str:
-        """The job's id. Repeat a script's #SBATCH options here, or SBATCH_* variables beat them."""
+    def submit(
+        self, partitions: Sequence[str], options: Sequence[str], *script: str, stdin: str = ""
+    ) -> str:
+        """The job's id. Repeat a script's #SBATCH options here, or SBATCH_* variables beat them.
+
+        Slurm refuses a list of partitions where associations are per partition, or where
+        EnforcePartLimits=ALL and one will not do. The job then goes to the first that takes it.
+        """
+        refusals: dict[str, SlurmError] = {}
+        for choice in dict.fromkeys([",".join(partitions), *partitions]):
+            try:
+                job_id = self._sbatch(*options, f"--partition={choice}", *script, stdin=stdin)
+            except SlurmError as error:
+                if len(partitions) == 1 or not _REFUSED_IN_PARTITION.search(str(error)):
+                    raise
+                refusals[choice] = error
+                continue
+            if refusals:
+                listed = ",".join(partitions)
+                print(f"Slurm refused {listed}, so the job is in {choice} alone.", file=sys.stderr)
+            return job_id
+        said = "\n".join(f"in {name}: {refusals[name]}" for name in partitions)
+        raise SlurmError(f"every partition refused the job:\n{said}", refusals[choice].status)
+
+    def _sbatch(self, *arguments: str, stdin: str = "") -> str:
+        """The job's id."""
         answer = self.run("sbatch", "--parsable", *arguments, stdin=stdin)
         if not (ids := re.findall(r"^(\d+)(?:;\S+)?$", answer, re.MULTILINE)):
             raise SlurmError(f"sbatch gave no job id: {answer.strip()}")
         return str(ids[-1])
-
-    def queue(self, fields: str, *filters: str) -> list[list[str]]:
-        """Dates are in Unix time. Filtering by id would fail once Slurm forgets a job."""
-        form = _SEPARATOR.join(fields.split())
-        listing = self.run("squeue", "--noheader", "--all", f"--format={form}", *filters)
-        rows = [line.split(_SEPARATOR) for line in listing.splitlines()]
-        return [row for row in rows if len(row) == len(fields.split())]
 
     def records(self, job_id: str) -> list[JobRecord]:
         """Of a job or an array's tasks. Slurm forgets each some minutes after it ends."""
@@ -106,8 +148,13 @@ class Slurm:
             raise
 
     def hostnames(self, nodes: str | None) -> list[str]:
-        return self.run("scontrol", "show", "hostnames", nodes).split() if nodes else []
+        local = replace(self, cluster=None)
+        return local.run("scontrol", "show", "hostnames", nodes).split() if nodes else []
 
-    def jobs_named(self, name: str, *filters: str) -> list[QueuedJob]:
-        rows = self.queue("%i %T %r %N %L %k %Z", f"--name={name}", *filters)
-        return [QueuedJob(*row) for row in rows]
+    def jobs_of(self, user: int, states: str) -> list[QueuedJob]:
+        """Two requests. With any filter but one user or one job, squeue fetches the whole queue."""
+        fields = ["%i", "%j", "%T", "%r", "%N", "%L", "%k", "%Z"]
+        options = [f"--user={user}", f"--states={states}", f"--format={_SEPARATOR.join(fields)}"]
+        listing = self.run("squeue", "--noheader", "--all", "--local", *options)
+        rows = [line.split(_SEPARATOR) for line in listing.splitlines()]
+        return [QueuedJob(*row) for row in rows if len(row) == len(fields)]

@@ -11,12 +11,14 @@ def may_satisfy(constraint: str, features: Collection[str]) -> bool:
     return _evaluate(iter(re.findall(r"[&,|()\[\]]|[^&,|()\[\]\s]+", constraint)), features)
 
 
-def both(first: str | None, second: str | None) -> str | None:
-    if not (first and second):
-        return first or second
+def all_of(*constraints: str | None) -> str | None:
+    parts = list(dict.fromkeys(filter(None, constraints)))
+    if len(parts) < 2:
+        return next(iter(parts), None)
+    # Parentheses do not nest. Slurm reads from left to right, so the first part needs none.
+    parts.sort(key=lambda part: not ("|" in part and "(" in part))
     return "&".join(
-        f"({part})" if "|" in part and not re.search(r"[\[(]", part) else part
-        for part in (first, second)
+        f"({part})" if "|" in part and not re.search(r"[\[(]", part) else part for part in parts
     )
 
 

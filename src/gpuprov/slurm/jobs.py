@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-_ENDED = {
+ENDED = {
     *("COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "OUT_OF_MEMORY", "NODE_FAIL", "BOOT_FAIL"),
     *("DEADLINE", "PREEMPTED"),
 }
@@ -24,7 +24,7 @@ class JobRecord:
     @property
     def has_ended(self) -> bool:
         """A job that is being requeued goes from COMPLETING to PENDING."""
-        return self.state in _ENDED
+        return self.state in ENDED
 
 
 def parse_jobs(text: str) -> list[JobRecord]:

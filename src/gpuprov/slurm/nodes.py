@@ -3,13 +3,17 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from gpuprov.slurm.units import minutes
 
 SINFO_FORMAT = "%N|%P|%c|%m|%l|%G|%t|%a|%f"
-UNKNOWN_NODE = "Slurm has no node of this name"
+CLOUD_ADVICE = (
+    "Before 23.02, Slurm hides cloud nodes that are powered down, unless slurm.conf has "
+    "PrivateData=cloud."
+)
+UNKNOWN_NODE = f"Slurm lists no node of this name. {CLOUD_ADVICE}"
 
 # Before 21.08, a state's flags are marks after it, as in sinfo.
 _MARKS = {
@@ -80,6 +84,15 @@ class Slot:
     takes_jobs: bool
     is_idle: bool = False
     features: tuple[str, ...] = ()
+    is_default: bool = False
+
+    def is_in(self, partitions: Collection[str]) -> bool:
+        """An empty name is the default partition, and * is any."""
+        return not {self.partition, "*", *([""] if self.is_default else [])}.isdisjoint(partitions)
+
+
+def partitions_of(slots: Iterable[Slot]) -> list[str]:
+    return list(dict.fromkeys(slot.partition for slot in slots))
 
 
 def why_unavailable(node: SlurmNode | None, for_job: bool = True) -> str | None:
@@ -97,13 +110,11 @@ def parse_scontrol(text: str) -> dict[str, SlurmNode]:
 
 
 def parse_sinfo(listing: str, partitions: Collection[str], type_is_feature: bool) -> list[Slot]:
-    """From SINFO_FORMAT. In `partitions`, an empty name is the default one, and * is any."""
+    """From SINFO_FORMAT, those that are in `partitions`."""
     slots = []
     for row in (line.split("|", 8) for line in listing.splitlines() if line.count("|") >= 8):
         node, marked, cpus, memory, limit, gres, state, availability, features = row
         partition = marked.removesuffix("*")
-        if {partition, "*", "" if marked != partition else partition}.isdisjoint(partitions):
-            continue
         gpus, featured = Counter[str](), re.findall(r"(?:^|,)gpu=([^,]+)", features) or [""]
         for gpu in (each for each in parse_gres(gres) if each.name == "gpu"):
             gpus[featured[0] if type_is_feature else gpu.type or ""] += gpu.count
@@ -112,8 +123,10 @@ def parse_sinfo(listing: str, partitions: Collection[str], type_is_feature: bool
         sizes = int(cpus.rstrip("+")), int(memory.rstrip("+"))
         is_idle, names = takes_jobs and state.startswith("idle"), tuple(features.split(","))
         limits = *sizes, max_minutes, gpus
-        slots.append(Slot(node, partition, *limits, takes_jobs, is_idle, names))
-    return slots
+        slots.append(
+            Slot(node, partition, *limits, takes_jobs, is_idle, names, marked != partition)
+        )
+    return [slot for slot in slots if slot.is_in(partitions)]
 
 
 def parse_gres(text: str) -> tuple[Gres, ...]:

@@ -6,15 +6,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Self
 
-from gpuprov.slurm import SlurmError, features
+from gpuprov.slurm import SlurmError, features, hostlist
 from gpuprov.slurm.nodes import SlurmNode
 from gpuprov.slurm.units import format_size
 
-GpuRequest = Literal["gres", "feature", "gpus-per-node"]
+GpuRequest = Literal["gres", "feature", "gpus-per-node", "none"]
 
-BUSY_STATUS = 75
-"""What srun exits with if its job did not start within `wait_seconds`."""
-
+MEMORY_OPTIONS = ("mem", "mem-per-cpu", "mem-per-gpu")
 _REPLACES = {
     "cpus-per-gpu": ["cpus-per-task"],
     "mem-per-cpu": ["mem"],
@@ -32,12 +30,17 @@ class JobOptions:
     account: str | None = None
     partitions: Sequence[str] = ()
     qos: str | None = None
+    cluster: str | None = None
+    reservation: str | None = None
+    constraint: str | None = None
+    """The site's. One among `others` must hold as well."""
     nodes: int | None = 1
     tasks_per_node: int | None = None
     """One, unless it is set."""
     cpus: int | None = None
     """For each task."""
     mebibytes: int | None = None
+    request_memory: bool = True
     minutes: int | None = None
     min_minutes: int | None = None
     gpus: int = 0
@@ -56,12 +59,20 @@ class JobOptions:
     def gpu_types(self) -> list[str]:
         return self.gpu_type.split(",") if self.gpu_type else []
 
+    @property
+    def all_constraints(self) -> str | None:
+        by_feature = self.gpus and self.gpu_request == "feature"
+        any_type = "|".join(f"gpu={name}" for name in self.gpu_types) if by_feature else None
+        return features.all_of(self.others.get("constraint"), self.constraint, any_type)
+
     def arguments(self) -> list[str]:
         values: dict[str, object] = {
             "job-name": self.name,
             "account": self.account,
             "partition": ",".join(self.partitions) or None,
             "qos": self.qos,
+            "clusters": self.cluster,
+            "reservation": self.reservation,
             "nodes": self.nodes,
             "ntasks": self.nodes and self.nodes * (self.tasks_per_node or 1),
             "ntasks-per-node": self.tasks_per_node,
@@ -70,19 +81,31 @@ class JobOptions:
             "time": self.minutes,
             "time-min": self.min_minutes,
             **(gpu_values := self._gpu_values()),
+            "constraint": self.all_constraints,
             "nodelist": self.node,
             "exclude": ",".join(self.exclude) or None,
             "immediate": self.wait_seconds,
         }
-        others = {name: value for name, value in self.others.items() if name not in gpu_values}
+        unwanted = () if self.request_memory else MEMORY_OPTIONS
+        values |= dict.fromkeys(unwanted)
+        merged = {*gpu_values, "constraint", *unwanted}
+        others = {name: value for name, value in self.others.items() if name not in merged}
         for name in others:
             values |= dict.fromkeys([name, *_REPLACES.get(name, ())])
         options = [f"--{name}={value}" for name, value in values.items() if value is not None]
         options += [f"--{k}" if value is None else f"--{k}={value}" for k, value in others.items()]
-        return [*options, "--exclusive"] if self.exclusive else options
+        # Where Slurm hands out no GPUs, only a whole node keeps other jobs off them.
+        needs_node = self.gpus and self.gpu_request == "none"
+        is_exclusive = self.exclusive or (
+            needs_node and not {"exclusive", "oversubscribe"} & {*others}
+        )
+        return [*options, "--exclusive"] if is_exclusive else options
 
     def on_any_of(self, nodes: Sequence[SlurmNode], cluster: Iterable[SlurmNode] = ()) -> Self:
-        """Fits the partitions and memory to `nodes`, and excludes the rest of `cluster`."""
+        """Fits the partitions and memory to `nodes`, and excludes the rest of `cluster`.
+
+        Other partitions' nodes too, since a site's plugin may move the job there.
+        """
         theirs = list(dict.fromkeys(name for node in nodes for name in node.partitions))
         partitions = [name for name in self.partitions if name in theirs] or theirs
         memory = min([self.mebibytes or 0, *(n.memory_mib for n in nodes if n.memory_mib)])
@@ -90,8 +113,8 @@ class JobOptions:
         if len(nodes) == 1:
             return replace(job, node=nodes[0].name)
         # --nodelist would mean all of several nodes, not any of them.
-        others = {node.name for node in cluster if set(partitions) & set(node.partitions)}
-        return replace(job, exclude=sorted(others - {node.name for node in nodes}))
+        others = {node.name for node in cluster} - {node.name for node in nodes}
+        return replace(job, exclude=hostlist.ranges(others))
 
     def on_all_of(self, nodes: Sequence[SlurmNode]) -> Self:
         """One task on each of these nodes, with the whole node to itself."""
@@ -107,22 +130,15 @@ class JobOptions:
             gpu_type=None,
         )
 
-    def srun(self, path: str | None) -> list[str]:
-        """What to put before a command to run it as this job. `path` is the folder of srun."""
-        # Inside another job, srun would start a step of that job.
-        env = ["env", "-uSLURM_JOB_ID", "-uSLURM_JOBID", f"SLURM_EXIT_IMMEDIATE={BUSY_STATUS}"]
-        return [*env, f"{path}/srun" if path else "srun", "--quiet", *self.arguments()]
-
     def _gpu_values(self) -> dict[str, str | None]:
-        """With the other gres and features, since sbatch takes each option once."""
+        """With the other gres, since sbatch takes each option once."""
+        if self.gpu_request == "none":
+            return {"gpus-per-task": None}
         if not self.gpus:
             return {}
         types, by_feature = self.gpu_types, self.gpu_request == "feature"
         prefix = f"{types[0]}:" if len(types) == 1 and not by_feature else ""
-        values = {name: self.others.get(name) for name in ("gres", "constraint")}
-        if by_feature:
-            any_type = "|".join(f"gpu={name}" for name in types)
-            values["constraint"] = features.both(values["constraint"], any_type or None)
+        values = {"gres": self.others.get("gres")}
         if per_task := self.others.get("gpus-per-task"):
             values["gpus-per-task"] = f"{prefix}{per_task}"
             # This is the default, but Slurm 22.05 binds no GPU if it has to derive it from a type.

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import subprocess
 import sys
 import time
@@ -12,10 +11,10 @@ from pathlib import Path
 
 from gpuprov.node.agent import records, slurm
 from gpuprov.node.agent.generations import Generation, Generations, numbered, remove_tree
+from gpuprov.node.agent.job_state import BuildJob
 from gpuprov.node.agent.plan import Plan
 from gpuprov.node.agent.protocol import Failed, InProgress, Started
 from gpuprov.node.layout import EnvPaths
-from gpuprov.slurm import SlurmError
 
 HEARTBEAT_SECONDS = 5
 _STALE_AFTER_SECONDS = 90
@@ -53,9 +52,9 @@ def start(plan: Plan) -> Started:
     return Started("started", last + 1)
 
 
-def status(paths: EnvPaths, number: int) -> Status:
+def status(paths: EnvPaths, number: int, is_waiting: bool = False) -> Status:
     folder = paths.build(number)
-    if progress := in_progress(paths, number):
+    if progress := in_progress(paths, number, is_waiting):
         return progress
     with suppress(OSError):
         os.listdir(folder)  # makes an NFS client look again
@@ -65,12 +64,8 @@ def status(paths: EnvPaths, number: int) -> Status:
     if result.get("published") or number in (env.current, env.candidate):
         return env.get(number)
     reason, log = result.get("error") or "the build was killed", folder / "log"
-    if not result and (job_id := records.read(folder / "runner.json").get("job")):
-        reason = f"job {job_id} ended early"
-        with suppress(SlurmError):
-            if job := slurm.find(_job_name(paths), folder, "--states=all"):
-                reason = f"job {job_id} ended {job.state}"
     if not result:
+        reason = BuildJob(paths.root, folder).ending() or reason
         with suppress(OSError):  # A result would outrank the job, if Slurm only hides it.
             plan = records.read(folder / "plan.json")
             records.write(folder / "killed.json", failure_record(plan, reason))
@@ -85,14 +80,13 @@ def failure_record(plan: records.Record, error: str) -> records.Record:
 
 
 def watch(paths: EnvPaths, number: int, known: InProgress | None) -> Status:
-    """Waits a while for the status to differ from `known`, asking Slurm less and less often."""
+    """Waits a while for the status to differ from `known`."""
     began = time.monotonic()
-    while (now := status(paths, number)) == known:
-        waited = time.monotonic() - began
-        if waited > _LONGEST_WATCH_SECONDS:
+    while (now := status(paths, number, is_waiting=True)) == known:
+        if time.monotonic() - began > _LONGEST_WATCH_SECONDS:
             break
-        next_query = time.monotonic() + 1 + waited / 2
-        while time.monotonic() < next_query and not (paths.build(number) / "result.json").exists():
+        next_look = time.monotonic() + 1
+        while time.monotonic() < next_look and not (paths.build(number) / "result.json").exists():
             time.sleep(0.1)
     return now
 
@@ -117,8 +111,8 @@ def _launch(plan: Plan, number: int) -> None:
     records.write(folder / "plan.json", asdict(plan))
     command = [f"{plan.tools}/bin/python", "-I", sys.argv[0], "build", str(folder)]
     if plan.job:
-        script = f"#!/bin/sh\nexec {shlex.join(command)}\n"
-        runner = {"job": slurm.submit(plan.job, _job_name(plan.paths), folder, script)}
+        job_id = slurm.submit(plan.job, plan.paths.label, folder, command)
+        runner = {"job": job_id, "submitted": time.time()}
     else:
         (folder / "heartbeat").touch()  # another host may look before the process has started
         with (folder / "log").open("w") as log:
@@ -129,29 +123,25 @@ def _launch(plan: Plan, number: int) -> None:
     records.write(folder / "runner.json", runner)
 
 
-def in_progress(paths: EnvPaths, number: int) -> InProgress | None:
-    """None once the build has ended, with a result or without."""
+def in_progress(paths: EnvPaths, number: int, is_waiting: bool = False) -> InProgress | None:
+    """None once the build has ended, with a result or without.
+
+    A caller that `is_waiting` will ask again, so it may be told what Slurm said a while ago.
+    """
     folder = paths.build(number)
     if (folder / "result.json").exists() or not (plan := records.read(folder / "plan.json")):
         return None
     mine, here = folder.stat().st_uid == os.getuid(), os.uname().nodename
     host = records.read(folder / "runner.json").get("host", here)
+    # Another admin's job or process may be hidden, and another host's always is.
+    may_be_hidden = (not mine or host != here) and _has_recent_heartbeat(folder)
     if plan["job"]:
-        try:
-            job = slurm.find(_job_name(paths), folder)
-        except SlurmError as error:
-            return InProgress("unknown", f"Slurm does not answer: {error}")
-        if job and job.state in ("PENDING", "CONFIGURING"):
-            reason = "" if job.reason == "None" else f" ({job.reason})"
-            return InProgress("queued", f"queued as job {job.id}{reason}")
-        if job:
-            return InProgress("running", f"running as job {job.id} on {job.node}")
+        job = BuildJob(paths.root, folder)
+        if progress := (is_waiting and job.presumed_progress(may_be_hidden)) or job.progress():
+            return progress
     elif host == here and _has_process(folder):
         return InProgress("running", f"running on {here}")
-    # Another admin's job or process may be hidden, and another host's always is.
-    if (not mine or host != here) and _has_recent_heartbeat(folder):
-        return InProgress("running", f"running for {folder.owner()}")
-    return None
+    return InProgress("running", f"running for {folder.owner()}") if may_be_hidden else None
 
 
 def _has_process(folder: Path) -> bool:
@@ -165,7 +155,3 @@ def _has_process(folder: Path) -> bool:
 def _has_recent_heartbeat(folder: Path) -> bool:
     heartbeat = folder / "heartbeat"
     return heartbeat.exists() and time.time() - heartbeat.stat().st_mtime < _STALE_AFTER_SECONDS
-
-
-def _job_name(paths: EnvPaths) -> str:
-    return f"gpuprov-{paths.label}"

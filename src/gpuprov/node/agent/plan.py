@@ -42,6 +42,7 @@ class Job:
     options: list[str]
     minutes: int
     partitions: list[str]
+    """An empty name stands for Slurm's default."""
     nodes: list[str]
     """Where the job may run."""
 

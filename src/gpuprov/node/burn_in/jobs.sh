@@ -6,7 +6,7 @@ job() {
     index=$1 seconds=$2 text=$3
     shift 3
     {
-        printf %s "$text" | timeout --foreground -k 5 "$seconds" "$@" --chdir=/ sh 2>&1
+        printf %s "$text" | timeout --foreground -k 5 "$seconds" "$@" sh 2>&1
         printf '\n@srun %s\n' $?
     } | awk -v mark="@job $index" '{ print mark, $0; fflush() }'
 }

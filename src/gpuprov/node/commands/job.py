@@ -82,7 +82,9 @@ class Job:
         """Where the job leaves its exit status for --wait."""
         return Path(f"{self.path}.status.{task}")
 
-    def text(self, archs: Collection[str], head: Sequence[str] = ()) -> str:
+    def text(
+        self, archs: Collection[str], head: Sequence[str] = (), partitions: Sequence[str] = ()
+    ) -> str:
         jobs, slurm = self.settings.jobs, self.settings.scheduler
         self._require_programs(archs)
         variables = {
@@ -94,6 +96,7 @@ class Job:
             "job_script": str(self.script.path or ""),
             "job_launch": self.launch,
             "job_slurm": (slurm and slurm.path) or "",
+            "job_partitions": ",".join(partitions),
             "job_tasks": self._tasks,
         }
         command = self.script.command

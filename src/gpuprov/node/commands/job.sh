@@ -4,6 +4,7 @@
 # Jobs from the first release lack these: job_folder, job_script, job_slurm (its folder), and
 #   job_launch  srun or mpi to start the command in each task, or exec to make it the batch shell
 #   job_tasks   empty without a scheduler; counted if the script relies on SLURM_NTASKS
+#   job_partitions  those that it asked for
 
 job_code=${BASH_SOURCE[0]%/*} job_terminated=''
 job_result=${job_result:+$job_result.${SLURM_ARRAY_TASK_ID-}}
@@ -29,6 +30,11 @@ stop() {
 forget_submitters_job
 export ON_CLUSTER=1 CLUSTER_GPU_ENV="$job_env"
 echo "node:   $(uname -n)${SLURM_JOB_ID:+, job $SLURM_JOB_ID}${SLURM_RESTART_COUNT:+, restart $SLURM_RESTART_COUNT}"
+# It may run there all the same: the env is chosen by the node, and its GPUs are counted.
+case ,${job_partitions-}, in
+    ,, | *,"${SLURM_JOB_PARTITION-}",*) ;;
+    *) echo "moved:  to the partition ${SLURM_JOB_PARTITION-}, from $job_partitions" ;;
+esac
 check_paths "${job_folder-}" "${job_script-}"
 job_path=${job_slurm:+$job_slurm:}$PATH # A purge of modules may take Slurm away.
 # Where a site builds no env, the job runs in the submitter's.

@@ -27,10 +27,10 @@ from gpuprov.node.commands.jupyter_server import Server
 from gpuprov.node.commands.request import Request
 from gpuprov.node.commands.script import Script
 from gpuprov.node.commands.settings import Settings, user_name
+from gpuprov.slurm.pace import Pace
 
 _NAME = "gpu_jupyter"
 _NO_JOB = f"You have no job. Start one with: {_NAME} start"
-_ENDED_CHECK_SECONDS = 3
 _DIRECTIONS = """\
 On your own machine, leave this running:
   ssh -L localhost:8888:{address}:{port} {user}@{host} {root}/bin/gpu_jupyter connect {port}
@@ -110,7 +110,7 @@ def _start(settings: Settings, given: dict[str, str]) -> None:
         process, path, _ = unscheduled.start(job)
         ids, log, is_alive = [str(process.pid)], str(path), lambda: process.poll() is None
         print(f"Started job {process.pid}\nLog: {log}")
-    queued = slurm and sessions.await_start(slurm, _NAME, for_ever)
+    queued = slurm and sessions.await_start(slurm, _NAME, for_ever, partial(_is_served, settings))
     if queued and queued.state != "RUNNING":
         print(f"{sessions.describe(queued)} Later, run: {_NAME} status")
         return
@@ -135,14 +135,17 @@ def _require_jupyterlab(job: Job, archs: set[str]) -> None:
     envs.require_package(job.settings, job.env, archs, "jupyterlab", "it")
 
 
+def _is_served(settings: Settings, job_id: str) -> bool:
+    server = Server.read(settings)
+    return bool(server and server.job == job_id)
+
+
 def _await_server(settings: Settings, job_id: str, is_alive: Callable[[], bool], log: str) -> None:
-    checked = time.monotonic()
-    while not ((server := Server.read(settings)) and server.job == job_id):
+    pace = Pace()
+    while not _is_served(settings, job_id):
         time.sleep(0.2)
-        if time.monotonic() - checked > _ENDED_CHECK_SECONDS:
-            if not is_alive():
-                raise CommandError(f"the job ended before JupyterLab was ready. See {log}.")
-            checked = time.monotonic()
+        if pace.is_due() and not is_alive():
+            raise CommandError(f"the job ended before JupyterLab was ready. See {log}.")
 
 
 def _status(settings: Settings) -> int:
@@ -178,5 +181,8 @@ def _connect(settings: Settings, port: str) -> None:
         raise CommandError(f"JupyterLab is not running. See: {_NAME} status")
     command, env = [f"{settings.root}/bin/{_NAME}", "_answer", server.socket], dict(os.environ)
     if slurm := settings.scheduler:
-        command, env = sessions.step(server.job, *command), slurm.environment
+        command, env = (
+            sessions.step(slurm, server.job, *command),
+            slurm.environment(for_own_job=True),
+        )
     jupyter_entrance.serve(int(port), command, env, lambda: _server(settings) == server)

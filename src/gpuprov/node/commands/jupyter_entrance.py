@@ -13,9 +13,9 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from gpuprov.node.commands import CommandError
+from gpuprov.slurm.pace import LONGEST_PAUSE_SECONDS
 
 HOST = "127.0.0.1"
-_JOB_CHECK_SECONDS = 60
 
 
 def free_port() -> int:
@@ -38,14 +38,14 @@ def serve(
     events, checked = select.poll(), time.monotonic()
     events.register(listener, select.POLLIN)
     events.register(sys.stdout, 0)  # reports only that its reader has gone
-    while sys.stdout.fileno() not in (ready := dict(events.poll(_JOB_CHECK_SECONDS * 1000))):
+    while sys.stdout.fileno() not in (ready := dict(events.poll(LONGEST_PAUSE_SECONDS * 1000))):
         if ready:
             connection, peer = listener.accept()
             with connection:
                 if _owner(peer, (HOST, port)) == os.getuid():
                     descriptor = connection.fileno()
                     subprocess.Popen(command, stdin=descriptor, stdout=descriptor, env=env)
-        if time.monotonic() - checked >= _JOB_CHECK_SECONDS:
+        if time.monotonic() - checked >= LONGEST_PAUSE_SECONDS:
             if not is_running():
                 raise CommandError("the job has ended")
             checked = time.monotonic()

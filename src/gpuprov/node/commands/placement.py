@@ -7,17 +7,21 @@ from dataclasses import dataclass, replace
 
 from gpuprov.node.commands import RefusalError
 from gpuprov.slurm.client import Slurm
-from gpuprov.slurm.features import may_satisfy
-from gpuprov.slurm.nodes import Slot
-from gpuprov.slurm.options import JobOptions
+from gpuprov.slurm.features import all_of, may_satisfy
+from gpuprov.slurm.nodes import Slot, partitions_of
+from gpuprov.slurm.options import MEMORY_OPTIONS, JobOptions
 from gpuprov.slurm.units import format_size, mebibytes
 
 
 @dataclass(frozen=True)
 class Placement:
     slots: list[Slot]
-    options: list[str]
+    job: JobOptions
     notes: list[str]
+
+    @property
+    def options(self) -> list[str]:
+        return self.job.arguments()
 
 
 def place(
@@ -34,6 +38,12 @@ def place(
     known = [slot for slot in slots if slot.node in arch_of]
     if not known:
         raise RefusalError("Slurm offers none of the site's nodes to you. Ask the admin.")
+    notes, wanted = [], slurm.at_site(wanted)
+    if not wanted.request_memory:
+        others = {k: value for k, value in wanted.others.items() if k not in MEMORY_OPTIONS}
+        if wanted.mebibytes is not None or others != wanted.others:
+            notes.append("Slurm takes no requests for memory here, so this job makes none")
+        wanted = replace(wanted, mebibytes=None, others=others)
     types = dict.fromkeys(_canonical_type(name, known) for name in wanted.gpu_types)
     wanted = replace(wanted, gpu_type=",".join(types) or None)
     fitting = _fitting(eligible(known, wanted), wanted)
@@ -41,20 +51,22 @@ def place(
     if (wanted.nodes or 1) > 1:
         wanted, fitting = _of_one_kind(fitting, arch_of, wanted, preferred)
         allowed = {slot.node for slot in fitting}
-    partitions = list(dict.fromkeys(slot.partition for slot in fitting))
+    # If Slurm refuses a list, the job goes to the first that takes it.
+    idle = {slot.partition for slot in fitting if slot.is_idle}
+    partitions = sorted(partitions_of(fitting), key=lambda name: name not in idle)
     # Without GPUs, or with several types, nothing in the request names the type.
     asked = wanted if wanted.gpus and len(wanted.gpu_types) == 1 else replace(wanted, gpu_type=None)
+    if wanted.gpu_request == "none":
+        asked = replace(asked, gpus=0, gpu_type=None)
     unwanted = {s.node for s in slots if s.partition in partitions and _has_gpus(s, asked)}
     unwanted -= allowed | set(wanted.exclude)
-    notes = []
     if unlisted := sorted(unwanted - set(arch_of)):
         notes.append(f"left out, as the site file does not list them: {brief(unlisted)}")
     if len({slot.node for slot in fitting if slot.takes_jobs}) < (wanted.nodes or 1):
         closed = brief(slot.node for slot in fitting if not slot.takes_jobs)
         notes.append(f"the job will wait: {closed} cannot take jobs now")
-    job = replace(wanted, account=wanted.account or slurm.account, gpu_request=slurm.gpu_request)
-    job = replace(job, partitions=partitions, exclude=[*wanted.exclude, *sorted(unwanted)])
-    return Placement(fitting, job.arguments(), notes)
+    job = replace(wanted, partitions=partitions, exclude=[*wanted.exclude, *sorted(unwanted)])
+    return Placement(fitting, job, notes)
 
 
 def eligible(slots: Sequence[Slot], wanted: JobOptions) -> list[Slot]:
@@ -65,7 +77,7 @@ def eligible(slots: Sequence[Slot], wanted: JobOptions) -> list[Slot]:
         raise RefusalError(f"this job cannot use {brief(unknown)}, only {only}.", "nodelist")
     if len(named) >= (wanted.nodes or 1):
         found = [slot for slot in slots if slot.node in named]
-    constraint = wanted.others.get("constraint") or ""
+    constraint = all_of(wanted.others.get("constraint"), wanted.constraint) or ""
     if not found or (matching := [s for s in found if may_satisfy(constraint, s.features)]):
         return found and matching
     features = ", ".join(sorted({name for s in found for name in s.features} - {"(null)"}))

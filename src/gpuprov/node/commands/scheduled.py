@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,8 +11,9 @@ from gpuprov.node.commands.job import Job
 from gpuprov.node.commands.placement import Placement, brief, eligible, gpu_types, place
 from gpuprov.node.commands.waiting import wait
 from gpuprov.slurm.client import Slurm
-from gpuprov.slurm.nodes import Slot
+from gpuprov.slurm.nodes import CLOUD_ADVICE, Slot
 from gpuprov.slurm.options import JobOptions, directives
+from gpuprov.slurm.srun import users_job
 
 _BATCH_ONLY = ("output", "error", "input", "open-mode", "parsable", "requeue", "no-requeue")
 
@@ -25,8 +26,8 @@ def run(jobs: Sequence[Job], slurm: Slurm) -> int:
         print(text, end="")
         return 0
     if "interactive" in given:
-        command = ["srun", *placement.options, *(["--pty"] if os.isatty(0) else [])]
-        os.execvpe("srun", [*command, *job.write(text)], slurm.environment)
+        command = [*users_job(placement.job), *(["--pty"] if os.isatty(0) else [])]
+        os.execvpe("sh", [*command, *job.write(text)], slurm.environment(for_own_job=False))
     job_id = submit(job, slurm, placement, text)
     paths = {kind: logs.shown(job, pattern, job_id) for kind, pattern in logs.patterns(job).items()}
     if "parsable" in job.request.others:
@@ -46,7 +47,7 @@ def prepare(jobs: Sequence[Job], slurm: Slurm) -> tuple[Job, Placement, str]:
     for arch in archs:
         nodes = [slot.node for slot in placement.slots if settings.arch_of[slot.node] == arch]
         envs.require(settings, arch, brief(nodes), _types_with_env(job, slots))
-    text = job.text(archs, directives(placement.options))
+    text = job.text(archs, directives(placement.options), placement.job.partitions)
     if os.uname().nodename.partition(".")[0] not in {slot.node for slot in placement.slots}:
         _check_folders(job)
     for line in [*job.script.notes, *placement.notes, *_launch_notes(job)]:
@@ -58,7 +59,7 @@ def submit(job: Job, slurm: Slurm, placement: Placement, text: str) -> str:
     job.write(text)
     for pattern in logs.patterns(job).values():
         logs.prepare(job, pattern)
-    return slurm.submit(*placement.options, str(job.path))
+    return slurm.submit(placement.job.partitions, placement.options, str(job.path))
 
 
 def _slots(job: Job, slurm: Slurm) -> list[Slot]:
@@ -78,11 +79,21 @@ def _slots(job: Job, slurm: Slurm) -> list[Slot]:
 def _first_that_fits(jobs: Sequence[Job], slurm: Slurm, slots: list[Slot]) -> tuple[Job, Placement]:
     try:
         return jobs[0], _place(jobs[0], slurm, slots)
-    except RefusalError:
+    except RefusalError as refusal:
         for job in jobs[1:]:
             with suppress(RefusalError):
                 return job, _place(job, slurm, slots)
-        raise
+        raise explained(refusal, slurm, jobs[0].settings.arch_of) from None
+
+
+def explained(refusal: RefusalError, slurm: Slurm, nodes: Iterable[str]) -> RefusalError:
+    """With those of the site's `nodes` that Slurm does not list, as they might have done."""
+    listed = {slot.node for slot in replace(slurm, partitions=["*"]).slots(hidden=True)}
+    if not (unlisted := brief(node for node in nodes if node not in listed)):
+        return refusal
+    return RefusalError(
+        f"{refusal}\nSlurm does not list {unlisted}. {CLOUD_ADVICE}", refusal.option
+    )
 
 
 def _place(job: Job, slurm: Slurm, slots: list[Slot]) -> Placement:

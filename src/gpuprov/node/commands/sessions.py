@@ -1,6 +1,7 @@
 """What gpu_sshd and gpu_jupyter share: one job for each user, to work in interactively."""
 
 import argparse
+import math
 import os
 import time
 from collections.abc import Callable, Mapping
@@ -9,6 +10,7 @@ from gpuprov.node.commands import RefusalError, resources
 from gpuprov.node.commands.settings import Settings
 from gpuprov.slurm.client import QueuedJob, Slurm
 from gpuprov.slurm.options import JobOptions
+from gpuprov.slurm.pace import Pace
 from gpuprov.slurm.units import minutes
 
 _START_WAIT_SECONDS = 30
@@ -31,18 +33,25 @@ def requested(settings: Settings, given: Mapping[str, str]) -> JobOptions:
 
 def find(slurm: Slurm, name: str) -> list[QueuedJob]:
     """Those that run come first."""
-    states = "--states=PENDING,CONFIGURING,RUNNING,SUSPENDED"
-    jobs = slurm.jobs_named(name, f"--user={os.getuid()}", states)
+    states = "PENDING,CONFIGURING,RUNNING,SUSPENDED"
+    jobs = [job for job in slurm.jobs_of(os.getuid(), states) if job.name == name]
     return sorted(jobs, key=lambda job: (job.state != "RUNNING", job.id))
 
 
-def await_start(slurm: Slurm, name: str, for_ever: bool) -> QueuedJob | None:
-    began = time.monotonic()
+def await_start(
+    slurm: Slurm, name: str, for_ever: bool, is_served: Callable[[str], bool]
+) -> QueuedJob | None:
+    """`is_served` tells from the job's own files that it has started. Slurm is seldom asked."""
+    deadline, pace = time.monotonic() + (math.inf if for_ever else _START_WAIT_SECONDS), Pace()
+    pace.is_due()
     while (jobs := find(slurm, name)) and jobs[0].state != "RUNNING":
-        waited = time.monotonic() - began
-        if waited > _START_WAIT_SECONDS and not for_ever:
+        if time.monotonic() > deadline:
             break
-        time.sleep(min(1 + waited / 5, _START_WAIT_SECONDS))
+        was_served = is_served(jobs[0].id)
+        while not pace.is_due() and time.monotonic() <= deadline:
+            time.sleep(0.5)
+            if not was_served and is_served(jobs[0].id):
+                break
     return next(iter(jobs), None)
 
 
@@ -58,7 +67,11 @@ def stop(ids: list[str], cancel: Callable[..., object]) -> None:
     print(f"Stopped job {', '.join(ids)}" if ids else "You have no job.")
 
 
-def step(job_id: str, *command: str) -> list[str]:
-    """Runs a command inside the job, joined to srun's stdin and stdout."""
+def step(slurm: Slurm, job_id: str, *command: str, with_gpus: bool = False) -> list[str]:
+    """Runs a command inside the job, joined to srun's stdin and stdout.
+
+    Before Slurm 22.05, --overlap shares only CPUs: a step with the GPUs makes the next one wait.
+    """
     options = [f"--jobid={job_id}", "--overlap", "--unbuffered", "--quiet", "--export=ALL"]
+    options += [*slurm.cluster_options, *([] if with_gpus else ["--gres=none"])]
     return ["srun", *options, "--nodes=1", "--ntasks=1", "--mpi=none", *command]

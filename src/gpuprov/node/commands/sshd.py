@@ -9,23 +9,27 @@ from pathlib import Path
 from gpuprov.node.atomic import write_atomically
 from gpuprov.node.commands import CommandError, RefusalError, envs, note, sessions, sshd_server
 from gpuprov.node.commands.placement import brief, place
+from gpuprov.node.commands.scheduled import explained
 from gpuprov.node.commands.settings import Settings, submissions
 from gpuprov.node.commands.sshd_client import config_block, public_host_key
 from gpuprov.slurm.client import QueuedJob, Slurm
 from gpuprov.slurm.options import JobOptions, directives, log_option
 
 _NAME = "gpu_sshd"
+_INSIDE = ("_hold", "_relay", "_answer", "_listen")
+"""The commands that run inside the job."""
 
 
 def main(settings: Settings, arguments: Sequence[str]) -> int:
-    # Those that start with _ run inside the job.
-    inside = arguments[0] if arguments and arguments[0] in ("_hold", "_answer", "_listen") else None
+    inside = arguments[0] if arguments and arguments[0] in _INSIDE else None
     given = {} if inside else vars(_parser(settings).parse_args(arguments))
     if not (slurm := settings.scheduler):
         raise RefusalError("this site has no scheduler, so ssh or VS Code can go straight to it")
     match inside or given["command"]:
         case "_hold":
             sshd_server.hold(settings)
+        case "_relay":
+            sshd_server.relay_to(os.environ["SLURM_JOB_ID"])
         case "_answer":
             sshd_server.answer(settings)
         case "_listen":
@@ -84,13 +88,16 @@ def _start(settings: Settings, slurm: Slurm, given: dict[str, str]) -> None:
         print("You have a job already. For other resources, first run: gpu_sshd stop")
     else:
         print(f"Submitted job {_submit(settings, slurm, wanted)}")
-    if not (job := sessions.await_start(slurm, _NAME, bool(given["wait"]))):
+    if not (job := sessions.await_start(slurm, _NAME, bool(given["wait"]), sshd_server.is_served)):
         raise CommandError(f"the job ended at once. See {sshd_server.log_file()}.")
     print(_describe(settings, job))
 
 
 def _submit(settings: Settings, slurm: Slurm, wanted: JobOptions) -> str:
-    placement = place(slurm, slurm.slots(), settings.arch_of, wanted)
+    try:
+        placement = place(slurm, slurm.slots(), settings.arch_of, wanted)
+    except RefusalError as refusal:
+        raise explained(refusal, slurm, settings.arch_of) from None
     for line in placement.notes:
         note(line)
     env = envs.env_name(settings)
@@ -101,7 +108,7 @@ def _submit(settings: Settings, slurm: Slurm, wanted: JobOptions) -> str:
     ]
     if env and lacking:
         note(f"{env} is not built for {brief(lacking)}, so a session there starts with no env")
-    listen, log = settings.sshd["listen"], sshd_server.log_file()
+    listen, log = "port" if settings.sshd["listen"] == "port" else "socket", sshd_server.log_file()
     options = [f"--job-name={_NAME}", f"--comment={listen}", *placement.options, "--no-requeue"]
     sshd_server.remember_env(env)
     options += [log_option("output", log.parent, log.name), "--open-mode=append", "--export=ALL"]
@@ -109,7 +116,7 @@ def _submit(settings: Settings, slurm: Slurm, wanted: JobOptions) -> str:
     script = submissions() / f"{_NAME}.sh"
     write_atomically(script, "\n".join(["#!/bin/sh", *directives(options), body, ""]))
     log.write_text("")
-    return slurm.submit(*options, str(script))
+    return slurm.submit(placement.job.partitions, options, str(script))
 
 
 def _proxy(settings: Settings, slurm: Slurm) -> None:
@@ -119,7 +126,10 @@ def _proxy(settings: Settings, slurm: Slurm) -> None:
     if session.state != "RUNNING":
         raise CommandError(_describe(settings, session))
     if session.comment == "port":
-        sshd_server.reach_by_port(session.id)
-    else:
-        command = sessions.step(session.id, f"{settings.root}/bin/{_NAME}", "_answer")
-        os.execvpe("srun", command, slurm.environment)
+        sshd_server.relay_to(session.id)
+        return
+    # The job of an earlier release has no socket, so there the step itself is the sshd.
+    is_relay = session.comment == "socket"
+    inside = f"{settings.root}/bin/{_NAME}", "_relay" if is_relay else "_answer"
+    command = sessions.step(slurm, session.id, *inside, with_gpus=not is_relay)
+    os.execvpe("srun", command, slurm.environment(for_own_job=True))

@@ -3,12 +3,16 @@
 import json
 import os
 import re
+import signal
 import socket
 import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from gpuprov.node.atomic import replacing, write_atomically
 from gpuprov.node.commands import CommandError, envs
@@ -36,7 +40,7 @@ def log_file() -> Path:
 
 
 def remember_env(name: str) -> None:
-    """A connection's step inherits from the login node, not from the job."""
+    """Each login enters it anew, and so gets the generation that is then current."""
     write_atomically(_env_file(), json.dumps({"format": FORMAT, "env": name}))
 
 
@@ -84,12 +88,23 @@ def sshd_command(program: str, variables: Mapping[str, str]) -> list[str]:
 
 
 def hold(settings: Settings) -> NoReturn:
-    """The job, where each connection brings its own sshd."""
+    """The job, with no port. It starts an sshd for each connection to a private Unix socket.
+
+    So every login has the job's GPUs, while the step that relays it needs none.
+    """
     program = settings.sshd["program"]
     if subprocess.run([*sshd_command(program, login_variables(settings)), "-t"]).returncode:
         raise CommandError(f"{program} cannot start on {os.uname().nodename}")
-    print(f"Job {os.environ['SLURM_JOB_ID']} is ready on {os.uname().nodename}")
-    os.execvp("sleep", ["sleep", "infinity"])
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # which removes the folder
+    # Not in TMPDIR: a socket's path may have 107 bytes at most.
+    with tempfile.TemporaryDirectory(prefix="gpu_sshd-", dir="/tmp") as folder:
+        listener = socket.create_server(f"{folder}/sshd", family=socket.AF_UNIX)
+        _announce(socket=listener.getsockname())
+        print(f"Job {os.environ['SLURM_JOB_ID']} is ready on {os.uname().nodename}")
+        while True:
+            with listener.accept()[0] as connection:
+                command = [f"{settings.root}/bin/gpu_sshd", "_answer"]
+                subprocess.Popen(command, stdin=connection.fileno(), stdout=connection.fileno())
 
 
 def answer(settings: Settings) -> NoReturn:
@@ -101,39 +116,65 @@ def answer(settings: Settings) -> NoReturn:
 def listen(settings: Settings, slurm: Slurm) -> NoReturn:
     """The job, with a port on the one address by which Slurm knows the node."""
     node = os.environ["SLURMD_NODENAME"]
-    address = slurm.run("sinfo", "--noheader", "--all", f"--nodes={node}", "--format=%o").split()[0]
+    here = replace(slurm, cluster=None)
+    address = here.run("sinfo", "--noheader", "--all", f"--nodes={node}", "--format=%o").split()[0]
     family, _, _, _, where = socket.getaddrinfo(address, 0, type=socket.SOCK_STREAM)[0]
     with socket.socket(family) as probe:
         probe.bind(where)
         host, port = probe.getsockname()[:2]
-    record = {"format": FORMAT, "job": os.environ["SLURM_JOB_ID"], "host": host, "port": port}
-    write_atomically(_port_file(), json.dumps(record))
+    _announce(host=host, port=port)
     command = sshd_command(settings.sshd["program"], login_variables(settings))
     os.execv(command[0], [*command, "-D", "-e", f"-oListenAddress [{host}]:{port}"])
 
 
-def reach_by_port(job_id: str) -> None:
+def relay_to(job_id: str) -> None:
+    """Joins stdin and stdout to the job's port, or on its node to its socket."""
     relay(_connect(job_id))
+
+
+def is_served(job_id: str) -> bool:
+    return bool(_address(job_id))
+
+
+def _announce(**address: object) -> None:
+    record = {"format": FORMAT, "job": os.environ["SLURM_JOB_ID"], **address}
+    write_atomically(_address_file(), json.dumps(record))
+
+
+def _address(job_id: str) -> dict[str, Any]:
+    """Empty until that job has announced one."""
+    path = _address_file()
+    if path.name not in os.listdir(path.parent):  # which also makes an NFS client look again
+        return {}
+    record: dict[str, Any] = json.loads(path.read_bytes())
+    return record if (record["format"], record["job"]) == (FORMAT, job_id) else {}
 
 
 def _connect(job_id: str) -> socket.socket:
     """A job that has only just started is not listening yet."""
-    deadline, reason = time.monotonic() + _CONNECT_TIMEOUT_SECONDS, "it has named no port"
+    deadline, reason = time.monotonic() + _CONNECT_TIMEOUT_SECONDS, "it has named no address"
     while time.monotonic() < deadline:
         try:
-            record = json.loads(_port_file().read_bytes())
-            if (record["format"], record["job"]) == (FORMAT, job_id):
-                connection = socket.create_connection((record["host"], record["port"]), timeout=10)
-                connection.settimeout(None)
-                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                return connection
+            if address := _address(job_id):
+                return _open(address)
         except OSError as error:
             reason = str(error)
         time.sleep(0.3)
     raise CommandError(f"the sshd of job {job_id} does not answer: {reason}. See {log_file()}.")
 
 
-def _port_file() -> Path:
+def _open(address: Mapping[str, Any]) -> socket.socket:
+    if "socket" in address:
+        connection = socket.socket(socket.AF_UNIX)
+        connection.connect(address["socket"])
+        return connection
+    connection = socket.create_connection((address["host"], address["port"]), timeout=10)
+    connection.settimeout(None)
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return connection
+
+
+def _address_file() -> Path:
     return submissions() / "gpu_sshd.json"
 
 

@@ -26,7 +26,13 @@ def main(settings: Settings, arguments: Sequence[str]) -> int:
     if not request.env:
         envs.note_other_active_env(settings)
     script = read_script(request.command)
-    jobs = [Job(settings, each, script) for each in resolved(request, script.header)]
+    # Where the site has to name its cluster, so do its users' scripts.
+    own = "clusters", settings.scheduler and settings.scheduler.cluster
+    header, request.sbatch[:] = (
+        [option for option in options if (option.name, option.value) != own]
+        for options in (script.header, request.sbatch)
+    )
+    jobs = [Job(settings, each, script) for each in resolved(request, header)]
     try:
         if settings.scheduler:
             return scheduled.run(jobs, settings.scheduler)

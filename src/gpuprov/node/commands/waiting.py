@@ -10,8 +10,8 @@ from gpuprov.node.commands.request import indexes
 from gpuprov.slurm import SlurmError
 from gpuprov.slurm.client import Slurm
 from gpuprov.slurm.jobs import JobRecord
+from gpuprov.slurm.pace import Pace
 
-_LONGEST_PAUSE_SECONDS = 30
 _MAX_QUERY_FAILURES = 10
 _FORGOTTEN = "ended, and Slurm no longer knows how"
 
@@ -25,7 +25,8 @@ def wait(job: Job, slurm: Slurm, job_id: str, log: Path) -> int:
     try:
         records = _follow(slurm, job_id, list(results.values()))
     except KeyboardInterrupt:
-        raise CommandError(f"job {job_id} goes on. To end it: scancel {job_id}", 130) from None
+        cancel = " ".join(["scancel", *slurm.cluster_options, job_id])
+        raise CommandError(f"job {job_id} goes on. To end it: {cancel}", 130) from None
     outcomes = {_outcome(records.get(task), path) for task, path in results.items()}
     for path in results.values():
         path.unlink(missing_ok=True)
@@ -47,16 +48,16 @@ def _follow(slurm: Slurm, job_id: str, results: list[Path]) -> dict[str, JobReco
     """The final record of each task that Slurm was seen to end."""
     ended: dict[str, JobRecord] = {}
     restarts, failures, all_written = 0, 0, False
-    began = next_query = time.monotonic()
+    began, pace = time.monotonic(), Pace()
     while True:
         time.sleep(min(2, 0.2 + (time.monotonic() - began) / 100))
         present = set(os.listdir(results[0].parent))  # which also makes an NFS client look again
         was_written, all_written = all_written, all(path.name in present for path in results)
         if all_written and not was_written:
-            began = next_query = time.monotonic()
-        if (now := time.monotonic()) < next_query:
+            began = time.monotonic()
+            pace.restart()
+        if not pace.is_due():
             continue
-        next_query = now + min(0.5 + (now - began) / 5, _LONGEST_PAUSE_SECONDS)
         try:
             records, failures = slurm.records(job_id), 0
         except SlurmError:

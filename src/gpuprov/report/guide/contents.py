@@ -14,6 +14,8 @@ from gpuprov.site import Site
 from gpuprov.site.filesystems import Filesystem
 from gpuprov.site.nodes import LOCAL
 from gpuprov.site.profiles import Step
+from gpuprov.slurm import hostlist
+from gpuprov.slurm.options import directives
 from gpuprov.topology import Topology
 
 
@@ -69,12 +71,16 @@ class GuideData:
     def job_options(self) -> str:
         return f" --gpu_type {self.gpu_type}" if self.gpu_type and self.has_gpus else ""
 
-    def sbatch_options(self) -> list[str]:
+    def sbatch_lines(self) -> list[str]:
         site = self.site
         assert site.scheduler
         job = site.scheduler.job(site.compute[self.example_class].partition)
         job = replace(job, qos=site.jobs.qos or job.qos, nodes=None, mebibytes=None)
-        return replace(job, gpus=int(self.has_gpus), gpu_type=self.gpu_type).arguments()
+        job = replace(job, gpus=int(self.has_gpus), gpu_type=self.gpu_type)
+        if self.gpu_type and not site.has_gres:  # Slurm knows no types, so the nodes are named.
+            others = site.class_of.keys() - site.compute[self.example_class].nodes
+            job = replace(job, exclude=hostlist.ranges(others))
+        return directives(job.arguments())
 
     def hardware(self) -> Iterator[dict[str, object]]:
         """What a class leaves undeclared comes from its node, if one was asked."""

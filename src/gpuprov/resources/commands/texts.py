@@ -1,7 +1,7 @@
 """The users' commands and ROOT/tool's own small files, as texts by their paths under the root."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from gpuprov import node
 from gpuprov.node.commands.main import INTERNAL, MODULES
@@ -12,7 +12,6 @@ from gpuprov.resources.commands.site_copy import site_copy, without_secrets
 from gpuprov.resources.root.bootstrap import tools_folder
 from gpuprov.resources.root.files import NOTICE
 from gpuprov.site import Site
-from gpuprov.slurm.client import Slurm
 
 _SOURCES = (
     *("__init__.py", "atomic.py", "gpu_use.py", "layout.py", "lease.py", "maintenance.py"),
@@ -41,7 +40,8 @@ def _settings(site: Site, default_env: str) -> Settings:
     scheduler = None
     if slurm := site.scheduler:
         partitions = {spec.partition or slurm.partition or "" for spec in site.compute.values()}
-        scheduler = Slurm(slurm.account, slurm.gpu_request, slurm.path, sorted(partitions))
+        gpus = _gpus_by_node(site) if slurm.gpu_request == "none" else {}
+        scheduler = replace(slurm.client, partitions=sorted(partitions), gpus=gpus)
     network = site.network
     variables = network.variables | {
         "PIP_INDEX_URL": network.pip_index,
@@ -69,6 +69,15 @@ def _gpus(site: Site, arch: str) -> dict[str, str | None]:
         name: next(iter(spec.declared.gpus or ()), None)
         for spec in site.archs[arch].values()
         if spec.gpu and (name := spec.gpu.type or spec.gpu.model)
+    }
+
+
+def _gpus_by_node(site: Site) -> dict[str, dict[str, int]]:
+    return {
+        node: {spec.gpu.type or "": spec.gpu.count}
+        for spec in site.compute.values()
+        if spec.gpu and spec.gpu.count
+        for node in spec.nodes
     }
 
 

@@ -129,10 +129,16 @@ class Planner:
         job = replace(scheduler.job(None), partitions=(), nodes=None, cpus=build.cpus, gpus=gpus)
         if any(option.startswith("--mem") for option in build.options):
             job = replace(job, mebibytes=None)
-        options = [*job.arguments(), *build.options]
-        classes = request.site.archs[request.arch].values()
-        partitions = {spec.partition or scheduler.partition for spec in classes}
-        return Job(options, minutes(build.time), sorted(filter(None, partitions)), list(nodes))
+        given = {name: value for name, _, value in (o.partition("=") for o in build.options)}
+        job = replace(job, others={"constraint": given.get("--constraint")})
+        options = [
+            *job.arguments(),
+            *(o for o in build.options if not o.startswith("--constraint=")),
+        ]
+        default = scheduler.partition or given.get("--partition", "")
+        names = (spec.partition or default for spec in request.site.archs[request.arch].values())
+        partitions = sorted({each for name in names for each in name.split(",")})
+        return Job(options, minutes(build.time), partitions, list(nodes))
 
 
 def gpu_variables(target: Target) -> dict[str, str]:

@@ -9,7 +9,7 @@ from gpuprov.errors import GpuprovError, RemoteError
 from gpuprov.findings import CheckFailed, Finding, Outcome, Passed, Unchecked
 from gpuprov.node.layout import EnvPaths
 from gpuprov.probe.frame import Section
-from gpuprov.probe.slurm import nodes_section, parse_nodes
+from gpuprov.probe.slurm import parse_nodes, site_nodes_section
 from gpuprov.resources import Change, Node, NodeView, Resource
 from gpuprov.resources.envs import relinking
 from gpuprov.resources.envs.builds import Build, run_builds
@@ -199,7 +199,7 @@ class Envs(UnderRoot):
         scheduler, nodes = self.site.scheduler, self.site.nodes_of(arch)
         if scheduler is None or LOCAL in nodes:
             return [self.representatives[arch] or nodes[0]]
-        slurm = parse_nodes(node.reading(nodes_section(scheduler.path)))
+        slurm = parse_nodes(node.reading(site_nodes_section(scheduler)))
         # A node that is only powered off will do: Slurm wakes it for the job.
         up = [n for n in nodes if n not in slurm or slurm[n].is_powered_off or not slurm[n].is_down]
         return [name for name in up if not self._is_faulty(node, name)] or up

@@ -1,8 +1,7 @@
 # shellcheck shell=sh disable=SC2154
-# Former users' gpu_sshd jobs. Follows former.sh. Given: path, the folder of Slurm's commands.
+# Former users' gpu_sshd jobs. Follows former.sh.
 
 [ -n "$former" ] || exit 0
-PATH=${path:+$path:}$PATH
 # shellcheck disable=SC2046 # Each of these would filter the queue.
 unset $(env | sed -n 's/^\(SQUEUE_[A-Z_]*\)=.*/\1/p')
 # Not --user, which fails for an account that has been deleted.

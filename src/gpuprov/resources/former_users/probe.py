@@ -7,6 +7,7 @@ from gpuprov import node
 from gpuprov.probe.frame import Reading, Section
 from gpuprov.resources.keys.probe import ledger_folder
 from gpuprov.site import Site
+from gpuprov.site.scheduler import Scheduler
 
 FORMAT = "1"
 _HERE = Path(__file__).parent
@@ -28,9 +29,9 @@ def roster_section(site: Site, roster: str) -> Section:
     return Section("roster", script, is_local=True)
 
 
-def jobs_section(site: Site, roster: str, slurm_path: str | None) -> Section:
+def jobs_section(site: Site, roster: str, scheduler: Scheduler) -> Section:
     """Apart from the roster, which is then read even if Slurm hangs."""
-    script = _script(site, roster, "jobs.sh", path=slurm_path or "")
+    script = scheduler.shell_setup + _script(site, roster, "jobs.sh")
     return Section("sshd-jobs", script, is_local=True)
 
 

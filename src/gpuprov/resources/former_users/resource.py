@@ -45,7 +45,7 @@ class FormerUsers(Resource):
     def sections(self) -> list[Section]:
         sections = [probe.roster_section(self.site, self.roster)]
         if self.asks_slurm and self.site.scheduler:
-            sections.append(probe.jobs_section(self.site, self.roster, self.site.scheduler.path))
+            sections.append(probe.jobs_section(self.site, self.roster, self.site.scheduler))
         return sections
 
     def compare(self, node: NodeView) -> Iterator[Outcome]:
@@ -87,8 +87,10 @@ class FormerUsers(Resource):
             reason = subject.unreadable(reading).reason
             yield subject.unchecked(f"Slurm could not be asked for their gpu_sshd job: {reason}")
         elif jobs := re.findall(rf"^job {re.escape(name)} (\S+)$", reading.text, re.MULTILINE):
-            folder = self.site.scheduler and self.site.scheduler.path
-            fix = self._cure(f"{folder}/scancel" if folder else "scancel", *jobs)
+            assert self.site.scheduler
+            slurm = self.site.scheduler.client
+            scancel = f"{slurm.path}/scancel" if slurm.path else "scancel"
+            fix = self._cure(scancel, *slurm.cluster_options, *jobs)
             actual = f"{name} has left the site file, but has the gpu_sshd job {', '.join(jobs)}"
             yield subject.warning("", actual, fix)
         elif "hidden" in reading.text.splitlines():

@@ -14,7 +14,7 @@ def check_node(site: Site, node: str, state: NodeState, slurm: SlurmNode | None)
     """`state` needs the sections HEALTH. A node that is in no class has only its health checked."""
     name = site.class_of.get(node)
     declared = check_hardware(node, name, site.compute[name], state) if name else ()
-    return [*declared, *check_health(node, state, slurm)]
+    return [*declared, *check_health(node, state, slurm, site.has_gres)]
 
 
 def errors_among(outcomes: Iterable[Outcome]) -> list[Finding]:

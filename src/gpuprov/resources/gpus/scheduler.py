@@ -6,8 +6,10 @@ from gpuprov.findings import Difference, Finding, Outcome, Passed, Severity
 from gpuprov.probe.gpus import cards_among, devices_among
 from gpuprov.probe.slurm import SlurmNode
 from gpuprov.probe.state import NodeState
-from gpuprov.resources.gpus.health.gres import check_gres
+from gpuprov.resources.gpus.health.gres import NO_GRES, check_gres
 from gpuprov.site import Site
+from gpuprov.slurm.features import may_satisfy
+from gpuprov.slurm.nodes import CLOUD_ADVICE
 
 
 def check_slurm(
@@ -20,20 +22,28 @@ def check_slurm(
     def compare(key: str, holds: bool, actual: str, wanted: str, severity: Severity) -> Outcome:
         if holds:
             return Passed((node,), f"slurm.{key}")
+        what = "features" if key == "constraint" else key
+        hint = f" {NO_GRES}" if key == "gres" and not actual else ""
         return Difference(
             *((node,), f"slurm.{key}", severity, wanted, actual or "none"),
-            fix=f"Correct the node's {key} in Slurm's configuration, or the class.",
-            subject=f"Slurm has {key}",
-            wanted_by=f"class {name}",
+            fix=f"Correct the node's {what} in Slurm's configuration, or the class.{hint}",
+            subject=f"Slurm has {what}",
+            wanted_by="scheduler.constraint" if key == "constraint" else f"class {name}",
         )
 
     if slurm is None:
-        fix = "Name the node as Slurm does, or add it to slurm.conf."
+        fix = f"Name the node as Slurm does, or add it to slurm.conf. {CLOUD_ADVICE}"
         yield Finding((node,), "slurm.node", "error", "a node of Slurm's", "unknown to Slurm", fix)
         return
     if partition := spec.partition or site.scheduler.partition:
         actual = ",".join(slurm.partitions)
         yield compare("partition", partition in slurm.partitions, actual, partition, "error")
+
+    if constraint := site.scheduler.constraint:
+        holds, actual = may_satisfy(constraint, slurm.features), ",".join(slurm.features)
+        yield compare("constraint", holds, actual, constraint, "error")
+    if not site.has_gres:
+        return
 
     gpu_type, count = (spec.gpu.type, spec.gpu.count) if spec.gpu else (None, None)
     if gpu_type and (by_feature or any(word.startswith("gpu=") for word in slurm.features)):

@@ -82,8 +82,8 @@ class AgentClient:
     def call(self, function: Callable[[*Args], Reply], *arguments: *Args, lock: str = "") -> Reply:
         """Runs a function of `gpuprov.node.agent` on the node, holding a lock if one is named."""
         lines = [root_script(self.site.root, "lock"), f"take_lock {lock}" if lock else ""]
-        if self.site.scheduler and self.site.scheduler.path:
-            lines.append(f'PATH={shlex.quote(self.site.scheduler.path)}:"$PATH"')
+        if self.site.scheduler:
+            lines.append(self.site.scheduler.shell_setup)
         request = Request(f"{function.__module__}:{function.__qualname__}", arguments)
         lines.append(f"{self.install_agent()} call <<'END'\n{encode(request)}\nEND")
         return cast(Reply, decode(self.shell.run("\n".join(lines))[-1]))

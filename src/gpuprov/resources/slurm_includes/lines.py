@@ -52,7 +52,7 @@ class NodeLines:
         return " ".join(self._node(features))
 
     def gres_conf(self) -> str | None:
-        return " ".join(self._gres(self.gpu)) if self.gpu else None
+        return " ".join(self._gres(self.gpu)) if self.gpu and self.site.has_gres else None
 
     def _node(self, kept: Sequence[str]) -> Iterator[str]:
         rows = re.findall(r"(?m)^(\d+),(\d+),(\d+)$", Parts(self.state.reading(LAYOUT))["lscpu"])
@@ -67,7 +67,7 @@ class NodeLines:
         by_feature = gpu_type and site.scheduler and site.scheduler.gpu_request == "feature"
         own = [site.arch_of(site.class_of[self.name]), f"gpu={gpu_type}" if by_feature else ""]
         yield f"Features={','.join(dict.fromkeys(filter(None, [*kept, *own])))}"
-        if self.gpu:
+        if self.gpu and site.has_gres:
             if gpu_type and self._mig_devices is None:
                 yield f"Gres=gpu:{gpu_type}:{self.gpu.count}"
             else:

@@ -9,7 +9,7 @@ from pathlib import Path
 from gpuprov.findings import Finding, Outcome
 from gpuprov.node import source
 from gpuprov.probe.frame import Section
-from gpuprov.probe.slurm import SlurmNode, nodes_section, parse_nodes
+from gpuprov.probe.slurm import SlurmNode, parse_nodes, site_nodes_section
 from gpuprov.probe.state import HARDWARE
 from gpuprov.resources import Change, Node, NodeView, Resource, Subject, remedies
 from gpuprov.resources.privileges import privileged_change
@@ -45,7 +45,7 @@ class SlurmIncludes(Resource):
         assert scheduler
         assert scheduler.include
         # Under a name of its own, since a snapshot takes "slurm-nodes" out of the answers.
-        nodes = replace(nodes_section(scheduler.path), name="slurm-includes-nodes")
+        nodes = replace(site_nodes_section(scheduler), name="slurm-includes-nodes")
         return files_section(scheduler.include, scheduler.path), nodes
 
     def compare(self, node: NodeView) -> Iterator[Outcome]:

@@ -16,6 +16,7 @@ from gpuprov.node.compute.results import last_words
 from gpuprov.progress import progress
 from gpuprov.site import Site
 from gpuprov.slurm.nodes import SlurmNode, why_unavailable
+from gpuprov.slurm.srun import own_job
 from gpuprov.workflows.verify.jobs import ask_slurm, why_not_started
 from gpuprov.workflows.verify.verification import Reach
 
@@ -125,7 +126,8 @@ class Runner:
         assert site.scheduler
         job = site.scheduler.job(site.compute[site.class_of[task.nodes[0]]].partition)
         job = replace(job, name=JOB_NAME, minutes=most, min_minutes=least, wait_seconds=self.wait)
-        return job.on_all_of([slurm[node] for node in task.nodes]).srun(site.scheduler.path)
+        job = replace(job.on_all_of([slurm[node] for node in task.nodes]), others={"chdir": "/"})
+        return own_job(job, task.nodes, site.scheduler.path)
 
 
 def _why_not(node: SlurmNode | None) -> str | None:

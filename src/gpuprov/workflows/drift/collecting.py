@@ -8,7 +8,7 @@ from gpuprov.fleet import Fleet
 from gpuprov.probe.frame import Reading, Section
 from gpuprov.probe.infiniband import INFINIBAND
 from gpuprov.probe.mounts import MOUNTS
-from gpuprov.probe.slurm import nodes_section, parse_nodes
+from gpuprov.probe.slurm import parse_nodes, site_nodes_section
 from gpuprov.probe.state import SYSTEM
 from gpuprov.resources import registry
 from gpuprov.resources.envs.probe import hashes_section
@@ -30,7 +30,7 @@ def questions(
     def sections_for(node: str) -> list[Section]:
         sections = [SYSTEM, MOUNTS, INFINIBAND, *registry.sections(topology, node)]
         if ask_slurm and site.scheduler and node == topology.lead:
-            sections.append(nodes_section(site.scheduler.path))
+            sections.append(site_nodes_section(site.scheduler))
         return list(dict.fromkeys(sections))
 
     return sections_for

@@ -19,13 +19,14 @@ from gpuprov.resources.driver.probe import Module
 from gpuprov.resources.driver.resource import Driver
 from gpuprov.resources.driver.wanted import Setup
 from gpuprov.site import Site
+from gpuprov.slurm.pace import Pace
 from gpuprov.workflows.maintenance import rebooting
 from gpuprov.workflows.maintenance.drain import Drain, is_ours
 from gpuprov.workflows.maintenance.errors import PausedError
-from gpuprov.workflows.maintenance.occupants import occupants
+from gpuprov.workflows.maintenance.occupants import occupants, processes
 from gpuprov.workflows.maintenance.proof import Proof, UnprovenError
 from gpuprov.workflows.maintenance.record import record_for
-from gpuprov.workflows.maintenance.slurm import SlurmControl
+from gpuprov.workflows.maintenance.slurm import SlurmControl, is_busy
 from gpuprov.workflows.maintenance.waiting import attempts
 
 _MOST_REBOOTS = 2  # An A100 may need the second to turn MIG on.
@@ -87,12 +88,17 @@ class Maintenance:
 
     def wait_until_idle(self, gives_up: Callable[[], bool] = lambda: False) -> bool:
         """Somebody may resume it meanwhile, so it counts as idle only while it is drained."""
+        pace = Pace()
         for _ in attempts():
-            if (state := self._drain.look()) and "DRAIN" not in state.state:
+            users: list[str] = []
+            with suppress(RemoteError):  # While the node itself shows a job, Slurm is seldom asked.
+                users = processes(self.site, self.reach(self.name))
+            state = self._drain.look() if not users or pace.is_due() else None
+            if state and "DRAIN" not in state.state:
                 self._drain.hold("draining")
             if gives_up():
                 return False
-            if not (users := self.occupants()):
+            if not (users := users or (["a job"] if is_busy(state) else self.occupants())):
                 return True
             self.show(f"waiting for {', '.join(users[:3])}{' and more' if users[3:] else ''}")
         return False

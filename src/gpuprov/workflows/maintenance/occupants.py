@@ -15,8 +15,11 @@ _SECONDS = 120
 
 def occupants(site: Site, node: Node, slurm: SlurmControl) -> list[str]:
     """Such as `job 12`. Raises RemoteError, so a node that cannot be asked is never idle."""
-    if jobs := slurm.jobs(node.name):
-        return jobs
+    return slurm.jobs(node.name) or processes(site, node)
+
+
+def processes(site: Site, node: Node) -> list[str]:
+    """What the node itself can tell, which costs Slurm nothing. Raises RemoteError."""
     found = node.run(script(_HERE / "occupants.sh"), _SECONDS, as_root=True)
     if not site.scheduler:  # Not as root, whom NFS may not let into the folder.
         claims = script(_HERE / "claims.sh", folder=f"{site.root}/{CLAIMS}", jobs=JOBS)

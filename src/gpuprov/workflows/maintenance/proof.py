@@ -47,7 +47,7 @@ class Proof:
             [each for each in self.driver.compare(node) if isinstance(each, Finding | Unchecked)]
         )
         declared = check_hardware(name, self.site.class_of[name], self.driver.spec, state)
-        health = [*declared, *check_health(name, state, slurm)]
+        health = [*declared, *check_health(name, state, slurm, self.site.has_gres)]
         _refuse(errors_among(health))
         self.remarks += [each for each in health if isinstance(each, Finding)]
         _refuse(list(self._computations()))

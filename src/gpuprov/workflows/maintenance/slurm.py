@@ -63,12 +63,12 @@ class SlurmControl:
         """slurmctld is restarted now and then, so once it has answered it is waited for."""
         if not (scheduler := self._site.scheduler):
             return ""
-        path = f'PATH={shlex.quote(scheduler.path)}:"$PATH"\n' if scheduler.path else ""
+        command = scheduler.shell_setup + command
         for _ in attempts(_OUTAGE_SECONDS if self._has_answered else 0):
             errors = []
             for node, as_root in list(self._accounts):
                 try:
-                    lines = self._reach(node).run(path + command, _SECONDS, as_root)
+                    lines = self._reach(node).run(command, _SECONDS, as_root)
                 except RemoteError as error:
                     errors.append(f"{node}{', as root' if as_root else ''}: {error}")
                     continue

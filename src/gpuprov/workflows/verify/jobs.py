@@ -9,7 +9,7 @@ from gpuprov.concurrency import in_parallel
 from gpuprov.errors import RemoteError
 from gpuprov.findings import Outcome
 from gpuprov.probe.parts import first_line, number, search
-from gpuprov.probe.slurm import SlurmNode, nodes_section, parse_nodes
+from gpuprov.probe.slurm import SlurmNode, parse_nodes, site_nodes_section
 from gpuprov.resources import Node
 from gpuprov.resources.gpus.computation import Trial, judge
 from gpuprov.resources.gpus.computation_probe import (
@@ -19,7 +19,8 @@ from gpuprov.resources.gpus.computation_probe import (
 )
 from gpuprov.site import Site
 from gpuprov.slurm.nodes import why_unavailable
-from gpuprov.slurm.options import BUSY_STATUS, JobOptions
+from gpuprov.slurm.options import JobOptions
+from gpuprov.slurm.srun import BUSY_STATUS, MISPLACED, own_job
 
 _JOB_NAME = "gpuprov-verify"
 _GRACE_SECONDS = 90
@@ -61,8 +62,8 @@ def _run_job(
     site: Site, trial: Trial, shell: Node, wait: int, slurm: Mapping[str, SlurmNode]
 ) -> list[Outcome]:
     assert site.scheduler
-    srun = shlex.join(_options(site, trial, slurm, wait).srun(site.scheduler.path))
-    job = f"printf '%s\\n' {shlex.quote(_script(site, trial))} | {srun} --chdir=/ sh 2>&1"
+    srun = shlex.join(own_job(_options(site, trial, slurm, wait), trial.nodes, site.scheduler.path))
+    job = f"printf '%s\\n' {shlex.quote(_script(site, trial))} | {srun} sh 2>&1"
     try:
         lines = shell.run(f"{job}\nprintf '\\n@srun %s\\n' $?", wait + _seconds(trial))
     except RemoteError as error:
@@ -76,7 +77,7 @@ def _run_job(
 def ask_slurm(site: Site, shell: Node) -> dict[str, SlurmNode]:
     """Its nodes as they are now. Raises RemoteError."""
     assert site.scheduler
-    section = nodes_section(site.scheduler.path)
+    section = site_nodes_section(site.scheduler)
     try:
         reading = shell.read([section], fresh=True)[section.name]
         slurm, trouble = parse_nodes(reading), first_line(reading.text) or "there is no scontrol"
@@ -91,6 +92,8 @@ def why_not_started(lines: Sequence[str], wait: int) -> str:
     """From what srun printed, followed by `@srun STATUS`."""
     if number(search(r"^@srun (\d+)", "\n".join(lines))) == BUSY_STATUS:
         return f"Slurm did not start the job within {wait} s, so it was cancelled"
+    if moved := [line for line in lines if line.startswith(MISPLACED)]:
+        return moved[0]
     said = "; ".join(line for line in lines if line.strip() and not line.startswith("@"))
     return f"Slurm did not run the job: {said[-400:]}"
 
@@ -108,6 +111,7 @@ def _options(site: Site, trial: Trial, slurm: Mapping[str, SlurmNode], wait: int
         gpus=gpus if trial.has_gpus else 0,
         gpu_type=spec.gpu.type if spec.gpu and not trial.whole_node else None,
         wait_seconds=wait,
+        others={"chdir": "/"},
     ).on_any_of(nodes, slurm.values())
 
 

@@ -14,6 +14,7 @@ from gpuprov.resources import Node
 from gpuprov.resources.gpus.computation import Trial, envs_to_run, not_run
 from gpuprov.resources.gpus.diagnosis import check_node, errors_among
 from gpuprov.site.nodes import LOCAL
+from gpuprov.slurm.nodes import UNKNOWN_NODE
 from gpuprov.topology import Topology
 from gpuprov.workflows.verify.jobs import run_as_jobs, run_directly
 
@@ -34,9 +35,7 @@ class Verification:
     def health(self, node: str) -> Iterator[Outcome]:
         yield from check_node(self.topology.site, node, self.states[node], self.slurm.get(node))
         if self.uses_jobs and node not in self.slurm:
-            reason = (
-                "Slurm has no node of this name" if self.slurm else "no login node told of Slurm"
-            )
+            reason = UNKNOWN_NODE if self.slurm else "no login node told of Slurm"
             yield Unchecked((node,), "slurm.gres", reason)
 
     def not_run(self) -> Iterator[Outcome]:

@@ -23,7 +23,7 @@ HEALTH: tuple[Section, ...] = (*HARDWARE, KERNEL_LOG, GPU_HEALTH, INFINIBAND)
 
 
 def check_health(
-    node: str, state: NodeState, slurm_node: SlurmNode | None = None
+    node: str, state: NodeState, slurm_node: SlurmNode | None = None, has_gres: bool = True
 ) -> Iterator[Outcome]:
     """Needs no site file: `check_hardware` compares a node with that."""
     yield from check_drivers(node, state)
@@ -37,7 +37,7 @@ def check_health(
     if state.amd.status == "ok":
         yield from check_amd(node, state.amd, state.reading(GPU_HEALTH), state.tables)
     yield from check_infiniband(node, state.readings.get(INFINIBAND.name))
-    if slurm_node:
+    if slurm_node and has_gres:
         yield from check_gres(node, state, slurm_node)
 
 

@@ -11,6 +11,7 @@ from gpuprov.slurm.nodes import Gres, SlurmNode
 
 _CHECK = "slurm.gres"
 _FIX = "Correct the node's Gres in slurm.conf and gres.conf, unless the hardware is at fault."
+NO_GRES = "If GPUs are no gres at this site, set `scheduler: {gpu_request: none}`."
 
 
 def check_gres(node: str, state: NodeState, slurm: SlurmNode) -> Iterator[Outcome]:
@@ -48,6 +49,7 @@ def _types(node: str, offered: Sequence[Gres], state: NodeState) -> Iterator[Out
 
 
 def _differs(node: str, severity: Severity, subject: str, actual: str, wanted: str) -> Difference:
+    fix = f"{_FIX} {NO_GRES}" if wanted == "0" else _FIX
     return Difference(
-        (node,), _CHECK, severity, wanted, actual, _FIX, subject=subject, wanted_by="Slurm's gres"
+        (node,), _CHECK, severity, wanted, actual, fix, subject=subject, wanted_by="Slurm's gres"
     )
