@@ -12,6 +12,8 @@ from tests.integration.connecting import (
     processes,
 )
 
+pytestmark = pytest.mark.also_on("24.11")
+
 SITE = """
     scheduler: {partition: gpu}
     login: {nodes: head}

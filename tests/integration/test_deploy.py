@@ -16,6 +16,8 @@ from tests.integration.building import (
 )
 from tests.integration.connecting import connecting
 
+pytestmark = pytest.mark.also_on("24.11")
+
 ROOT = "/g/mylab/gpuprov"
 SHORT = """
 site:

@@ -9,6 +9,8 @@ from tests.integration.building import deployed, eventually
 from tests.integration.users import as_user, job_of, log_of
 from tests.integration.warm_root import ROOT, TINY_ENV
 
+pytestmark = pytest.mark.also_on("24.11")
+
 SITE = """
     scheduler: {partition: gpu}
     jobs: {gpu_type: A100}

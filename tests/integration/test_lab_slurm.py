@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from gpuprov.errors import GpuprovError
+from gpuprov.errors import InputError
 from tests.integration.connecting import eventually
 from tests.integration.lab_processes import LOOPBACK, listeners
 
@@ -143,17 +143,19 @@ def test_ssh_needs_a_job(lab_with, module, words):
 
 
 def test_accounts_qos_and_limits_are_enforced(lab_with):
-    limits = "{normal: {MaxWall: 30}, high: {MaxSubmitJobsPerUser: 1}}"
+    limits = "{normal: {MaxWall: 30, MaxTRESPerJob: gres/gpu=1}, high: {MaxSubmitJobsPerUser: 1}}"
     lab = lab_with(f"accounting: {{accounts: own, qos: {limits}}}")
     head = lab.host("head", "labuser")
     assert "Invalid account" in refusal(head, "-A theirs")
     assert "Invalid qos" in refusal(head, "-q low")
     await_job(head, submit(head, "-t 31"), "PENDING QOSMaxWallDurationPerJobLimit")
+    await_job(head, submit(head, "--gres=gpu:2"), "PENDING QOSMaxGRESPerJob")
     job = submit(head, "-A mylab -q high --gres=gpu:1", "sleep 600")
     assert "QOSMaxSubmitJobPerUserLimit" in refusal(head, "-q high")
     await_job(head, job, "RUNNING None")
     record = "sacct -nXP -o Account,QOS,State"
-    eventually(lambda: head.check_output(record) == "own|normal|PENDING\nmylab|high|RUNNING")
+    jobs = ["own|normal|PENDING", "own|normal|PENDING", "mylab|high|RUNNING"]
+    eventually(lambda: head.check_output(record).splitlines() == jobs)
     assert "gres/gpu=1" in head.check_output(f"sacct -nXP -j {job} -o AllocTRES")
     assert set(listeners(lab)) == {LOOPBACK}
     assert lab.host("lab-controller", "labuser").run("ls /run/mysqld").failed
@@ -167,5 +169,5 @@ def test_associations_per_partition_refuse_lists_of_partitions(lab_with, version
 
 
 def test_a_limit_that_slurm_does_not_know_is_named(make_lab):
-    with pytest.raises(GpuprovError, match="Unknown option: Longest=5"):
+    with pytest.raises(InputError, match=r"lab\.yaml:2: .*Unknown option: Longest=5"):
         make_lab(SITE, lab="slurm: {accounting: {qos: {normal: {Longest: 5}}}}")

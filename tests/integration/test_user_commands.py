@@ -16,6 +16,8 @@ from tests.integration.users import as_user, has_users, job_of, log_of, wheel
 from tests.integration.warm_root import ROOT, TINY_ENV
 from tests.packages import make_wheel
 
+pytestmark = pytest.mark.also_on("24.11")
+
 SITE = """
     scheduler: {partition: gpu, account: mylab, gpu_request: feature}
     jobs:
@@ -330,6 +332,7 @@ def test_without_sudo_a_former_users_job_and_group_are_named(lab, run):
     lab.slurm("scancel", unlisted.strip())
 
 
+@pytest.mark.also_on()
 def test_with_no_scheduler_each_job_gets_an_idle_gpu_of_its_own(make_lab):
     lab = make_lab(
         """

@@ -16,8 +16,10 @@ from gpuprov.lab.plan import Plan, make_plan
 from gpuprov.lab.ports import assign_ports
 from gpuprov.lab.running import RunningLab
 from gpuprov.lab.settings import Settings, read_settings
+from gpuprov.lab.slurm.rules import apply_rules
 from gpuprov.site import Site, load_site
 from gpuprov.site.nodes import fold
+from gpuprov.site.yamlfile import Document
 
 
 class Lab:
@@ -47,7 +49,7 @@ class Lab:
                 self.folder.wipe()
             overlay.copy_locks(self.folder, self._site)
             if not self._machines.running:
-                self._start(site, settings, make_plan(site, settings, document), tied)
+                self._start(site, settings, document, tied)
                 return True
             repositories.serve(self.folder, self.running().plan, site, settings, self._say)
         if unknown := set(site.nodes) - set(self.running().plan.nodes):
@@ -84,7 +86,8 @@ class Lab:
         """The caller's environment, changed so that the site's node names lead to the lab."""
         return overlay.environment(self.folder)
 
-    def _start(self, site: Site, settings: Settings, plan: Plan, tied: bool) -> None:
+    def _start(self, site: Site, settings: Settings, document: Document, tied: bool) -> None:
+        plan = make_plan(site, settings, document)
         check_machine()
         guards = assign_ports(plan, seed=str(self.folder.path))
         try:
@@ -95,9 +98,7 @@ class Lab:
             prepare_nodes(self.folder, plan, self._machines)
             lab = self.running()
             lab.boot()
-            if reservation := plan.slurm.require.reservation:
-                users = Accounts(site, settings, plan.as_root).users
-                lab.reserve(reservation, ["root", *(user.name for user in users)])
+            apply_rules(lab, Accounts(site, settings, plan.as_root), document)
             off = (*(settings.powered_off or ()), *(plan.slurm.cloud or ()))
             for kind, nodes in (("down", settings.down), ("powered-off", off)):
                 if nodes:

@@ -79,11 +79,6 @@ class RunningLab:
             port = self.plan.default_cluster_port
             self._machines.wait(lambda: is_listening(port), "the default cluster", CONTROLLER)
 
-    def reserve(self, name: str, users: Iterable[str]) -> None:
-        """Put all nodes into a reservation."""
-        terms = "Nodes=ALL", "StartTime=now", "Duration=UNLIMITED", f"Users={','.join(users)}"
-        self.slurm("scontrol", "create", f"ReservationName={name}", *terms)
-
     def fault(self, nodes: str, kind: str, value: object = None) -> None:
         """Plant a fault in a node or a range. It lasts until it is cleared or the lab stops."""
         texts = {node: faults.checked_value(self.node(node), kind, value) for node in _names(nodes)}

@@ -18,9 +18,6 @@ def sacctmgr_commands(
     accounts = _distinct(*accounting.accounts, site.scheduler.account) or ["lab"]
     qos = _distinct(_DEFAULT_QOS, *accounting.qos, site.scheduler.qos, site.sshd.qos, site.jobs.qos)
     commands = [["add", "qos", name] for name in qos[1:]]
-    for name, limits in accounting.qos.items():
-        if limits:
-            commands.append(["modify", "qos", name, "set", *map("=".join, limits.items())])
     for name in clusters:
         commands.append(
             ["add", "cluster", name, f"QOS={','.join(qos)}", f"DefaultQOS={_DEFAULT_QOS}"]

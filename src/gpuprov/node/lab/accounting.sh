@@ -32,8 +32,5 @@ mariadbd $mariadb --skip-networking --socket=/run/mysqld/mysqld.sock >>/.lab/log
 await mariadb $! test -S /run/mysqld/mysqld.sock
 slurmdbd -D 2>/dev/null &
 await slurmdbd $! sacctmgr show cluster
-if $is_new && ! sh -ex /.boot/associations >/.lab/log/sacctmgr.log 2>&1; then
-    echo "sacctmgr refused the accounting in lab.yaml:" >&2
-    tac /.lab/log/sacctmgr.log | sed '/^+ /q' | tac >&2
-    exit 1
-fi
+! $is_new || sh -e /.boot/associations >/.lab/log/sacctmgr.log ||
+    { echo "The accounts could not be made: see sacctmgr.log" >&2 && exit 1; }
