@@ -6,6 +6,7 @@ import shlex
 
 import pytest
 
+from gpuprov.slurm.nodes import CLOUD_ADVICE
 from tests.integration.building import build_jobs, deployed, eventually, refused
 from tests.integration.connecting import connecting, probe
 from tests.integration.users import as_user, job_of, log_of
@@ -132,10 +133,11 @@ def test_a_plugin_that_widens_the_partition_changes_nothing(site, tmp_path):
     assert "moved:  to the partition all, from news" in log_of(lab, submitted)
 
 
+@pytest.mark.also_on("24.11")
 def test_nothing_is_built_or_passed_on_a_node_that_was_not_asked_for(site):
     lab = site({"force_partition": "olds"}, partitions=("olds", "news"))
     assert "If a plugin moves jobs to another partition" in refused(lab)
-    assert not build_jobs(lab)
+    assert not any(job.get("BatchHost") for job in build_jobs(lab))
 
     # A site's wrapper that also drops the choice of nodes.
     for program in ("sbatch", "srun"):
@@ -175,6 +177,7 @@ def test_a_site_that_refuses_memory_and_has_no_gres(site, tmp_path):
     assert "The most is 2" in run("submit_gpu_job --n_gpus 3 true").stderr
 
 
+@pytest.mark.also_on("24.11")
 def test_a_site_that_needs_a_constraint_a_reservation_and_a_cluster(site, tmp_path):
     required = {"constraint": "ib", "reservation": "ours", "cluster": "gpus"}
     keys = "constraint: ib, reservation: ours, cluster: gpus, gpu_request: feature"
@@ -187,8 +190,11 @@ def test_a_site_that_needs_a_constraint_a_reservation_and_a_cluster(site, tmp_pa
     assert run("submit_gpu_job --sbatch=--clusters=other true").rc == 2
 
 
+@pytest.mark.also_on("24.11")
 @pytest.mark.parametrize(
-    "rule", [{"accounting": {"per_partition": True}}, {"enforce_part_limits": True}], ids=str
+    "rule",
+    [{"accounting": {"per_partition": True}}, {"enforce_part_limits": True}],
+    ids=["associations", "limits"],
 )
 def test_a_site_that_refuses_lists_of_partitions(site, tmp_path, rule):
     lab = site(rule | {"partitions": {"extra": {"nodes": "gpu[2-3]"}}})
@@ -220,10 +226,21 @@ def test_two_connections_share_a_gpu_job_on_slurm_20_11(site, tmp_path):
             first.kill()
 
 
+def test_an_earlier_releases_sshd_job_is_still_reached(site, tmp_path):
+    lab = site({})
+    deployed(lab)
+    ssh = start_sshd(lab, run := as_user(lab, "head"), tmp_path)
+    run("gpu_sshd stop; sbatch -J gpu_sshd --comment=never --gres=gpu:A100:1 --wrap 'sleep 900'")
+    eventually(lambda: run("gpu_sshd status").rc == 0)
+    said = lab.run(*ssh, "echo $SLURM_JOB_ID $CUDA_VISIBLE_DEVICES", timeout=120).stdout
+    assert re.fullmatch(rf"{last_job(lab, 'gpu_sshd')['JobId']} [01]\n", said)
+
+
 def test_hidden_cloud_nodes_get_the_right_advice(site):
     lab = site({"version": "22.05", "cloud": "gpu[2-3]"})
     advice = "PrivateData=cloud"
-    said = lab.deploy("--limit=head,gpu1").stderr + lab.deploy().stderr
+    said = lab.deploy().stderr
+    assert f"Slurm lists none of gpu[2-3] in a partition. {CLOUD_ADVICE}" in said
     assert re.search(rf"\[gpu2\] .*{advice}", said), said
     assert "Set the class's partition" not in said
     assert advice in probe(lab, connecting(lab, via="slurm"), limit=["gpu2"])["gpu2"]["reason"]

@@ -28,6 +28,7 @@ def next_question(lab):
     return at, requests(lab)
 
 
+@pytest.mark.also_on("24.11")
 def test_waiting_builds_cost_at_most_70_requests_an_hour_and_none_for_the_whole_queue(make_lab):
     lab = make_lab(ONE_ARCH + ENVS, files={"env.yaml": TINY_ENV}, warm=True)
     lab.slurm("scontrol", "update", "PartitionName=gpu", "State=DOWN")

@@ -54,6 +54,19 @@ def test_yamls_traps_mislead_nobody(make_site):
     assert site.nodes == ("007",)
 
 
+def test_the_schedulers_rules_must_suit_the_rest(make_site):
+    text = """\
+        scheduler: {request_memory: false, gpu_request: none}
+        jobs: {memory: 8G}
+        compute: {a100: {nodes: gpu1, gpu: {model: A100}}}
+    """
+    memory, count = problems(make_site, text)
+    assert "request_memory" in memory
+    assert 'needs a "count"' in count
+    [constraint] = problems(make_site, "scheduler: {constraint: a b}\ncompute: {a: {nodes: n}}")
+    assert "as --constraint takes them" in constraint
+
+
 def test_every_error_is_reported_at_once_with_its_line(make_site):
     assert problems(
         make_site,

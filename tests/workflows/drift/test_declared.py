@@ -36,6 +36,9 @@ HUNG = Reading("timeout", 124, "")
         ("gres", "gpu:A100:2", {"partitions": ("cpu",)}, ["slurm.partition"]),
         ("feature", "gpu:2", {}, []),
         ("feature", "", {"features": ()}, ["slurm.features", "slurm.gres"]),
+        ("none", "", {}, []),
+        ("none, constraint: ib|opa", "", {"features": ("opa",)}, []),
+        ("none, constraint: ib|opa", "", {}, ["slurm.constraint"]),
     ],
 )
 def test_slurm_must_offer_what_jobs_ask_for(make_site, request_by, gres, changes, checks):
