@@ -41,6 +41,9 @@ check_all_nodes() {
     # Where the job gives GPUs to tasks, a task sees only its own.
     [ -z "${SLURM_NTASKS_PER_GPU-}" ] || gpus=1 layout=()
     [ -z "${SLURM_GPUS_PER_TASK-}" ] || gpus=${SLURM_GPUS_PER_TASK##*:} layout=()
+    # From 23.11 on, Slurm says it only here, as in cpu=2,gres/gpu:A100=1.
+    local per_task='gres/gpu(:[^,]*)?[:=]([0-9]+)'
+    [[ ! ${SLURM_TRES_PER_TASK-} =~ $per_task ]] || gpus=${BASH_REMATCH[2]} layout=()
     echo "nodes:  $SLURM_JOB_NODELIST"
     slurm srun --nodes="$SLURM_JOB_NUM_NODES" "${layout[@]}" --job-name=check --mpi=none \
         --export=ALL --input=none --chdir=/ bash "$job_code/each_node.sh" \
