@@ -360,7 +360,13 @@ def test_the_lab_ends_when_its_run_is_killed(cli, tmp_path):
 
 
 @needs_root
-def test_it_works_without_root(lab):
+@pytest.mark.parametrize(
+    "slurm", ["{}", pytest.param("{version: 24.11, accounting: true}", marks=pytest.mark.slow)]
+)
+def test_it_works_without_root(lab, make_lab, slurm):
+    settings = f"schema: 1\nslurm: {slurm}"
+    if slurm != "{}":
+        make_lab(SITE, lab=settings).close()  # It fetches the packages.
     # The checkout and Python may lie in a closed home. Reading them is the only right kept, and
     # the lab's processes lose it on entering their user namespace.
     may_read = ("--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search")
@@ -369,7 +375,9 @@ def test_it_works_without_root(lab):
     words = [*NOBODY, *may_read, gpuprov, "lab", "ssh", "site.yaml", "head", line]
     with tempfile.TemporaryDirectory() as top:
         shutil.copy(lab.site_file, top)
-        for tree in lab.lab.folder.tools.glob("debian-*"):
+        Path(top, "lab.yaml").write_text(settings)
+        tools = lab.lab.folder.tools
+        for tree in [*tools.glob("debian-*"), *tools.glob("slurm-*-24.11-*/")]:
             shutil.copytree(tree, Path(top, "tools", tree.name), symlinks=True)
         subprocess.run(["chown", "-hR", "65534:65534", top], check=True)
         env = {"PATH": os.defpath, "GPUPROV_LAB_TOOLS": f"{top}/tools"}
