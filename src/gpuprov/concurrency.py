@@ -1,10 +1,13 @@
 """Doing several things at once, on the greenlets that pyinfra runs on."""
 
+import math
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from gevent import get_hub, monkey, spawn
+from gevent import get_hub, monkey, sleep, spawn
+from gevent.lock import RLock
 from gevent.pool import Pool
 
 Item = TypeVar("Item")
@@ -28,6 +31,42 @@ def in_parallel(
     except KeyboardInterrupt:
         pool.kill()
         raise
+
+
+class Turns:
+    """Calls that may be refused because too many are under way, such as jobs at a submit limit."""
+
+    pause_seconds = 0.5
+    lag_seconds = 10.0
+    """How long a call that has ended may still count against the limit."""
+
+    def __init__(self, is_refusal: Callable[[Exception], bool]) -> None:
+        self._is_refusal = is_refusal
+        self._under_way = 0
+        self._last_end = -math.inf
+        self._line = RLock()
+
+    def take(self, call: Callable[[], Result], on_wait: Callable[[], object] = tuple) -> Result:
+        """A refused call is made again once another has ended. With none to wait for, it fails."""
+        while True:
+            began, was_refused = time.monotonic(), False
+            self._under_way += 1
+            try:
+                return call()
+            except Exception as error:
+                was_refused = self._is_refusal(error)
+                is_alone = self._under_way == 1 and began > self._last_end + self.lag_seconds
+                if is_alone or not was_refused:
+                    raise
+            finally:
+                self._under_way -= 1
+                self._last_end = self._last_end if was_refused else time.monotonic()
+            on_wait()
+            on_wait = tuple
+            with self._line:
+                sleep(self.pause_seconds)
+                while self._under_way and self._last_end < began:
+                    sleep(self.pause_seconds)
 
 
 @contextmanager

@@ -203,8 +203,8 @@ def _labs(tmp_path_factory, release):
 
 
 def pytest_generate_tests(metafunc):
-    mark = metafunc.definition.get_closest_marker("also_on")
-    if mark and mark.args and "slurm_release" in metafunc.fixturenames:
+    mark, once = map(metafunc.definition.get_closest_marker, ("also_on", "once"))
+    if mark and not once and "slurm_release" in metafunc.fixturenames:
         others = [pytest.param(release, marks=pytest.mark.slow) for release in mark.args]
         usual = pytest.param(None, id=pytest.HIDDEN_PARAM)
         metafunc.parametrize("slurm_release", [usual, *others], indirect=True, scope="module")

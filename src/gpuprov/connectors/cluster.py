@@ -10,6 +10,7 @@ import gevent
 from gevent.lock import RLock
 from pyinfra import logger
 
+from gpuprov.concurrency import Turns
 from gpuprov.connectors.channel import UnreachableError
 from gpuprov.connectors.destination import SHELL_SECONDS, Destination
 from gpuprov.connectors.fanout import AT_ONCE, Result, fan_out
@@ -22,6 +23,7 @@ from gpuprov.probe.frame import Reading, Readings, Section, probe_script, read_a
 from gpuprov.probe.slurm import SlurmNode, parse_nodes, site_nodes_section
 from gpuprov.site import Site
 from gpuprov.site.nodes import LOCAL
+from gpuprov.slurm.limits import is_queue_full
 from gpuprov.slurm.nodes import UNKNOWN_NODE, why_unavailable
 
 _FAN_OUT_FROM = {"ssh": AT_ONCE + 1, "slurm": 8}
@@ -39,6 +41,7 @@ class Cluster:
         self._locks: defaultdict[str, RLock] = defaultdict(RLock)
         self._slurm: tuple[dict[str, SlurmNode], str] | None = None
         self._asking_slurm = RLock()
+        self._turns = Turns(is_queue_full)
         atexit.register(self.close)
 
     def slurm_nodes(self) -> dict[str, SlurmNode]:
@@ -94,7 +97,7 @@ class Cluster:
         # Each job takes all of the node's GPUs, so a second would find it busy.
         with self._locks[node]:
             try:
-                return self._srun(node).run(self._login(), command)
+                return self._turns.take(partial(self._srun(node).run, self._login(), command))
             except BusyError as error:
                 self.skipped[node] = str(error)
                 raise

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
-from gpuprov.slurm import SlurmError
+from gpuprov.slurm import SlurmError, limits
 from gpuprov.slurm.jobs import JobRecord, parse_jobs
 from gpuprov.slurm.nodes import SINFO_FORMAT, Slot, parse_sinfo
 from gpuprov.slurm.options import GpuRequest, JobOptions
@@ -32,6 +32,11 @@ class QueuedJob:
     time_left: str
     comment: str
     folder: str
+    partitions: str = ""
+
+    @property
+    def never_starts(self) -> bool:
+        return self.state == "PENDING" and limits.never_starts(self.reason, self.partitions)
 
 
 @dataclass(frozen=True)
@@ -153,7 +158,7 @@ class Slurm:
 
     def jobs_of(self, user: int, states: str) -> list[QueuedJob]:
         """Two requests. With any filter but one user or one job, squeue fetches the whole queue."""
-        fields = ["%i", "%j", "%T", "%r", "%N", "%L", "%k", "%Z"]
+        fields = ["%i", "%j", "%T", "%r", "%N", "%L", "%k", "%Z", "%P"]
         options = [f"--user={user}", f"--states={states}", f"--format={_SEPARATOR.join(fields)}"]
         listing = self.run("squeue", "--noheader", "--all", "--local", *options)
         rows = [line.split(_SEPARATOR) for line in listing.splitlines()]

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from gpuprov.slurm import limits
+
 ENDED = {
     *("COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "OUT_OF_MEMORY", "NODE_FAIL", "BOOT_FAIL"),
     *("DEADLINE", "PREEMPTED"),
@@ -20,11 +22,16 @@ class JobRecord:
     signal: int
     node: str
     output: str
+    partitions: str = ""
 
     @property
     def has_ended(self) -> bool:
         """A job that is being requeued goes from COMPLETING to PENDING."""
         return self.state in ENDED
+
+    @property
+    def never_starts(self) -> bool:
+        return self.state == "PENDING" and limits.never_starts(self.reason, self.partitions)
 
 
 def parse_jobs(text: str) -> list[JobRecord]:
@@ -44,5 +51,6 @@ def _job(record: str) -> JobRecord:
         exit_code=int(value(r"^ +Requeue=.* ExitCode=(\d+)") or 0),
         signal=int(value(r"^ +Requeue=.* ExitCode=\d+:(\d+)") or 0),
         node=value(r"^ +BatchHost=(\S+)"),
+        partitions=value(r"^ +Partition=(\S+)"),
         output=value(r"^ +StdOut=(.*)"),
     )

@@ -6,10 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpuprov.node.agent import records
+from gpuprov.node.agent import records, slurm
 from gpuprov.node.agent.job_lists import JobList, JobLists
 from gpuprov.node.agent.protocol import InProgress
+from gpuprov.slurm import SlurmError
 from gpuprov.slurm.jobs import ENDED
+from gpuprov.slurm.limits import outside_limits
 from gpuprov.slurm.srun import MISPLACED, MISPLACED_CURE
 
 _SILENCE_SECONDS = 20
@@ -33,7 +35,7 @@ class BuildJob:
         # Slurm takes a moment over a job's end, and at times hours. So the pauses double.
         if stopped and time.time() - last.asked > max(1, abs(last.asked - stopped)):
             return None
-        if self._lists.take_turn():
+        if self._withdraw_if_hopeless(last) or self._lists.take_turn():
             return None
         if progress := self._according_to(last):
             return progress
@@ -44,8 +46,14 @@ class BuildJob:
 
     def ending(self) -> str | None:
         """Why it left no result, once `progress` has found it gone."""
-        if not (job_id := records.read(self.folder / "runner.json").get("job")):
+        runner = records.read(self.folder / "runner.json")
+        if not (job_id := runner.get("job")):
             return None
+        if (limit := runner.get("limit")) and not self._started():
+            cure = (
+                "Change the time, cpus, memory or options under scheduler.build, or scheduler.qos"
+            )
+            return f"job {job_id} was cancelled, as {outside_limits(limit)}. {cure}"
         nodes = records.read(self.folder / "plan.json")["job"]["nodes"]
         if (started := self._started()) and started[1] not in nodes:
             where = f"{MISPLACED} {started[1]}, which it did not ask for"
@@ -56,6 +64,16 @@ class BuildJob:
     @property
     def _lists(self) -> JobLists:
         return JobLists(self.root, self.folder.stat().st_uid)
+
+    def _withdraw_if_hopeless(self, listed: JobList) -> bool:
+        """Left in the queue, it would be rejoined even by a deploy that asks for less."""
+        job, path = listed.job_in(self.folder), self.folder / "runner.json"
+        if not (job and job.never_starts) or "limit" in (runner := records.read(path)):
+            return False
+        records.write(path, runner | {"job": job.id, "limit": job.reason})
+        with suppress(SlurmError):  # It may be another admin's.
+            slurm.withdraw(job.id)
+        return True
 
     def _according_to(self, listed: JobList) -> InProgress | None:
         if listed.error:

@@ -15,6 +15,8 @@ from gpuprov.node.agent.job_state import BuildJob
 from gpuprov.node.agent.plan import Plan
 from gpuprov.node.agent.protocol import Failed, InProgress, Started
 from gpuprov.node.layout import EnvPaths
+from gpuprov.slurm import SlurmError
+from gpuprov.slurm.limits import is_queue_full
 
 HEARTBEAT_SECONDS = 5
 _STALE_AFTER_SECONDS = 90
@@ -111,7 +113,12 @@ def _launch(plan: Plan, number: int) -> None:
     records.write(folder / "plan.json", asdict(plan))
     command = [f"{plan.tools}/bin/python", "-I", sys.argv[0], "build", str(folder)]
     if plan.job:
-        job_id = slurm.submit(plan.job, plan.paths.label, folder, command)
+        try:
+            job_id = slurm.submit(plan.job, plan.paths.label, folder, command)
+        except SlurmError as error:
+            if is_queue_full(error):  # It is tried again, and then takes the same number.
+                remove_tree(folder)
+            raise
         runner = {"job": job_id, "submitted": time.time()}
     else:
         (folder / "heartbeat").touch()  # another host may look before the process has started

@@ -64,6 +64,11 @@ def _listed(nodes: Sequence[str]) -> str:
     return ",".join(hostlist.ranges(nodes))
 
 
+def withdraw(job_id: str) -> None:
+    """Unless it has started meanwhile."""
+    _Slurm().run("scancel", "--state=PENDING", job_id)
+
+
 def build_jobs(user: int) -> list[QueuedJob]:
     """With those that have ended, for as long as Slurm remembers them."""
     return [job for job in _Slurm().jobs_of(user, "all") if job.name.startswith(_NAME_PREFIX)]

@@ -6,9 +6,10 @@ import os
 import time
 from collections.abc import Callable, Mapping
 
-from gpuprov.node.commands import RefusalError, resources
+from gpuprov.node.commands import RefusalError, note, resources
 from gpuprov.node.commands.settings import Settings
 from gpuprov.slurm.client import QueuedJob, Slurm
+from gpuprov.slurm.limits import outside_limits
 from gpuprov.slurm.options import JobOptions
 from gpuprov.slurm.pace import Pace
 from gpuprov.slurm.units import minutes
@@ -44,9 +45,13 @@ def await_start(
     """`is_served` tells from the job's own files that it has started. Slurm is seldom asked."""
     deadline, pace = time.monotonic() + (math.inf if for_ever else _START_WAIT_SECONDS), Pace()
     pace.is_due()
+    was_told = False
     while (jobs := find(slurm, name)) and jobs[0].state != "RUNNING":
-        if time.monotonic() > deadline:
+        if time.monotonic() > deadline or (jobs[0].never_starts and not for_ever):
             break
+        if jobs[0].never_starts and not was_told:
+            note(describe(jobs[0]))
+            was_told = True
         was_served = is_served(jobs[0].id)
         while not pace.is_due() and time.monotonic() <= deadline:
             time.sleep(0.5)
@@ -56,6 +61,9 @@ def await_start(
 
 
 def describe(job: QueuedJob) -> str:
+    if job.never_starts:
+        why = outside_limits(job.reason)
+        return f"Job {job.id} will not start, as {why}. Stop it, and ask for other resources."
     if job.state != "RUNNING":
         return f"Job {job.id} is {job.state.lower()} ({job.reason}), and not ready yet."
     return f"Job {job.id} is running on {job.node}, with {job.time_left} left"

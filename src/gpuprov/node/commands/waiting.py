@@ -4,12 +4,13 @@ import os
 import time
 from pathlib import Path
 
-from gpuprov.node.commands import CommandError
+from gpuprov.node.commands import CommandError, note
 from gpuprov.node.commands.job import Job
 from gpuprov.node.commands.request import indexes
 from gpuprov.slurm import SlurmError
 from gpuprov.slurm.client import Slurm
 from gpuprov.slurm.jobs import JobRecord
+from gpuprov.slurm.limits import outside_limits
 from gpuprov.slurm.pace import Pace
 
 _MAX_QUERY_FAILURES = 10
@@ -25,8 +26,7 @@ def wait(job: Job, slurm: Slurm, job_id: str, log: Path) -> int:
     try:
         records = _follow(slurm, job_id, list(results.values()))
     except KeyboardInterrupt:
-        cancel = " ".join(["scancel", *slurm.cluster_options, job_id])
-        raise CommandError(f"job {job_id} goes on. To end it: {cancel}", 130) from None
+        raise CommandError(f"job {job_id} goes on. {_how_to_end(slurm, job_id)}", 130) from None
     outcomes = {_outcome(records.get(task), path) for task, path in results.items()}
     for path in results.values():
         path.unlink(missing_ok=True)
@@ -46,8 +46,8 @@ def wait(job: Job, slurm: Slurm, job_id: str, log: Path) -> int:
 
 def _follow(slurm: Slurm, job_id: str, results: list[Path]) -> dict[str, JobRecord]:
     """The final record of each task that Slurm was seen to end."""
-    ended: dict[str, JobRecord] = {}
-    restarts, failures, all_written = 0, 0, False
+    latest: dict[str, JobRecord] = {}
+    restarts, failures, all_written, was_told = 0, 0, False, False
     began, pace = time.monotonic(), Pace()
     while True:
         time.sleep(min(2, 0.2 + (time.monotonic() - began) / 100))
@@ -64,16 +64,19 @@ def _follow(slurm: Slurm, job_id: str, results: list[Path]) -> dict[str, JobReco
             if (failures := failures + 1) > _MAX_QUERY_FAILURES:
                 raise
             continue
-        for record in records:
-            tasks = indexes(record.task)
-            for task in tasks:
-                ended.pop(task, None)
-            ended |= dict.fromkeys(tasks if record.has_ended else (), record)
+        latest |= {task: record for record in records for task in indexes(record.task)}
         if (most := max((record.restarts for record in records), default=0)) > restarts:
             restarts = most
             print(f"Job {job_id} was requeued. Its log goes on in the same file.")
+        if not was_told and (held := next((r for r in records if r.never_starts), None)):
+            why, was_told = outside_limits(held.reason), True
+            note(f"job {job_id} will not start, as {why}. {_how_to_end(slurm, job_id)}")
         if all(record.has_ended for record in records):
-            return ended
+            return {task: record for task, record in latest.items() if record.has_ended}
+
+
+def _how_to_end(slurm: Slurm, job_id: str) -> str:
+    return " ".join(["To end it: scancel", *slurm.cluster_options, job_id])
 
 
 def _outcome(record: JobRecord | None, result: Path) -> tuple[int, str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from gpuprov.concurrency import in_parallel
+from gpuprov.concurrency import Turns, in_parallel
 from gpuprov.envs.digest import digest
 from gpuprov.envs.lock import Lock
 from gpuprov.envs.locking import valid_lock
@@ -16,6 +16,7 @@ from gpuprov.resources.envs.progress import Progress
 from gpuprov.resources.envs.refusal import refuse_incompatible
 from gpuprov.resources.root.agent_client import AgentClient
 from gpuprov.resources.root.delivery import deliver
+from gpuprov.slurm.limits import is_queue_full
 from gpuprov.solving import Examiner, choose
 
 
@@ -49,9 +50,12 @@ def run_builds(node: Node, builds: Sequence[tuple[Build, list[str]]]) -> None:
             except GpuprovError as error:
                 fail(build.request, error)
 
+    turns = Turns(is_queue_full)
+
     def follow(progress: Progress) -> None:
+        waiting = f"{progress.request.label}: waiting its turn, as Slurm takes no more of your jobs"
         try:
-            progress.follow()
+            turns.take(progress.follow, lambda: node.log(waiting))
         except GpuprovError as error:
             fail(progress.request, error)
 

@@ -15,9 +15,10 @@ from gpuprov.node import script
 from gpuprov.node.compute.results import last_words
 from gpuprov.progress import progress
 from gpuprov.site import Site
+from gpuprov.slurm.limits import is_queue_full
 from gpuprov.slurm.nodes import SlurmNode, why_unavailable
 from gpuprov.slurm.srun import own_job
-from gpuprov.workflows.verify.jobs import ask_slurm, why_not_started
+from gpuprov.workflows.verify.jobs import ask_slurm, limits_met, timed_out, why_not_started
 from gpuprov.workflows.verify.verification import Reach
 
 JOB_NAME = "gpuprov-burn-in"
@@ -112,13 +113,17 @@ class Runner:
             answer = self.reach(self.submitter).run("\n".join([*lines, "wait"]), seconds)
         except RemoteError as error:
             return _not_run(tasks, f"the job was given up: {error}")
+        said = {task: _marked(f"@job {index}", answer) for index, task in enumerate(tasks)}
+        shell, is_late = self.reach(self.submitter), any(map(timed_out, said.values()))
+        limits = limits_met(self.site, shell, JOB_NAME) if is_late else {}
         outputs = {}
-        for index, task in enumerate(tasks):
-            said = _marked(f"@job {index}", answer)
+        for task in tasks:
+            why = why_not_started(said[task], self.wait, limits.get(task.nodes[0]))
             for node in task.nodes:
-                own = _marked(f"@of {node}", said)
-                outputs[node] = Output(own, None if own else why_not_started(said, self.wait))
-        return outputs
+                own = _marked(f"@of {node}", said[task])
+                outputs[node] = Output(own, None if own else why)
+        refused = [task for task in tasks if is_queue_full(outputs[task.nodes[0]].not_run)]
+        return outputs | (self._as_jobs(refused, slurm) if 0 < len(refused) < len(tasks) else {})
 
     def _srun(self, task: Task, slurm: Mapping[str, SlurmNode]) -> list[str]:
         site = self.site
@@ -126,7 +131,8 @@ class Runner:
         assert site.scheduler
         job = site.scheduler.job(site.compute[site.class_of[task.nodes[0]]].partition)
         job = replace(job, name=JOB_NAME, minutes=most, min_minutes=least, wait_seconds=self.wait)
-        job = replace(job.on_all_of([slurm[node] for node in task.nodes]), others={"chdir": "/"})
+        others = {"chdir": "/", "comment": task.nodes[0]}
+        job = replace(job.on_all_of([slurm[node] for node in task.nodes]), others=others)
         return own_job(job, task.nodes, site.scheduler.path)
 
 
