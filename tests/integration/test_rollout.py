@@ -75,6 +75,9 @@ def test_a_rollout_waits_for_the_job_and_leaves_no_drift(make_lab):
     first = start_rollout(lab)
     said = read_until(first, f"gpu1  waiting for job {job}")
     assert out_of_service(lab) == {"gpu1": "gpuprov rollout: draining"}
+    lab.slurm("sdiag", "--reset")
+    time.sleep(2)
+    assert not re.search(r"REQUEST_JOB_INFO .* count:[1-9]", lab.slurm("sdiag")), "the whole queue"
     second = lab.gpuprov("rollout", lab.site_file, "-y")
     assert second.returncode == 1
     assert f"(process {first.pid}) is changing drivers" in second.stderr

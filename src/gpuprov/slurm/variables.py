@@ -1,4 +1,4 @@
-"""The variables from which Slurm's commands take options, and which of them reach those."""
+"""The variables from which Slurm's commands take options, and which of them are let through."""
 
 import os
 import re

@@ -2,6 +2,7 @@
 
 import os
 import time
+from dataclasses import replace
 from itertools import count
 
 import pytest
@@ -74,6 +75,14 @@ def test_two_admins_take_turns(cluster, monkeypatch):
             assert launch.status(paths, 1, is_waiting=True).state == "queued"
             turns += [admin] * (cluster.squeues - before)
     assert turns == [1001, 1002] * 5 + [1001]
+
+
+def test_a_refused_submission_is_not_taken_for_the_job(cluster, monkeypatch):
+    paths = cluster.submit()
+    [job] = cluster.squeue(0)
+    refused = replace(job, id="0", state="FAILED")
+    monkeypatch.setattr(slurm, "build_jobs", lambda _: [refused, job])
+    assert cluster.watch([paths], 1)[0].state == "queued"
 
 
 def test_a_start_needs_no_question(cluster):

@@ -9,6 +9,7 @@ from pathlib import Path
 from gpuprov.node.agent import records, slurm
 from gpuprov.slurm import SlurmError
 from gpuprov.slurm.client import QueuedJob
+from gpuprov.slurm.jobs import ENDED
 from gpuprov.slurm.pace import LONGEST_PAUSE_SECONDS
 
 _COURTESY_SECONDS = 5
@@ -21,8 +22,12 @@ class JobList:
     error: str = ""
 
     def job_in(self, folder: Path) -> QueuedJob | None:
-        """By folder, since whoever submitted the job may have died before noting its id."""
-        return next((job for job in self.jobs if job.folder == str(folder)), None)
+        """By folder, since whoever submitted the job may have died before noting its id.
+
+        Slurm also lists, as failed, a submission that it has refused.
+        """
+        jobs = [job for job in self.jobs if job.folder == str(folder)]
+        return max(jobs, key=lambda job: (job.state not in ENDED, job.id.zfill(20)), default=None)
 
 
 @dataclass(frozen=True)

@@ -181,8 +181,6 @@ def _connect(settings: Settings, port: str) -> None:
         raise CommandError(f"JupyterLab is not running. See: {_NAME} status")
     command, env = [f"{settings.root}/bin/{_NAME}", "_answer", server.socket], dict(os.environ)
     if slurm := settings.scheduler:
-        command, env = (
-            sessions.step(slurm, server.job, *command),
-            slurm.environment(for_own_job=True),
-        )
+        command = sessions.step(slurm, server.job, *command)
+        env = slurm.environment(for_own_job=True)
     jupyter_entrance.serve(int(port), command, env, lambda: _server(settings) == server)

@@ -43,7 +43,7 @@ def await_start(
 ) -> QueuedJob | None:
     """`is_served` tells from the job's own files that it has started. Slurm is seldom asked."""
     deadline, pace = time.monotonic() + (math.inf if for_ever else _START_WAIT_SECONDS), Pace()
-    pace.is_due()
+    pace.is_due()  # The first question is the one below.
     while (jobs := find(slurm, name)) and jobs[0].state != "RUNNING":
         if time.monotonic() > deadline:
             break
