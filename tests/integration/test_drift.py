@@ -258,7 +258,7 @@ def test_the_deploy_mends_all_that_was_marked_and_links_no_edit_back_in(lab, dri
 
 
 @pytest.mark.slow
-@pytest.mark.also_on()
+@pytest.mark.also_on
 def test_servers_with_roots_of_their_own_are_judged_each_alone(make_lab):
     site = "compute: {box: {nodes: 'box[1-2]'}}\nenvs: {tiny: {file: tiny.yaml}}\nprobe_timeout: 60"
     lab = make_lab(site, files=FILES, warm=True)

@@ -3,15 +3,13 @@
 import re
 import shlex
 import shutil
-import socket
 import subprocess
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from tests.integration.building import deployed, eventually
-from tests.integration.users import as_user, has_users, log_of
+from tests.integration.users import as_user, following, has_users, log_of
 from tests.integration.warm_root import ROOT, TINY_ENV
 
 pytestmark = pytest.mark.slow
@@ -119,22 +117,6 @@ def test_a_kernel_enters_the_env_of_the_node_that_starts_it(lab):
         client = f"{ROOT}/envs/ml_rome/bin/jupyter run --kernel=gpuprov-small prefix.py"
         done = as_user(lab, node)(client)
         assert done.stdout == f"{ROOT}/generations/small_{arch}/1\n", done.stderr
-
-
-@contextmanager
-def following(lab, directions):
-    """Runs the printed ssh command, on a free port. Gives the address and the token."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    command = re.search(r"^  (ssh .*)", directions, re.MULTILINE)[1].replace("8888", str(port))
-    url = f"http://localhost:{port}"
-    with lab.popen(*shlex.split(command)) as ssh:
-        try:
-            eventually(lambda: lab.run("curl", "-sf", f"{url}/api").returncode == 0, 120)
-            yield url, re.search(r"token=(\w+)", directions)[1]
-        finally:
-            ssh.terminate()
 
 
 def run_cell(lab, node, url, token, kernel, code):

@@ -143,7 +143,7 @@ def _time(text):
 
 
 @pytest.mark.slow
-@pytest.mark.also_on()
+@pytest.mark.also_on
 @pytest.mark.parametrize("system", ["debian12", "rocky9"])
 @pytest.mark.parametrize(
     ("fault", "cause"), [("package-fails", "gpuprov-driver.log"), ("bad-driver", "GPU 0")]
@@ -223,7 +223,7 @@ def pair(make_module_lab):
 
 
 @pytest.mark.slow
-@pytest.mark.also_on()
+@pytest.mark.also_on
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT], ids=["killed", "ctrl-c"])
 @pytest.mark.parametrize(
     ("phase", "delay"),
@@ -258,7 +258,7 @@ def test_interrupted_in_each_phase_it_converges(pair, how, phase, delay):
 
 
 @pytest.mark.slow
-@pytest.mark.also_on()
+@pytest.mark.also_on
 def test_the_lock_of_a_controller_that_died_elsewhere_is_taken_over(pair):
     lab, wanted = pair, NEW if loaded(pair, "gpu2") == OLD else OLD
     declare(lab, wanted)
@@ -405,7 +405,7 @@ def test_envs_are_built_for_the_oldest_driver_until_the_last_node_is_done(make_l
 
 
 @pytest.mark.slow
-@pytest.mark.also_on()
+@pytest.mark.also_on
 def test_without_a_scheduler_it_waits_for_jobs_and_keeps_new_ones_off(make_lab):
     lab = cluster(make_lab, "gpu1", scheduler="")
     user = lab.host("gpu1", "labuser")

@@ -3,13 +3,14 @@
 import json
 import re
 import shlex
+import socket
 
 import pytest
 
 from gpuprov.slurm.nodes import CLOUD_ADVICE
 from tests.integration.building import build_jobs, deployed, eventually, refused
 from tests.integration.connecting import connecting, probe
-from tests.integration.users import as_user, job_of, log_of
+from tests.integration.users import as_user, following, job_of, log_of
 from tests.integration.warm_root import ROOT, TINY_ENV
 
 pytestmark = pytest.mark.slow
@@ -224,6 +225,18 @@ def test_two_connections_share_a_gpu_job_on_slurm_20_11(site, tmp_path):
             assert lab.run(*ssh, "echo $CUDA_VISIBLE_DEVICES", timeout=120).stdout == "0\n"
         finally:
             first.kill()
+
+
+def test_a_browsers_connections_share_a_jupyter_job_on_slurm_20_11(site):
+    lab = site({"version": "20.11"})
+    (lab.folder / "env.yaml").write_text("dependencies: [python=3.11, jupyterlab]")
+    deployed(lab)
+    started = as_user(lab, "head")("gpu_jupyter start --gpu_type A100 --wait")
+    with following(lab, started.stdout) as (url, _):
+        with socket.create_connection(("127.0.0.1", int(url.rpartition(":")[2]))) as held:
+            held.sendall(b"GET /api HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            assert held.recv(12) == b"HTTP/1.1 200"
+            assert lab.run("curl", "-sf", "--max-time", "120", f"{url}/api").returncode == 0
 
 
 def test_an_earlier_releases_sshd_job_is_still_reached(site, tmp_path):

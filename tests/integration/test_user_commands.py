@@ -332,7 +332,7 @@ def test_without_sudo_a_former_users_job_and_group_are_named(lab, run):
     lab.slurm("scancel", unlisted.strip())
 
 
-@pytest.mark.also_on()
+@pytest.mark.also_on
 def test_with_no_scheduler_each_job_gets_an_idle_gpu_of_its_own(make_lab):
     lab = make_lab(
         """

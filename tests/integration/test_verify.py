@@ -147,7 +147,7 @@ def test_a_node_without_ssh_still_computes_and_a_powered_off_one_sleeps_on(lab):
 
 
 @pytest.mark.slow
-@pytest.mark.also_on()
+@pytest.mark.also_on
 def test_without_a_scheduler_it_runs_on_the_nodes(make_lab):
     site = """
     shared_root: true

@@ -2,8 +2,11 @@
 
 import re
 import shlex
+import socket
 import zipfile
+from contextlib import contextmanager
 
+from tests.integration.building import eventually
 from tests.integration.warm_root import ROOT
 
 
@@ -29,6 +32,22 @@ def log_of(lab, submitted, node=None):
     path = re.search(r"^Log: (.*)", submitted.stdout, re.MULTILINE)
     assert path, submitted.stderr
     return lab.path(path[1], node).read_text()
+
+
+@contextmanager
+def following(lab, directions):
+    """Runs the printed ssh command, on a free port. Gives the address and the token."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = re.search(r"^  (ssh .*)", directions, re.MULTILINE)[1].replace("8888", str(port))
+    url = f"http://localhost:{port}"
+    with lab.popen(*shlex.split(command)) as ssh:
+        try:
+            eventually(lambda: lab.run("curl", "-sf", f"{url}/api").returncode == 0, 120)
+            yield url, re.search(r"token=(\w+)", directions)[1]
+        finally:
+            ssh.terminate()
 
 
 def wheel(lab, name, requires=""):
