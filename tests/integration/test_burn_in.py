@@ -91,7 +91,7 @@ def test_a_slow_gpu_and_a_wrong_one_are_named_among_64(lab, tmp_path):
 
 def test_a_drained_node_is_reached_over_ssh_and_a_gpu_in_use_is_unchecked(lab):
     lab.fault("gpu1", "busy", 2)
-    sleeper = "sbatch --parsable -o /dev/null -w gpu2 --wrap 'sleep 600'"
+    sleeper = "sbatch --parsable -o /dev/null -t 5 -w gpu2 --wrap 'sleep 600'"
     job = lab.host("head").check_output(sleeper)
     eventually(lambda: lab.slurm("squeue", "-h", "-j", job, "-o%T").strip() == "RUNNING")
     lab.path("/var/lib/gpu-stand-in/dmesg", "gpu1").chmod(0)
@@ -124,7 +124,8 @@ def test_a_drained_node_is_reached_over_ssh_and_a_gpu_in_use_is_unchecked(lab):
 )
 def test_no_gpu_stays_loaded_and_no_job_queued_after_an_interruption(lab, how):
     """gpu1 is loaded over ssh and gpu2 by a job, and the job for gpu3 waits."""
-    hog = lab.host("head").check_output("sbatch --parsable -o /dev/null -w gpu3 --wrap 'sleep 600'")
+    sleeper = "sbatch --parsable -o /dev/null -t 5 -w gpu3 --wrap 'sleep 600'"
+    hog = lab.host("head").check_output(sleeper)
     lab.slurm("scontrol", "update", "NodeName=gpu1", "State=DRAIN", "Reason=repair")
 
     def queue():

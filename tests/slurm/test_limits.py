@@ -7,7 +7,7 @@ from gpuprov.slurm.limits import is_queue_full, never_starts
     "reason",
     [
         *("QOSMaxWallDurationPerJobLimit", "AssocMaxWallDurationPerJobLimit", "QOSMaxGRESPerJob"),
-        *("AssocMaxMemPerNode", "QOSMinGRES", "QOSMinCpuNotSatisfied"),
+        *("AssocMaxMemPerNode", "QOSMinGRES", "QOSMinCpuNotSatisfied", "PartitionTimeLimit"),
     ],
 )
 def test_a_limit_on_each_job_holds_it_for_good_unless_it_has_another_partition(reason):

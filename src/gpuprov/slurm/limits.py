@@ -1,9 +1,9 @@
-"""What Slurm says of a job that meets a limit of its QOS or its association."""
+"""What Slurm says of a job that meets a limit of its QOS, association or partition."""
 
 import re
 
 # Limits on a user's or a group's jobs together are not among these: other jobs' ends lift them.
-_ON_EACH_JOB = re.compile(r"(QOS|Assoc)Max\w+Per(Job|Node)(Limit)?|QOSMin\w+")
+_ON_EACH_JOB = re.compile(r"(QOS|Assoc)Max\w+Per(Job|Node)(Limit)?|QOSMin\w+|PartitionTimeLimit")
 _SUBMIT_LIMIT = re.compile(r"\b(QOS|Assoc)?(Max|Grp)SubmitJob")
 
 
@@ -13,7 +13,7 @@ def never_starts(reason: str, partitions: str) -> bool:
 
 
 def outside_limits(reason: str) -> str:
-    return f"what it asks for is outside the limits of its QOS or account ({reason})"
+    return f"what it asks for is outside the limits that apply to it ({reason})"
 
 
 def is_queue_full(refusal: object) -> bool:
