@@ -52,7 +52,8 @@ class RunningLab:
             [*ssh, shlex.join(command)], stdin=subprocess.DEVNULL, capture_output=True, text=True
         )
         if done.returncode:
-            raise GpuprovError(f"{shlex.join(command)} failed in the lab: {done.stderr.strip()}")
+            said = done.stderr.strip() or done.stdout.strip()
+            raise GpuprovError(f"{shlex.join(command)} failed in the lab: {said}")
         return done.stdout
 
     def jobs(self) -> list[dict[str, str]]:
