@@ -5,7 +5,7 @@ import pytest
 from tests.faults.cluster import SITE, Cluster
 from tests.faults.mirror import Mirror
 from tests.integration import warm_root
-from tests.integration.conftest import make_module_lab  # noqa: F401
+from tests.integration.conftest import make_module_lab, slurm_release  # noqa: F401
 
 
 @pytest.fixture(scope="module")

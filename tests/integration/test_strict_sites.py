@@ -233,7 +233,8 @@ def test_a_browsers_connections_share_a_jupyter_job_on_slurm_20_11(site):
     deployed(lab)
     started = as_user(lab, "head")("gpu_jupyter start --gpu_type A100 --wait")
     with following(lab, started.stdout) as (url, _):
-        with socket.create_connection(("127.0.0.1", int(url.rpartition(":")[2]))) as held:
+        address = "127.0.0.1", int(url.rpartition(":")[2])
+        with socket.create_connection(address) as held:
             held.sendall(b"GET /api HTTP/1.1\r\nHost: localhost\r\n\r\n")
             assert held.recv(12) == b"HTTP/1.1 200"
             assert lab.run("curl", "-sf", "--max-time", "120", f"{url}/api").returncode == 0
