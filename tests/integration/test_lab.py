@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from gpuprov.errors import GpuprovError
+from tests.integration.lab_processes import LOOPBACK, listeners, processes_of
 
 NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as a second user")
@@ -75,19 +76,6 @@ def cli(lab, tmp_path):
     run.start = start
     yield run
     run("down")
-
-
-def processes_of(folder):
-    """Those that run in a lab's folder or on one of its nodes."""
-    places = {(s.st_dev, s.st_ino) for s in map(os.stat, [folder, *folder.glob("nodes/*")])}
-    found = set()
-    for link in [*Path("/proc").glob("[0-9]*/root"), *Path("/proc").glob("[0-9]*/cwd")]:
-        try:
-            if ((stat := link.stat()).st_dev, stat.st_ino) in places:
-                found.add(link.parent)
-        except OSError:
-            continue
-    return found
 
 
 def login_shell(host, line):
@@ -176,16 +164,10 @@ def test_unknown_names_are_refused(lab, tmp_path):
 def test_every_listener_is_on_loopback(lab):
     with lab.popen("ssh", "head", "srun -u sh -c 'echo; read _'", stdin=subprocess.PIPE) as job:
         job.stdout.readline()
-        sockets = set()
-        for process in processes_of(lab.lab.folder.path):
-            listing = subprocess.run(["ls", "-l", process / "fd"], capture_output=True, text=True)
-            sockets.update(re.findall(r"socket:\[(\d+)\]", listing.stdout))
-        tables = [path.read_text() for path in Path("/proc/net").glob("tcp*")]
+        listening = listeners(lab)
         job.communicate("\n")
-    rows = [line.split() for table in tables for line in table.splitlines()]
-    listening = [row[1] for row in rows if row[3] == "0A" and row[9] in sockets]
     assert len(listening) > 8  # Five sshd, three of Slurm's, and srun.
-    assert {address.partition(":")[0] for address in listening} == {"0100007F"}
+    assert set(listening) == {LOOPBACK}
 
 
 @needs_root
@@ -378,7 +360,13 @@ def test_the_lab_ends_when_its_run_is_killed(cli, tmp_path):
 
 
 @needs_root
-def test_it_works_without_root(lab):
+@pytest.mark.parametrize(
+    "slurm", ["{}", pytest.param("{version: 24.11, accounting: true}", marks=pytest.mark.slow)]
+)
+def test_it_works_without_root(lab, make_lab, slurm):
+    settings = f"schema: 1\nslurm: {slurm}"
+    if slurm != "{}":
+        make_lab(SITE, lab=settings).close()  # It fetches the packages.
     # The checkout and Python may lie in a closed home. Reading them is the only right kept, and
     # the lab's processes lose it on entering their user namespace.
     may_read = ("--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search")
@@ -387,7 +375,9 @@ def test_it_works_without_root(lab):
     words = [*NOBODY, *may_read, gpuprov, "lab", "ssh", "site.yaml", "head", line]
     with tempfile.TemporaryDirectory() as top:
         shutil.copy(lab.site_file, top)
-        for tree in lab.lab.folder.tools.glob("debian-*"):
+        Path(top, "lab.yaml").write_text(settings)
+        tools = lab.lab.folder.tools
+        for tree in [*tools.glob("debian-*"), *tools.glob("slurm-*-24.11-*/")]:
             shutil.copytree(tree, Path(top, "tools", tree.name), symlinks=True)
         subprocess.run(["chown", "-hR", "65534:65534", top], check=True)
         env = {"PATH": os.defpath, "GPUPROV_LAB_TOOLS": f"{top}/tools"}
