@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from gevent import get_hub, monkey, spawn
+from gevent import get_hub, iwait, killall, monkey, spawn
 from gevent.pool import Pool
 
 Item = TypeVar("Item")
@@ -28,6 +28,38 @@ def in_parallel(
     except KeyboardInterrupt:
         pool.kill()
         raise
+
+
+def for_each(function: Callable[[Item], object], items: Iterable[Item], at_once: int) -> None:
+    """The first error ends the other calls, and is raised."""
+    waiting = iter(list(items))
+
+    def work() -> Exception | None:
+        try:
+            for item in waiting:
+                function(item)
+        except Exception as error:
+            return error
+        return None
+
+    workers = [spawn(work) for _ in range(at_once)]
+    try:
+        for worker in iwait(workers):
+            if error := worker.get():
+                raise error
+    finally:
+        killall(workers)
+
+
+def in_thread(function: Callable[[], Result]) -> Result:
+    """For a library's long computation, which would hold up every greenlet."""
+    result: Result = get_hub().threadpool.apply(function)
+    return result
+
+
+def start(function: Callable[[], object]) -> None:
+    """Nothing waits for it, and it ends with the program."""
+    spawn(function)
 
 
 @contextmanager

@@ -5,9 +5,9 @@ import subprocess
 from pathlib import Path
 
 from gpuprov.envs.digest import digest
+from gpuprov.envs.root_locks import TOOLS
 from gpuprov.lab.folder import remove
 from gpuprov.node import source
-from gpuprov.resources.root.bootstrap import TOOLS
 
 ROOT = "/shared/gpuprov"
 TINY_ENV = "dependencies: [python=3.11]\n"

@@ -46,6 +46,7 @@ def is_used(step: str) -> bool:
 
 def site_for(step: str) -> Site:
     """The current host's site, once the host has been probed for the step."""
+    current_host().connector_data.setdefault("gpuprov_steps", []).append(step)
     if step not in current_host().connector_data.get("gpuprov_prefetched", ()):
         prefetch_steps(*registry.STEPS)  # A deploy file does not say which steps will follow.
     return current_site()

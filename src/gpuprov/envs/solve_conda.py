@@ -42,7 +42,7 @@ class CondaSolver:
         """The packages in `keep` stay as they are wherever the specs allow."""
         kept = {package.sha256 for package in keep}
         try:
-            found = self.records([package.name for package in keep]) if keep else []
+            found = self.records([f"{p.name} =={p.version}" for p in keep]) if keep else []
             locked = {r.sha256: r for r in found if r.sha256 and r.sha256.hex() in kept}
             with self._online():
                 gateway, channels, platforms = self._sources()
@@ -65,10 +65,10 @@ class CondaSolver:
         """The name, version and build string of every build of these packages."""
         return {(r.name.normalized, str(r.version), str(r.build)) for r in self.records(names)}
 
-    def records(self, names: Sequence[str]) -> list[rattler.RepoDataRecord]:
+    def records(self, specs: Sequence[str]) -> list[rattler.RepoDataRecord]:
         with self._online():
             gateway, channels, platforms = self._sources()
-            found = run_rattler(gateway.query(channels, platforms, names, recursive=False))
+            found = run_rattler(gateway.query(channels, platforms, specs, recursive=False))
         return [record for records in found for record in records]
 
     @contextmanager

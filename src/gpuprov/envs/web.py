@@ -1,7 +1,8 @@
 """HTTP requests. Import this module only when one is made, because requests is slow to import."""
 
-import shutil
 import ssl
+from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -15,39 +16,64 @@ from requests.utils import get_environ_proxies, get_netrc_auth
 ERRORS = (OSError, urllib3.exceptions.HTTPError)
 
 _HEADERS = {"User-Agent": "gpuprov", "Accept-Encoding": "identity"}
+_BLOCK = 1 << 18
 
 
 class _Adapter(requests.adapters.HTTPAdapter):
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        """urllib3's own context fails if gevent patched ssl after urllib3 was imported."""
+        return ssl.create_default_context()
+
     def cert_verify(self, conn: Any, url: str, verify: Any, cert: Any) -> None:
         """Trust SSL_CERT_FILE and the system's store, not certifi's bundle."""
         if isinstance(conn, urllib3.HTTPSConnectionPool):
-            # urllib3's own context fails if gevent patched ssl after urllib3 was imported.
-            conn.conn_kw["ssl_context"] = ssl.create_default_context()
+            conn.conn_kw["ssl_context"] = self._tls
 
     def send(self, request: Any, *args: Any, **options: Any) -> requests.Response:
         options["proxies"] = get_environ_proxies(request.url)  # A redirect may change the proxy.
         return super().send(request, *args, **options)
 
 
-def get(url: str, timeout: float) -> requests.Response:
-    """Logs in with the URL's credentials, or else with those in ~/.netrc."""
-    parts = urlsplit(url)
-    login = (unquote(parts.username or ""), unquote(parts.password or ""))
-    user, password = login if any(login) else get_netrc_auth(url) or login
-    auth = HTTPBasicAuth(user.encode(), password.encode()) if user or password else None
-    with requests.Session() as session:
+class Client(requests.Session):
+    """One for many files, as loading the certificates takes longer than a small download."""
+
+    def __init__(self) -> None:
+        super().__init__()
         # Otherwise CURL_CA_BUNDLE replaces the system's store, and redirects get netrc's default.
-        session.trust_env = False
-        session.mount("http://", _Adapter())
-        session.mount("https://", _Adapter())
-        return session.get(url, auth=auth, headers=_HEADERS, stream=True, timeout=timeout)
+        self.trust_env = False
+        self.mount("http://", _Adapter())
+        self.mount("https://", _Adapter())
+
+    def open(self, url: str, timeout: float) -> requests.Response:
+        """Logs in with the URL's credentials, or else with those in ~/.netrc."""
+        parts = urlsplit(url)
+        login = (unquote(parts.username or ""), unquote(parts.password or ""))
+        user, password = login if any(login) else get_netrc_auth(url) or login
+        auth = HTTPBasicAuth(user.encode(), password.encode()) if user or password else None
+        return self.get(url, auth=auth, headers=_HEADERS, stream=True, timeout=timeout)
+
+    # urllib3's own retries do not cover a streamed body that is cut short.
+    @tenacity.retry(
+        stop=tenacity.stop_after_attempt(3),
+        retry=tenacity.retry_if_exception_type(ERRORS),
+        reraise=True,
+    )
+    def save(self, url: str, destination: Path, report: Callable[[int, int], None]) -> None:
+        """Stores the bytes as served, even a .tar.gz that has `Content-Encoding: gzip`.
+
+        It reports how many it has, and how many were announced.
+        """
+        with self.open(url, timeout=180) as response, destination.open("wb") as file:
+            if response.status_code >= 300:
+                raise ConnectionError(f"HTTP Error {response.status_code}: {response.reason}")
+            announced = response.raw.length_remaining or 0
+            report(0, announced)
+            while block := response.raw.read(_BLOCK):
+                file.write(block)
+                report(file.tell(), announced)
 
 
-# urllib3's own retries do not cover a streamed body that is cut short.
-@tenacity.retry(stop=tenacity.stop_after_attempt(3), reraise=True)
-def save(url: str, destination: Path) -> None:
-    """Stores the bytes as served, even a .tar.gz that has `Content-Encoding: gzip`."""
-    with get(url, timeout=180) as response, destination.open("wb") as file:
-        if response.status_code >= 300:
-            raise ConnectionError(f"HTTP Error {response.status_code}: {response.reason}")
-        shutil.copyfileobj(response.raw, file)
+def get(url: str, timeout: float) -> requests.Response:
+    with Client() as client:
+        return client.open(url, timeout)

@@ -1,10 +1,9 @@
-"""All that is learnt by reading one package. As a program: ARCHIVE MANIFEST."""
+"""All that is learnt by reading one package."""
 
 import base64
 import gzip
 import json
 import re
-import sys
 import tempfile
 from array import array
 from dataclasses import dataclass, field
@@ -102,8 +101,3 @@ def _object_from_json(data: dict[str, Any]) -> SharedObject:
         units = {frozenset(unit): count for unit, count in code["units"]}
         data["code"] = GpuCode(**code | {"units": units})
     return SharedObject(**data)
-
-
-if __name__ == "__main__":
-    source, destination = map(Path, sys.argv[1:])
-    read_package(source, destination.parent).save(destination)

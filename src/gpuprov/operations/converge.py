@@ -52,8 +52,16 @@ def failure(node: HostNode, *problems: str) -> Step:
     return Step(node, [f"fail: {line}" for line in "\n".join(problems).splitlines()], fail)
 
 
-def converge(node: HostNode, resources: Sequence[Resource], in_turn: bool = False) -> Commands:
-    """What cannot be fixed is reported last, so that it holds up nothing, unless `in_turn`."""
+def converge(
+    node: HostNode,
+    resources: Sequence[Resource],
+    in_turn: bool = False,
+    later: Callable[[], Iterable[Resource]] = tuple,
+) -> Commands:
+    """What cannot be fixed is reported last, so that it holds up nothing, unless `in_turn`.
+
+    `later` gives the resources of the steps that follow.
+    """
     node.read(list(dict.fromkeys(section for each in resources for section in each.sections)))
     problems: list[str] = []
     for resource in resources:
@@ -64,6 +72,8 @@ def converge(node: HostNode, resources: Sequence[Resource], in_turn: bool = Fals
             step = Step(node, summary, partial(_apply, node, resource, changes, problems))
             if node.host.state.config.DIFF and node.is_news(repr(step)):
                 _show_diff(node, changes)
+            for each in later() if resource.takes_long and node.is_executing else ():
+                each.head_start(node)
             yield step
         if problems and (in_turn or resource.is_prerequisite):
             break

@@ -30,6 +30,8 @@ class Resource(ABC):
     """The resources after it in a step are left alone if it fails."""
     confirms_fix: ClassVar[bool] = True
     """After a fix it is compared again, and fails if there is still something to fix."""
+    takes_long: ClassVar[bool] = False
+    """While it is fixed, the resources of later steps get their `head_start`."""
     is_shared = False
     """The elected node does it for the whole cluster."""
     is_strict = False
@@ -55,6 +57,10 @@ class Resource(ABC):
     def changes(self, node: Node, findings: Sequence[Finding]) -> Iterable[Change]:
         """For the findings that are `mendable`. Override it to fix several at once."""
         return (Change([r.action], partial(self.fix, node, r)) for r in remedies(findings))
+
+    def head_start(self, node: Node) -> None:
+        """Begin in the background what only the controller has to do for `changes`."""
+        return
 
     def report(self, node: NodeView) -> Iterable[Outcome]:
         """What drift says of it."""

@@ -80,5 +80,9 @@ class Node(NodeView):
     def log_error(self, message: str) -> None: ...
 
     @abstractmethod
+    def is_news(self, message: str) -> bool:
+        """True once in a run for each message."""
+
+    @abstractmethod
     def has_failed(self, name: str) -> bool:
         """Whether a node was unreachable, or has failed an operation of this run."""

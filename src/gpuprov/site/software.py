@@ -47,6 +47,7 @@ class RootSettings(Model):
     conda: Conda = Conda()
     network: Network = Network()
     cache: LocalPath = Field(Path(".cache"), validate_default=True)
+    locks: LocalPath = Field(Path("locks"), validate_default=True)
 
     _document: Document = PrivateAttr(default_factory=lambda: Document(Path.cwd() / "deploy"))
 
@@ -71,7 +72,6 @@ class Software(RootSettings):
     envs: dict[Name, Env] = {}
     waive: Waivers = {}
     tables: Tables = Tables()
-    locks: LocalPath = Field(Path("locks"), validate_default=True)
 
     def model_post_init(self, _context: Any, /) -> None:
         self.compute.update({name: c.using(self.hardware) for name, c in self.compute.items()})

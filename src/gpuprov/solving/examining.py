@@ -1,11 +1,9 @@
 """From a lock to what its binaries show. The controller reads each package once."""
 
 import shutil
-import subprocess
-import sys
 import zlib
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing
 from pathlib import Path
 
 from gpuprov.envs.downloads import Artifact
@@ -20,10 +18,11 @@ from gpuprov.linking import manifest
 from gpuprov.linking.link import link
 from gpuprov.linking.manifest import Manifest
 from gpuprov.linking.prefix import Installed, Prefix
-from gpuprov.progress import byte_progress
+from gpuprov.linking.readers import Readers
+from gpuprov.progress import progress
 
-_AT_ONCE = 4
-# A smaller package is read in less time than Python takes to start.
+# A few packages that are smaller are read in less time than Python takes to start.
+_MANY = 8
 _WORTH_A_PROCESS = 8 << 20
 
 
@@ -66,45 +65,32 @@ class Examiner:
         try:
             return Manifest.load(self._manifest_path(artifact))
         except (OSError, EOFError, ValueError, zlib.error):  # the cache was damaged
-            self._read_all([artifact], lambda _: None)
+            self._read_all([artifact])
             return Manifest.load(self._manifest_path(artifact))
 
     def _read_new(self, artifacts: list[Artifact]) -> None:
         if unread := [each for each in artifacts if not self._manifest_path(each).exists()]:
             size = sum(artifact.size for artifact in unread)
             self.log(f"reading {len(unread)} packages ({size >> 20} MiB)")
-            with byte_progress("Reading", size) as advance:
-                self._read_all(unread, advance)
+            self._read_all(unread)
 
-    def _read_all(self, artifacts: list[Artifact], advance: Callable[[int], None]) -> None:
+    def _read_all(self, artifacts: list[Artifact]) -> None:
         """The downloads stay in the cache, from where a deploy hands them to the cluster."""
-        origins = {each: each.origin() for each in artifacts if not self.downloads.verified(each)}
-        self.downloaded.extend(origins)
-        with self.downloads.online(), ThreadPoolExecutor(_AT_ONCE) as pool:
-            largest_first = sorted(artifacts, key=lambda artifact: -artifact.size)
-            futures = {pool.submit(self._read, a, origins.get(a)): a for a in largest_first}
-            try:
-                for future in as_completed(futures):
-                    future.result()
-                    advance(futures[future].size)
-            finally:
-                pool.shutdown(cancel_futures=True)
+        self.downloaded.extend(each for each in artifacts if not self.downloads.cached(each))
 
-    def _read(self, artifact: Artifact, origin: str | Path | None) -> None:
-        cached = self.downloads.folder("files") / artifact.relative_path
-        archive = self.downloads.fetch(artifact, origin) if origin else cached
-        destination = self._manifest_path(artifact)
-        try:
-            if archive.stat().st_size < _WORTH_A_PROCESS:
-                manifest.read_package(archive, destination.parent).save(destination)
-            else:
-                command = [sys.executable, "-P", "-m", manifest.__name__, archive, destination]
-                subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True)
-        except OSError as error:
-            raise GpuprovError(f"{archive} could not be read: {error}") from None
-        except subprocess.CalledProcessError as error:
-            cause = (error.stderr.splitlines() or [f"status {error.returncode}"])[-1]
-            raise GpuprovError(f"{archive} could not be read: {cause}") from None
+        def read(artifact: Artifact, archive: Path) -> None:
+            destination = self._manifest_path(artifact)
+            try:
+                if len(artifacts) < _MANY and archive.stat().st_size < _WORTH_A_PROCESS:
+                    manifest.read_package(archive, destination.parent).save(destination)
+                else:
+                    readers.read(archive, destination)
+            except OSError as error:
+                raise GpuprovError(f"{archive} could not be read: {error}") from None
+            advance(artifact.name)
+
+        with closing(Readers()) as readers, progress("reading", len(artifacts)) as advance:
+            self.downloads.local_copies(artifacts, self.log, read)
 
     def _manifest_path(self, artifact: Artifact) -> Path:
         return self.downloads.folder(f"manifests/{manifest.VERSION}") / f"{artifact.key}.json.gz"

@@ -39,7 +39,7 @@ def check_computation(context: BuildContext, env: Environment) -> dict[str, str]
 
 
 def _run(context: BuildContext, probe: str, role: str, env: Environment) -> ProbeResult:
-    print(f"== computing on the GPU with the {probe} probe", flush=True)
+    context.announce(f"computing on the GPU with the {probe} probe")
     try:
         done = subprocess.run(
             [context.python, "-"],

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from gpuprov.node.agent import AgentError
+from gpuprov.node.agent import AgentError, phase
 from gpuprov.node.agent.plan import Plan
 
 Environment = dict[str, str]
@@ -60,6 +60,9 @@ class BuildContext:
             "XDG_CONFIG_HOME": f"{self.plan.unpacked}/home/config",
         }
 
+    def announce(self, what: str) -> None:
+        phase.announce(self.plan.paths.build(self.number), what)
+
     def environment_after(self, what: str, bash: str) -> Environment:
         script = f"{{\n{bash}\n}} >&2 && exec env -0"
         listing = self.output(what, ["bash", "--noprofile", "--norc", "-c", script], self.bare)
@@ -83,7 +86,7 @@ class BuildContext:
         self.run(what, [f"{self.plan.tools}/bin/uv", *arguments, *options], env)
 
     def run(self, what: str, command: Sequence[str | Path], env: Environment | None = None) -> None:
-        print(f"== {what}", flush=True)
+        self.announce(what)
         _check(what, subprocess.run(command, env=env or self.bare, cwd="/").returncode)
 
     def output(self, what: str, command: Sequence[str | Path], env: Mapping[str, str]) -> str:

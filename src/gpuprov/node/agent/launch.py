@@ -7,10 +7,10 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
-from gpuprov.node.agent import records, slurm
+from gpuprov.node.agent import phase, records, slurm
 from gpuprov.node.agent.generations import Generation, Generations, numbered, remove_tree
 from gpuprov.node.agent.plan import Plan
 from gpuprov.node.agent.protocol import Failed, InProgress, Started
@@ -56,7 +56,7 @@ def start(plan: Plan) -> Started:
 def status(paths: EnvPaths, number: int) -> Status:
     folder = paths.build(number)
     if progress := in_progress(paths, number):
-        return progress
+        return replace(progress, phase=phase.current(folder))
     with suppress(OSError):
         os.listdir(folder)  # makes an NFS client look again
     result = records.read(folder / "result.json")

@@ -36,7 +36,7 @@ def check_loading(
     context: BuildContext, named: Collection[str], env: Environment
 ) -> dict[str, str]:
     """Returns the dependencies that are left unchecked, each with the reason."""
-    print("== loading the binaries", flush=True)
+    context.announce("loading the binaries")
     check = _LoadCheck(context, named, env)
     with ThreadPoolExecutor(context.cpus) as pool:
         failures = [each for found in pool.map(check.failures, check.packages) for each in found]

@@ -66,7 +66,7 @@ def _main_module(package: Distribution) -> list[str]:
 
 def _check_gpu_code(context: BuildContext, from_module: Packages, wheels: list[Path]) -> None:
     plan, gaps = context.plan, []
-    print(f"== looking for code that runs on {', '.join(plan.gpus)}", flush=True)
+    context.announce(f"looking for code that runs on {', '.join(plan.gpus)}")
     for files in _gpu_users(context, from_module, wheels):
         gaps += missing_code(files, plan.gpus, plan.cuda)
     if gaps:

@@ -29,6 +29,7 @@ class Started:
 class InProgress:
     state: Literal["queued", "running", "unknown"]
     detail: str
+    phase: str = ""
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ _NOTICE = (
 
 def seal(context: BuildContext, record: Record) -> None:
     """The record comes last, and is newer than every file, so that later edits stand out."""
+    context.announce("sealing")
     stdlib = context.site_packages.parent
     (stdlib / "EXTERNALLY-MANAGED").write_text(f"[externally-managed]\nError={_NOTICE}\n")
     (context.prefix / "conda-meta" / "frozen").write_text(f'{{"message": "{_NOTICE}"}}\n')

@@ -47,4 +47,10 @@ unpack() {
         fail "could not unpack the packages. Any damaged download is dropped, so run this again."
     fi
     find "$unpacked/conda" -maxdepth 1 -type l -delete
+    # For each symlink micromamba searches all of a package's files, so that ncurses' thousand
+    # aliases of terminals took longer than the rest of an env. It links or copies them like files.
+    find "$unpacked/conda/" -name 'ncurses-*' -type d -prune -print -o -type d -name '*-*-*' -prune |
+        while read -r package; do
+            sed -i '\|"_path": "share/terminfo/|{n;s/"softlink"/"hardlink"/;}' "$package/info/paths.json" || :
+        done
 }

@@ -39,6 +39,8 @@ _TITLES = {
 class Programs(UnderRoot):
     site: Site
 
+    takes_long = True
+
     @property
     def sections(self) -> list[Section]:
         return [*super().sections, SYSTEM, self._damage_section]

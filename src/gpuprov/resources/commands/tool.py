@@ -8,13 +8,14 @@ from importlib import metadata
 from gpuprov import node
 from gpuprov.envs.digest import digest
 from gpuprov.envs.downloads import Artifact, Downloads, file_name
+from gpuprov.envs.root_locks import TOOLS
 from gpuprov.envs.solve_pip import PipSolver
 from gpuprov.hardware.target import Target
-from gpuprov.resources.root.bootstrap import TOOLS, code_archive
+from gpuprov.resources.root.bootstrap import code_archive
 from gpuprov.site import RootSettings
 
 PYTHON = "3.12"
-"""That of `bootstrap.TOOLS`."""
+"""That of `TOOLS`."""
 
 # Only a wheel has the starter, the example sites of `gpuprov init`.
 _LEFT_OUT = re.compile(r"^starter/|(^|/)(__pycache__/|\.)")

@@ -4,11 +4,12 @@ from pathlib import Path
 
 from gpuprov.envs.digest import digest
 from gpuprov.envs.downloads import Artifact, file_name
+from gpuprov.envs.root_locks import RootRequest
 from gpuprov.errors import InputError
 from gpuprov.hardware.cpu import family
 from gpuprov.resources import Node
 from gpuprov.resources.root.agent_client import AgentClient
-from gpuprov.resources.root.bootstrap import Bootstrap
+from gpuprov.resources.root.bootstrap import locked_packages
 from gpuprov.resources.root.delivery import cached_path, deliver
 from gpuprov.resources.root.scripts import root_script
 from gpuprov.site import RootSettings
@@ -35,7 +36,7 @@ def install_conda(node: Node, site: RootSettings) -> None:
         deliver(node, site, [installer], verify=True)
         variables = {"installer": cached_path(site, installer)}
     else:
-        packages = Bootstrap(site, agent.cpu).base(agent.system.glibc)
+        packages = locked_packages(node, RootRequest.base(site, agent.cpu, agent.system.glibc))
         variables = {"installer": "", **agent.fetch_for_mamba(packages, agent.cpu)}
     scripts = "lock", "damage", "mamba", Path(__file__).with_name("install.sh")
     recipe = conda_recipe(site.conda)

@@ -21,6 +21,7 @@ _BASHRC = Section("bashrc", """grep -as '# gpuprov$' "$HOME/.bashrc" || :""")
 
 class BaseConda(UnderRoot):
     is_prerequisite = True
+    takes_long = True
 
     @property
     def sections(self) -> list[Section]:

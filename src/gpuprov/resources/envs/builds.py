@@ -1,9 +1,12 @@
 """Running builds: lock, fetch, start, and follow them side by side."""
 
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
-from gpuprov.concurrency import in_parallel
+from gpuprov.concurrency import in_parallel, start
 from gpuprov.envs.digest import digest
 from gpuprov.envs.lock import Lock
 from gpuprov.envs.locking import valid_lock
@@ -17,6 +20,9 @@ from gpuprov.resources.envs.refusal import refuse_incompatible
 from gpuprov.resources.root.agent_client import AgentClient
 from gpuprov.resources.root.delivery import deliver
 from gpuprov.solving import Examiner, choose
+
+# Whoever comes second, such as another node with a root of its own, finds the lock made.
+_ONE_AT_A_TIME = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,18 @@ def run_builds(node: Node, builds: Sequence[tuple[Build, list[str]]]) -> None:
         raise GpuprovError(f"{count} did not succeed: {', '.join(failed)}")
 
 
+def lock_ahead(node: Node, builds: Iterable[Build]) -> None:
+    """Solves and reads in the background. `run_builds` finds that done, or reports what failed."""
+
+    def lock(builds: Sequence[Build]) -> None:
+        for build in builds:
+            with suppress(GpuprovError, OSError):
+                _lock(node, build)
+
+    if node.is_news("locking ahead"):
+        start(partial(lock, list(builds)))
+
+
 class _Preparation:
     """The part that needs the network. Builds take turns, so each file is fetched once."""
 
@@ -73,7 +91,7 @@ class _Preparation:
 
     def prepare(self, build: Build, nodes: list[str]) -> Progress:
         request, agent, node = build.request, self.agent, self.node
-        lock = self._lock(build)
+        lock = _lock(node, build)
         if build.is_judged:
             refuse_incompatible(node, request, record=build.reads_binaries)
         planner = Planner(request, lock)
@@ -92,13 +110,15 @@ class _Preparation:
         plan = replace(plan, leases=build.leases, known_hold=build.known_hold)
         return Progress(agent, request, plan)
 
-    def _lock(self, build: Build) -> Lock:
-        request, log = build.request, self.node.log
+
+def _lock(node: Node, build: Build) -> Lock:
+    request, log = build.request, node.log
+    with _ONE_AT_A_TIME:
         if not valid_lock(request, earlier_lock(request)):
             log(f"{request.label}: solving")
         reads = build.reads_binaries and "compatibility" not in request.waived
         examiner = Examiner(request, log) if reads else None
-        choice = choose(request, self.node.observe, examiner, may_move=False)
-        for line in choice.held_back:
-            log(f"{request.label}: {line}")
-        return choice.lock
+        choice = choose(request, node.observe, examiner, may_move=False)
+    for line in choice.held_back:
+        log(f"{request.label}: {line}")
+    return choice.lock

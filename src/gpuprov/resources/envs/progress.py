@@ -3,14 +3,17 @@
 import atexit
 import sys
 import time
+from pathlib import Path
 
 from gpuprov.envs.examination import write_inspections
 from gpuprov.envs.request import EnvRequest
 from gpuprov.errors import GpuprovError
+from gpuprov.findings import printable
 from gpuprov.node.agent import launch
 from gpuprov.node.agent.generations import Generation
 from gpuprov.node.agent.plan import Plan
 from gpuprov.node.agent.protocol import Failed, InProgress
+from gpuprov.progress import bar, has_bars
 from gpuprov.resources.root.agent_client import AgentClient
 from gpuprov.slurm.units import minutes
 
@@ -23,7 +26,7 @@ class Progress:
         self.agent = agent
         self.request = request
         self.plan = plan
-        self.began = time.monotonic()
+        self.began = self.logged = time.monotonic()
         self.detail = "starting"
 
     def follow(self) -> None:
@@ -74,18 +77,30 @@ class Progress:
         timeouts = {"unknown": _SLURM_OUTAGE_SECONDS}
         timeouts |= {"queued": minutes(scheduler.build.wait) * 60} if scheduler else {}
         known: InProgress | None = None
-        state_since = last_logged = time.monotonic()
-        while True:
-            status = self.agent.call(launch.watch, self.plan.paths, number, known)
-            if not isinstance(status, InProgress):
-                return status
-            now = time.monotonic()
-            state_since = state_since if known and known.state == status.state else now
-            if status != known or now - last_logged > _REMINDER_SECONDS:
-                known, last_logged, self.detail = status, now, status.detail
-                self._log(self.detail)
-            if now - state_since > timeouts.get(status.state, float("inf")):
-                raise GpuprovError(f"gave up waiting: {status.detail}. The next deploy rejoins it.")
+        state_since = time.monotonic()
+        with bar(self.request.label) as show:
+            while True:
+                status = self.agent.call(launch.watch, self.plan.paths, number, known)
+                if not isinstance(status, InProgress):
+                    return status
+                now = time.monotonic()
+                state_since = state_since if known and known.state == status.state else now
+                show(printable(status.phase or status.detail), 0, None)
+                self._log_news(known, status, self.plan.paths.build(number) / "log")
+                known, self.detail = status, status.detail
+                if now - state_since > timeouts.get(status.state, float("inf")):
+                    raise GpuprovError(
+                        f"gave up waiting: {status.detail}. The next deploy rejoins it."
+                    )
+
+    def _log_news(self, known: InProgress | None, status: InProgress, log: Path) -> None:
+        """A terminal shows the phase beside the bar, and needs no reminder."""
+        is_moved = not known or known.detail != status.detail
+        if is_moved:
+            self._log(status.detail + (f", with its log in {log}" * (status.state == "running")))
+        is_new = status.phase and not (known and known.phase == status.phase)
+        if not has_bars() and (is_new or time.monotonic() - self.logged > _REMINDER_SECONDS):
+            self._log(printable(status.phase or status.detail))
 
     def _warn_still_running(self) -> None:
         print(
@@ -95,5 +110,6 @@ class Progress:
         )
 
     def _log(self, message: str) -> None:
-        taken = divmod(round(time.monotonic() - self.began), 60)
+        self.logged = time.monotonic()
+        taken = divmod(round(self.logged - self.began), 60)
         self.agent.shell.log(f"{self.request.label}: {message} [{taken[0]}:{taken[1]:02}]")

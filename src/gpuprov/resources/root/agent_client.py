@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import TypeVar, TypeVarTuple, cast
 
 from gpuprov.envs.channels import explicit_line
+from gpuprov.envs.downloads import Downloads
 from gpuprov.envs.lock import CondaPackage
+from gpuprov.envs.root_locks import RootRequest, conda_forge
 from gpuprov.errors import GpuprovError
 from gpuprov.hardware.target import Target
 from gpuprov.node.agent.generations import Generations
@@ -47,9 +49,8 @@ class AgentClient:
 
     def fetch_for_mamba(self, packages: Sequence[CondaPackage], cpu: str) -> dict[str, str]:
         """Delivers packages and a micromamba. Returns the variables of install/mamba.sh."""
-        source = bootstrap.Bootstrap(self.site, self.cpu)
-        micromamba = source.micromamba()
-        artifacts = [micromamba, *map(source.channels.artifact, packages)]
+        micromamba = bootstrap.micromamba(self.site, self._locked_tools(self.cpu))
+        artifacts = [micromamba, *map(conda_forge(self.site).artifact, packages)]
         deliver(self.shell, self.site, artifacts, verify=True)
         return {
             "micromamba": cached_path(self.site, micromamba),
@@ -62,8 +63,7 @@ class AgentClient:
         tools = bootstrap.tools_folder(self.site.root, Target(cpu=cpu).platform or "")
         if not self._is_intact("tools_damage", tools):
             self.shell.log(f"installing the build tools in {tools}")
-            packages = bootstrap.Bootstrap(self.site, cpu).solve(bootstrap.TOOLS)
-            variables = self.fetch_for_mamba(packages, cpu)
+            variables = self.fetch_for_mamba(self._locked_tools(cpu), cpu)
             self._install(tools, "mamba", "tools", tools=tools, **variables)
         return tools
 
@@ -101,11 +101,14 @@ class AgentClient:
         """Returns the command that starts it."""
         folder, count = bootstrap.agent_folder(self.site.root), bootstrap.agent_file_count()
         if not self._is_intact("code_damage", folder, count):
-            artifact = bootstrap.agent(bootstrap.Bootstrap(self.site, self.cpu).downloads)
+            artifact = bootstrap.agent(Downloads(self.site.cache, self.site.network))
             deliver(self.shell, self.site, [artifact], verify=True)
             archive = cached_path(self.site, artifact)
             self._install(folder, "agent", agent=folder, archive=archive, count=count)
         return f"{self.tools_for(self.cpu)}/bin/python -I {folder}"
+
+    def _locked_tools(self, cpu: str) -> tuple[CondaPackage, ...]:
+        return bootstrap.locked_packages(self.shell, RootRequest.tools(self.site, cpu))
 
     def _is_intact(self, function: str, folder: str, *arguments: object) -> bool:
         """By a function of install/damage.sh."""

@@ -3,28 +3,26 @@
 import io
 import tarfile
 import tempfile
+import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 from rattler.package_streaming import extract
 
-from gpuprov import node
-from gpuprov.envs.channels import Channels
+from gpuprov.concurrency import in_thread
 from gpuprov.envs.digest import digest
 from gpuprov.envs.downloads import Artifact, Downloads
-from gpuprov.envs.lock import CondaPackage
-from gpuprov.envs.solve_conda import CondaSolver
-from gpuprov.hardware.cpu import family
-from gpuprov.hardware.target import Target
+from gpuprov.envs.lock import CondaPackage, read_lock, write_lock
+from gpuprov.envs.root_locks import TOOLS, RootRequest, conda_forge
+from gpuprov.errors import InputError
+from gpuprov.node import program
 from gpuprov.node.atomic import replacing
+from gpuprov.resources import Node
 from gpuprov.site import RootSettings
 
-MICROMAMBA = "micromamba >=2.9,<3"
-TOOLS = ("python 3.12.*", "uv >=0.12", MICROMAMBA)
-
-_OLDEST_GLIBC = "2.17"
+_LOCKING = threading.RLock()
 
 Files = Mapping[str, str | bytes]
 
@@ -41,42 +39,31 @@ def agent_file_count() -> int:
     return len(_agent_files()[1])
 
 
-@dataclass(frozen=True)
-class Bootstrap:
-    """Packages from conda-forge, fit for every node of one CPU family."""
+def locked_packages(node: Node, request: RootRequest) -> tuple[CondaPackage, ...]:
+    """Without a valid lock it makes one, as for an env."""
+    with _LOCKING:
+        if not (lock := request.valid_lock()):
+            lock = request.solve(read_lock(request.lock_path))
+            try:
+                write_lock(request.lock_path, lock)
+            except InputError as error:  # A checkout that is read-only can still be deployed.
+                node.warn(f"{request.label} is not locked: {error}")
+        return lock.conda
 
-    site: RootSettings
-    cpu: str
 
-    @property
-    def channels(self) -> Channels:
-        return Channels(("conda-forge",), self.site.network.conda_mirror)
+def micromamba(site: RootSettings, tools: Sequence[CondaPackage]) -> Artifact:
+    """The bare program, as a node may have nothing that unpacks a conda package."""
+    package = next(each for each in tools if each.name == "micromamba")
+    archive, downloads = conda_forge(site).artifact(package), Downloads(site.cache, site.network)
 
-    @property
-    def downloads(self) -> Downloads:
-        return Downloads(self.site.cache, self.site.network)
+    def unpacked() -> Path:
+        """Anew each time, since only the archive has a checksum."""
+        path = downloads.folder("programs") / package.sha256
+        with tempfile.TemporaryDirectory(dir=path.parent) as work:
+            in_thread(partial(extract, downloads.local_copy(archive), Path(work)))
+            return Path(work, "bin", "micromamba").replace(path)
 
-    def solve(self, specs: Sequence[str], glibc: str | None = None) -> tuple[CondaPackage, ...]:
-        target = Target(cpu=family(self.cpu), glibc=glibc or _OLDEST_GLIBC)
-        return CondaSolver(self.downloads, self.channels, target).solve(specs)
-
-    def base(self, glibc: str | None) -> tuple[CondaPackage, ...]:
-        version = self.site.conda.version
-        return self.solve([f"conda={version}"] if version else ["conda", TOOLS[0]], glibc)
-
-    def micromamba(self) -> Artifact:
-        """The bare program, as a node may have nothing that unpacks a conda package."""
-        package = next(p for p in self.solve([MICROMAMBA]) if p.name == "micromamba")
-        archive = self.channels.artifact(package)
-
-        def unpacked() -> Path:
-            """Anew each time, since only the archive has a checksum."""
-            program = self.downloads.folder("programs") / package.sha256
-            with tempfile.TemporaryDirectory(dir=program.parent) as work:
-                extract(self.downloads.local_copy(archive), Path(work))
-                return Path(work, "bin", "micromamba").replace(program)
-
-        return replace(archive, name="micromamba", key=package.sha256[:16], origin=unpacked)
+    return replace(archive, name="micromamba", key=package.sha256[:16], origin=unpacked)
 
 
 def agent(downloads: Downloads) -> Artifact:
@@ -100,5 +87,5 @@ def code_archive(downloads: Downloads, name: str, key: str, files: Files) -> Art
 @cache
 def _agent_files() -> tuple[str, Files]:
     """Their digest, and the files."""
-    files = node.program("agent", "**/*.py", "**/*.sh", "agent/*.txt")
+    files = program("agent", "**/*.py", "**/*.sh", "agent/*.txt")
     return digest(files), files

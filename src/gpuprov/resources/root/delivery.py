@@ -1,19 +1,32 @@
 """Getting files into the cluster's cache: the node downloads them, or the controller uploads."""
 
 import hashlib
+import io
 import secrets
 import shlex
-from collections.abc import Sequence
+import tarfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import IO, TypeVar
 
+from gpuprov.concurrency import for_each, in_background
 from gpuprov.envs.downloads import Artifact, Downloads
-from gpuprov.errors import GpuprovError, redact
+from gpuprov.errors import GpuprovError, RemoteError, redact
+from gpuprov.progress import Transfer, transfer
 from gpuprov.resources import Node
 from gpuprov.resources.root.scripts import HERE, root_script
 from gpuprov.site import RootSettings
 
+Item = TypeVar("Item")
+
 # Packages grow about threefold when unpacked, and each env has some files that are not links.
 _SPACE_PER_NEW_BYTE = 4
 _SPACE_PER_USED_BYTE = 0.5
+_DOWNLOAD_STREAMS, _UPLOAD_STREAMS = 6, 2
+_BATCH_BYTES, _BATCH_FILES = 16 << 20, 25
+_POLL_SECONDS = 1
 
 
 def cached_path(site: RootSettings, artifact: Artifact) -> str:
@@ -37,13 +50,12 @@ def deliver(
         )
     if new_bytes:
         node.log(f"fetching {len(missing)} files ({new_bytes >> 20} MiB)")
-    # What the controller has downloaded in order to read it is not downloaded again.
-    downloads = Downloads(site.cache, site.network)
-    elsewhere = [artifact for artifact in missing if not downloads.cached(artifact)]
-    if elsewhere and not site.network.offline and _download(node, site, elsewhere):
-        _, missing = _survey(node, site, missing, verify)
-    for artifact in missing:
-        _upload(node, site, artifact)
+    urls = _urls_for_node(site, missing)
+    ways = [
+        partial(_upload, node, site, [artifact for artifact in missing if artifact not in urls]),
+        lambda: _upload(node, site, _download(node, site, urls)),
+    ]
+    for_each(lambda way: way(), reversed(ways), len(ways))
 
 
 def _survey(
@@ -58,34 +70,111 @@ def _survey(
     return int(free) << 10, [by_path[path] for path in missing if path]
 
 
-def _download(node: Node, site: RootSettings, artifacts: Sequence[Artifact]) -> bool:
-    """Whether there was anything that the node could try."""
-    origins = {a.relative_path: a.origin() for a in artifacts if a.sha256}
-    wanted = [
-        f"{path} {url}"
-        for path, url in origins.items()
-        if isinstance(url, str) and url[:4] == "http"
-    ]
-    if wanted:
-        exports = [f"export {name}={shlex.quote(v)}" for name, v in site.network.variables.items()]
-        script = root_script(
-            site.root, HERE / "accept.sh", HERE / "download.sh", wanted="\n".join(wanted)
-        )
-        if failures := node.run("\n".join([*exports, script])):
-            reason = redact(failures[0].partition(" ")[2])
-            node.log(f"the node could not download ({reason}), so the controller tries")
-    return bool(wanted)
+def _urls_for_node(site: RootSettings, artifacts: Sequence[Artifact]) -> dict[Artifact, str]:
+    """What the controller has downloaded in order to read it is not downloaded again."""
+    downloads = Downloads(site.cache, site.network)
+    elsewhere = () if site.network.offline else (a for a in artifacts if not downloads.cached(a))
+    origins = {artifact: artifact.origin() for artifact in elsewhere if artifact.sha256}
+    return {a: url for a, url in origins.items() if isinstance(url, str) and url[:4] == "http"}
 
 
-def _upload(node: Node, site: RootSettings, artifact: Artifact) -> None:
-    path = Downloads(site.cache, site.network).local_copy(artifact)
-    draft = f"{site.root}/cache/files/.draft.{secrets.token_hex(8)}"
-    if sha256 := artifact.sha256:
-        node.upload(path, draft)
-    else:
-        # Through one handle, as another run may pack the file anew, into other bytes.
-        with path.open("rb") as file:
-            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-            node.upload(file, draft)
-    call = ["accept", draft, sha256, artifact.relative_path]
-    node.run(f"{root_script(site.root, HERE / 'accept.sh')}\n{shlex.join(call)}")
+def _download(node: Node, site: RootSettings, urls: dict[Artifact, str]) -> list[Artifact]:
+    """Returns those that the node did not get."""
+    if not urls:
+        return []
+    batches = list(_batches(list(urls), lambda artifact: artifact.size or _BATCH_BYTES))
+    wanted = "\n".join(
+        f"{draft} {artifact.key} {artifact.relative_path} {number} {urls[artifact]}"
+        for number, batch in enumerate(batches, 1)
+        for draft, artifact in enumerate(batch)
+    )
+    drafts, counts = _draft(site), {"batches": len(batches), "streams": _DOWNLOAD_STREAMS}
+    scripts = HERE / "accept.sh", HERE / "download.sh"
+    script = root_script(site.root, *scripts, wanted=wanted, drafts=drafts, **counts)
+    exports = [f"export {name}={shlex.quote(v)}" for name, v in site.network.variables.items()]
+    paths = " ".join(artifact.relative_path for artifact in urls)
+    arrived = root_script(site.root, HERE / "arrived.sh", wanted=paths, drafts=drafts)
+
+    def follow() -> None:
+        with suppress(RemoteError):  # The download reports it.
+            while True:
+                time.sleep(_POLL_SECONDS)
+                state.done = max(state.done, sum(map(int, node.run(arrived))))
+
+    with transfer("downloading on the node", sum(a.size for a in urls), node.log) as state:
+        with in_background(follow):
+            said = node.run("\n".join([*exports, script]))
+        state.done = max(state.done, sum(a.size for a in urls if a.relative_path in said))
+    if reason := next((line[2:] for line in said if line.startswith("! ")), None):
+        node.log(f"the node could not download ({redact(reason)}), so the controller tries")
+    return [artifact for artifact in urls if artifact.relative_path not in said]
+
+
+def _upload(node: Node, site: RootSettings, artifacts: Sequence[Artifact]) -> None:
+    if not artifacts:
+        return
+    paths = Downloads(site.cache, site.network).local_copies(artifacts, node.log)
+    sizes = {artifact: path.stat().st_size for artifact, path in paths.items()}
+
+    def send(batch: Sequence[Artifact]) -> None:
+        draft, lines = _draft(site), []
+        with ExitStack() as stack:
+            # Through one handle each, as another run may pack a file anew, into other bytes.
+            files = [stack.enter_context(paths[artifact].open("rb")) for artifact in batch]
+            for number, (artifact, file) in enumerate(zip(batch, files, strict=True)):
+                sha256 = artifact.sha256 or hashlib.file_digest(file, "sha256").hexdigest()
+                lines.append(f"{number} {sha256} {artifact.relative_path}")
+            node.upload(_Counted(_tar(files) if files[1:] else files[0], state), draft)
+        unpack = f"tar -xmf {draft} -C {draft}.d" if files[1:] else f"mv {draft} {draft}.d/0"
+        commands = [
+            f"trap 'rm -rf {draft} {draft}.d' EXIT",
+            f"mkdir {draft}.d",
+            unpack,
+            shlex.join(["accept", f"{draft}.d", "\n".join(lines)]),
+        ]
+        node.run("\n".join([root_script(site.root, HERE / "accept.sh"), *commands]))
+
+    with transfer("uploading", sum(sizes.values()), node.log) as state:
+        for_each(send, _batches(artifacts, sizes.__getitem__), _UPLOAD_STREAMS)
+
+
+def _draft(site: RootSettings) -> str:
+    return f"{site.root}/cache/files/.draft.{secrets.token_hex(8)}"
+
+
+def _batches(items: Sequence[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+    """Large files go first, and alone, so that an interruption loses little that was complete."""
+    batch: list[Item] = []
+    for item in sorted(items, key=size_of, reverse=True):
+        if batch and (
+            sum(map(size_of, [*batch, item])) > _BATCH_BYTES or batch[_BATCH_FILES - 1 :]
+        ):
+            yield batch
+            batch = []
+        batch.append(item)
+    yield batch
+
+
+def _tar(files: Sequence[IO[bytes]]) -> IO[bytes]:
+    """Its members are numbered."""
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as tar:
+        for number, file in enumerate(files):
+            member = tarfile.TarInfo(str(number))
+            member.size = file.seek(0, io.SEEK_END)
+            file.seek(0)
+            tar.addfile(member, file)
+    return packed
+
+
+class _Counted(io.BufferedReader):
+    """A file whose reading is the progress of a transfer."""
+
+    def __init__(self, file: IO[bytes], state: Transfer) -> None:
+        super().__init__(file)  # type: ignore[arg-type]
+        self._state = state
+        self.seek(0)
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        self._state.advance(len(block := super().read(size)))
+        return block
