@@ -51,10 +51,15 @@ def for_each(function: Callable[[Item], object], items: Iterable[Item], at_once:
         killall(workers)
 
 
-def in_thread(function: Callable[[], Result]) -> Result:
-    """For a library's long computation, which would hold up every greenlet."""
-    result: Result = get_hub().threadpool.apply(function)
-    return result
+@contextmanager
+def meanwhile(function: Callable[[], object]) -> Iterator[None]:
+    """The end of the block waits for it."""
+    task = spawn(function)
+    try:
+        yield
+        task.get()
+    finally:
+        task.kill()
 
 
 def start(function: Callable[[], object]) -> None:

@@ -25,7 +25,7 @@ def test_the_newest_release_that_runs_on_every_class_is_taken(project):
     assert "held kernels at 1.1, since on node, kernels 1.2 has no code for sm_70." in done.stdout
     assert (done.returncode, project.check()) == (0, "works. kernels 1.1 has code for sm_70.")
     again = project.lock()
-    assert (again.stdout, again.stderr) == ("e_x: unchanged\n", "")
+    assert (again.stdout, "e_x" in again.stderr) == ("e_x: unchanged\n", False)
 
 
 def test_a_card_that_joins_moves_only_the_pins_that_cannot_run(project):

@@ -121,7 +121,9 @@ def _lock_root(request: RootRequest, update: Sequence[str]) -> int:
     except GpuprovError as error:
         click.echo(f"{request.label} was not locked: {error}", err=True)
         return error.exit_status if before and (moves or not request.is_for(before)) else 0
-    _summarize(request.label, before, lock)
+    is_moved = before and request.is_for(before) and before.conda != lock.conda
+    notes = ["This is for new roots. What is installed is left as it is."] if is_moved else []
+    _summarize(request.label, before, lock, *notes)
     return 0
 
 

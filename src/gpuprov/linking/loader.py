@@ -4,9 +4,10 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from gpuprov.hardware.libraries import is_cuda_library, is_system_library
-from gpuprov.linking.objects import SharedObject, family_of
+from gpuprov.linking.objects import SharedObject, family_of_import
 from gpuprov.linking.prefix import Prefix
 from gpuprov.node.binaries.gaps import is_driver_library
 
@@ -107,9 +108,8 @@ class Process:
         providers = self._providers(binary, linked, scope)
         for name, symbols in binary.imports.items():
             for symbol in symbols:
-                family = family_of(symbol.encode("latin-1"))
-                library = self.loaded.get(name) if name else providers.get(family)
-                if library and not SharedObject.any_defines([library, *scope], symbol):
+                library = self.loaded.get(name) if name else providers.get(family_of_import(symbol))
+                if library and not SharedObject.any_defines(chain([library], scope), symbol):
                     yield symbol, library
 
     def _providers(

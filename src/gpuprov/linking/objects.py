@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from hashlib import blake2b
 
 from gpuprov.node.binaries import elf
@@ -20,6 +21,7 @@ _FAMILY_MEMBERS = 3
 _VERSIONED_LIBRARY = re.compile(rb"lib[A-Za-z][\w-]{1,40}\.so\.\d[\d.]{0,12}(?=\0)")
 _NUMPY_MODULE = re.compile(rb"numpy\.(_core|core(?=\._multiarray_umath))")
 _SCAN_BYTES, _SCAN_OVERLAP = 1 << 22, 64
+_REMEMBERED_IMPORTS = 1 << 13  # Most extension modules import the same symbols.
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +55,12 @@ class SharedObject:
 
     @staticmethod
     def any_defines(libraries: Iterable["SharedObject"], symbol: str) -> bool:
-        wanted = _hash(symbol.encode("latin-1"))
-        places = ((each.exports, bisect_left(each.exports, wanted)) for each in libraries)
-        return any(at < len(exports) and exports[at] == wanted for exports, at in places)
+        wanted = _hash_of_import(symbol)
+        for library in libraries:
+            at = bisect_left(exports := library.exports, wanted)
+            if at < len(exports) and exports[at] == wanted:
+                return True
+        return False
 
 
 def read_object(binary: elf.Elf, path: str, size: int) -> SharedObject:
@@ -108,6 +113,16 @@ def family_of(symbol: bytes) -> str:
     if match[1]:
         return symbol[match.end() : match.end() + int(match[1])].decode("latin-1")
     return (match[2] or match[3]).decode()
+
+
+@lru_cache(_REMEMBERED_IMPORTS)
+def family_of_import(symbol: str) -> str:
+    return family_of(symbol.encode("latin-1"))
+
+
+@lru_cache(_REMEMBERED_IMPORTS)
+def _hash_of_import(symbol: str) -> int:
+    return _hash(symbol.encode("latin-1"))
 
 
 def _hash(symbol: bytes) -> int:

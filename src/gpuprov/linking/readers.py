@@ -49,6 +49,7 @@ class Readers:
 
 
 def _serve() -> None:
+    os.nice(10)  # An installation that runs beside it is what a deploy waits for.
     for request in sys.stdin:
         archive, manifest = map(Path, json.loads(request))
         try:

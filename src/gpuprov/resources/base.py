@@ -59,7 +59,7 @@ class Resource(ABC):
         return (Change([r.action], partial(self.fix, node, r)) for r in remedies(findings))
 
     def head_start(self, node: Node) -> None:
-        """Begin in the background what only the controller has to do for `changes`."""
+        """Fetch in the background what `changes` will need. Only caches and locks change."""
         return
 
     def report(self, node: NodeView) -> Iterable[Outcome]:

@@ -22,7 +22,9 @@ _HEADER_BYTES = 16
 
 
 def sources_without_bytecode(top: str) -> Iterator[str]:
-    for folder, _, names in os.walk(top):
+    for folder, subfolders, names in os.walk(top):
+        # Packages' own test suites are a fifth of the work, and no job imports them.
+        subfolders[:] = [name for name in subfolders if name != "tests"]
         paths = (os.path.join(folder, name) for name in names if name.endswith(".py"))
         yield from (p for p in paths if not os.path.exists(importlib.util.cache_from_source(p)))
 

@@ -7,6 +7,7 @@ if [ -n "$(tools_damage "$tools")" ]; then
     unpack
     # Copies, so that no edit to an env reaches them.
     mamba create "$draft" --always-copy --relocate-prefix "$tools"
+    [ -e "$draft/bin/micromamba" ] || cp "$micromamba" "$draft/bin/micromamba"
     # On a full disk micromamba cuts files short in silence. It is this write that then fails.
     echo whole >"$draft/.gpuprov" || fail "cannot write to $tools. Is the disk full?"
     publish_draft "$tools"

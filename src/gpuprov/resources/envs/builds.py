@@ -1,14 +1,14 @@
 """Running builds: lock, fetch, start, and follow them side by side."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from gpuprov.concurrency import in_parallel, start
+from gpuprov.concurrency import in_parallel, meanwhile, start
 from gpuprov.envs.digest import digest
-from gpuprov.envs.lock import Lock
 from gpuprov.envs.locking import valid_lock
 from gpuprov.envs.renamed import earlier_lock
 from gpuprov.envs.request import EnvRequest
@@ -19,10 +19,12 @@ from gpuprov.resources.envs.progress import Progress
 from gpuprov.resources.envs.refusal import refuse_incompatible
 from gpuprov.resources.root.agent_client import AgentClient
 from gpuprov.resources.root.delivery import deliver
-from gpuprov.solving import Examiner, choose
+from gpuprov.solving import Choice, Examiner, choose
 
 # Whoever comes second, such as another node with a root of its own, finds the lock made.
 _ONE_AT_A_TIME = threading.RLock()
+_TURNS: defaultdict[str, AbstractContextManager[object]] = defaultdict(threading.RLock)
+"""By node, so that a build and its prefetch do not both deliver a file."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,9 @@ def run_builds(node: Node, builds: Sequence[tuple[Build, list[str]]]) -> None:
     def prepared() -> Iterator[Progress]:
         for build, nodes in builds:
             try:
-                yield preparation.prepare(build, nodes)
+                with _TURNS[node.name]:
+                    progress = preparation.prepare(build, nodes)
+                yield progress
             except GpuprovError as error:
                 fail(build.request, error)
 
@@ -67,16 +71,18 @@ def run_builds(node: Node, builds: Sequence[tuple[Build, list[str]]]) -> None:
         raise GpuprovError(f"{count} did not succeed: {', '.join(failed)}")
 
 
-def lock_ahead(node: Node, builds: Iterable[Build]) -> None:
-    """Solves and reads in the background. `run_builds` finds that done, or reports what failed."""
+def prefetch(node: Node, builds: Iterable[Build]) -> None:
+    """Locks and delivers in the background. `run_builds` finds that done, or says what failed."""
 
-    def lock(builds: Sequence[Build]) -> None:
+    def fetch(builds: Sequence[Build]) -> None:
         for build in builds:
-            with suppress(GpuprovError, OSError):
-                _lock(node, build)
+            with suppress(GpuprovError, OSError), _TURNS[node.name]:
+                choice, request = _lock(node, build), build.request
+                if all(result.verdict != "fails" for result in choice.results.values()):
+                    deliver(node, request.site, Planner(request, choice.lock).artifacts)
 
-    if node.is_news("locking ahead"):
-        start(partial(lock, list(builds)))
+    if node.is_news("prefetching"):
+        start(partial(fetch, list(builds)))
 
 
 class _Preparation:
@@ -91,7 +97,8 @@ class _Preparation:
 
     def prepare(self, build: Build, nodes: list[str]) -> Progress:
         request, agent, node = build.request, self.agent, self.node
-        lock = _lock(node, build)
+        with meanwhile(agent.look_for_damage):
+            lock = _lock(node, build).lock
         if build.is_judged:
             refuse_incompatible(node, request, record=build.reads_binaries)
         planner = Planner(request, lock)
@@ -111,7 +118,7 @@ class _Preparation:
         return Progress(agent, request, plan)
 
 
-def _lock(node: Node, build: Build) -> Lock:
+def _lock(node: Node, build: Build) -> Choice:
     request, log = build.request, node.log
     with _ONE_AT_A_TIME:
         if not valid_lock(request, earlier_lock(request)):
@@ -121,4 +128,4 @@ def _lock(node: Node, build: Build) -> Lock:
         choice = choose(request, node.observe, examiner, may_move=False)
     for line in choice.held_back:
         log(f"{request.label}: {line}")
-    return choice.lock
+    return choice

@@ -12,7 +12,7 @@ from gpuprov.probe.frame import Section
 from gpuprov.probe.slurm import nodes_section, parse_nodes
 from gpuprov.resources import Change, Node, NodeView, Resource
 from gpuprov.resources.envs import relinking
-from gpuprov.resources.envs.builds import Build, lock_ahead, run_builds
+from gpuprov.resources.envs.builds import Build, prefetch, run_builds
 from gpuprov.resources.envs.candidates import check_candidate
 from gpuprov.resources.envs.compare import Refusal, WantedEnv
 from gpuprov.resources.envs.diff import package_changes
@@ -128,7 +128,7 @@ class Envs(UnderRoot):
 
     def head_start(self, node: Node) -> None:
         outcomes = self.compare(node)
-        lock_ahead(node, (each.build for each in outcomes if isinstance(each, Rebuild)))
+        prefetch(node, (each.build for each in outcomes if isinstance(each, Rebuild)))
 
     def is_fatal(self, outcome: Finding | Unchecked) -> bool:
         return isinstance(outcome, Refusal | CheckFailed)

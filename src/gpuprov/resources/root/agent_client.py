@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -60,10 +61,13 @@ class AgentClient:
 
     def tools_for(self, cpu: str) -> str:
         """The folder of a Python, micromamba and uv for nodes with this CPU."""
-        tools = bootstrap.tools_folder(self.site.root, Target(cpu=cpu).platform or "")
+        tools = self._tools_folder(cpu)
         if not self._is_intact("tools_damage", tools):
             self.shell.log(f"installing the build tools in {tools}")
-            variables = self.fetch_for_mamba(self._locked_tools(cpu), cpu)
+            # This node's own micromamba is delivered as a program, and is slow to unpack again.
+            at_hand = "micromamba" if tools == self._tools_folder(self.cpu) else None
+            packages = [each for each in self._locked_tools(cpu) if each.name != at_hand]
+            variables = self.fetch_for_mamba(packages, cpu)
             self._install(tools, "mamba", "tools", tools=tools, **variables)
         return tools
 
@@ -100,12 +104,25 @@ class AgentClient:
     def install_agent(self) -> str:
         """Returns the command that starts it."""
         folder, count = bootstrap.agent_folder(self.site.root), bootstrap.agent_file_count()
-        if not self._is_intact("code_damage", folder, count):
+        if not self._has_agent():
             artifact = bootstrap.agent(Downloads(self.site.cache, self.site.network))
             deliver(self.shell, self.site, [artifact], verify=True)
             archive = cached_path(self.site, artifact)
             self._install(folder, "agent", agent=folder, archive=archive, count=count)
         return f"{self.tools_for(self.cpu)}/bin/python -I {folder}"
+
+    def look_for_damage(self) -> None:
+        """What the first use of the tools and the agent would otherwise wait for."""
+        with suppress(GpuprovError):  # That use reports it.
+            self._is_intact("tools_damage", self._tools_folder(self.cpu))
+            self._has_agent()
+
+    def _tools_folder(self, cpu: str) -> str:
+        return bootstrap.tools_folder(self.site.root, Target(cpu=cpu).platform or "")
+
+    def _has_agent(self) -> bool:
+        folder = bootstrap.agent_folder(self.site.root)
+        return self._is_intact("code_damage", folder, bootstrap.agent_file_count())
 
     def _locked_tools(self, cpu: str) -> tuple[CondaPackage, ...]:
         return bootstrap.locked_packages(self.shell, RootRequest.tools(self.site, cpu))

@@ -1,28 +1,29 @@
 """What a cluster needs before it can build: a base conda, build tools and the agent."""
 
 import io
+import subprocess
+import sys
 import tarfile
 import tempfile
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
-from rattler.package_streaming import extract
-
-from gpuprov.concurrency import in_thread
 from gpuprov.envs.digest import digest
 from gpuprov.envs.downloads import Artifact, Downloads
 from gpuprov.envs.lock import CondaPackage, read_lock, write_lock
 from gpuprov.envs.root_locks import TOOLS, RootRequest, conda_forge
-from gpuprov.errors import InputError
+from gpuprov.errors import GpuprovError, InputError
 from gpuprov.node import program
 from gpuprov.node.atomic import replacing
 from gpuprov.resources import Node
 from gpuprov.site import RootSettings
 
 _LOCKING = threading.RLock()
+# In a process of its own, since it would hold the interpreter's lock for over a second.
+_EXTRACT = "import sys; from rattler.package_streaming import extract; extract(*sys.argv[1:])"
 
 Files = Mapping[str, str | bytes]
 
@@ -60,7 +61,10 @@ def micromamba(site: RootSettings, tools: Sequence[CondaPackage]) -> Artifact:
         """Anew each time, since only the archive has a checksum."""
         path = downloads.folder("programs") / package.sha256
         with tempfile.TemporaryDirectory(dir=path.parent) as work:
-            in_thread(partial(extract, downloads.local_copy(archive), Path(work)))
+            source = downloads.local_copy(archive)
+            command = [sys.executable, "-P", "-c", _EXTRACT, str(source), work]
+            if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
+                raise GpuprovError(f"could not unpack {source}:", *done.stderr.splitlines()[-1:])
             return Path(work, "bin", "micromamba").replace(path)
 
     return replace(archive, name="micromamba", key=package.sha256[:16], origin=unpacked)

@@ -2,13 +2,13 @@
 
 import hashlib
 import io
+import operator
 import secrets
 import shlex
 import tarfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from functools import partial
 from typing import IO, TypeVar
 
 from gpuprov.concurrency import for_each, in_background
@@ -51,11 +51,11 @@ def deliver(
     if new_bytes:
         node.log(f"fetching {len(missing)} files ({new_bytes >> 20} MiB)")
     urls = _urls_for_node(site, missing)
-    ways = [
-        partial(_upload, node, site, [artifact for artifact in missing if artifact not in urls]),
+    ways: list[Callable[[], None]] = [
         lambda: _upload(node, site, _download(node, site, urls)),
+        lambda: _upload(node, site, [artifact for artifact in missing if artifact not in urls]),
     ]
-    for_each(lambda way: way(), reversed(ways), len(ways))
+    for_each(operator.call, ways, at_once=len(ways))
 
 
 def _survey(
