@@ -77,7 +77,7 @@ def make_channel(channel, packages, subdir="linux-64"):
             for member, content in ({"info/index.json": json.dumps(record)} | files).items():
                 _add(archive, member, content)
         sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
-        repodata["packages"][path.name] = record | {"sha256": sha256}
+        repodata["packages"][path.name] = record | {"sha256": sha256, "size": path.stat().st_size}
     listing.write_text(json.dumps(repodata | {"packages.conda": {}}))
 
 

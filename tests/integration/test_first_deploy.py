@@ -48,13 +48,12 @@ def test_a_deploy_of_the_base_alone_locks_the_base_and_no_env(lab):
 
 
 def test_another_root_gets_the_locked_packages_while_its_env_is_prepared(lab):
-    # As if the lock were older than the newest conda.
-    path, older = lab.site.locks / "root/conda-linux-64.lock", locked(lab, "conda")
-    write_site(lab, SITE + "conda: {version: '26'}")
+    older = locked(lab, "conda")
+    write_site(lab, SITE + "conda: {version: '26'}")  # which allows a newer one
     output = deployed(lab, "--limit=gpu2")
     assert output.index("ml_plain: solving") < output.index("installed conda 26.1")
     assert output.count("ml_plain: solving") == 1
-    assert installed(lab, "gpu2", "conda") == locked(lab, "conda") == older, path.read_text()
+    assert installed(lab, "gpu2", "conda") == locked(lab, "conda") == older
     assert installed(lab, "gpu2", "tools") == locked(lab, "tools")
     assert lab.host("gpu2").check_output(f"{FOLDERS['tools']}/bin/micromamba --version")
     assert "up to date" in lab.gpuprov("lock", lab.inventory, "--check").stdout
@@ -65,7 +64,8 @@ def test_a_terminal_is_found_by_its_alias_and_the_hashes_hold(lab):
     for prefix in (f"{ROOT}/envs/ml_plain", *FOLDERS.values()):
         node.check_output(f"cd {prefix} && cmp {alias} share/terminfo/76/vt100")
     assert output_in_env(node, "tput -T vt100-am cols") == "80"
-    assert node.file(f"{ROOT}/envs/ml_plain/{alias}").is_symlink
+    record = json.loads(node.check_output(f"cat {ROOT}/envs/ml_plain/conda-meta/ncurses-*.json"))
+    assert record["files"][0].startswith("share/terminfo/"), "the aliases' targets are not first"
     drift = lab.gpuprov("drift", lab.inventory, "--deep", "--limit=gpu2")
     assert drift.returncode == 0, drift.stdout
 

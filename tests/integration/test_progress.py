@@ -27,7 +27,7 @@ def lab(make_module_lab):
 def download(request, lab, serve, tmp_path):
     """Locks an env with a conda package and a wheel, 4 MiB each, from a slow server."""
     url, name = f"{serve(tmp_path)}/slow", f"big{os.urandom(4).hex()}"
-    package = {f"{name} 1 0": ([], {"share/big": os.urandom(4 << 20)})}
+    package = {f"{name} 1 0": ([], {"share/big": os.urandom(4 << 20), "info/files": "share/big"})}
     make_channel(tmp_path / "slow/channel", package)
     wheel = make_wheel(tmp_path / "slow", "large", "1", files={"large/data": os.urandom(4 << 20)})
     (lab.folder / "env.yaml").write_text(
@@ -50,7 +50,7 @@ def names_the_log(lab, output):
 
 def test_a_pipe_gets_lines(lab, download):
     output = deployed(lab)
-    assert re.search(rf"{download}: [\d.]+ of [\d.]+ MiB, [\d.]+ MiB/s\n", output), output
+    assert re.search(rf"{download}: [\d.]+( of [\d.]+)? MiB, [\d.]+ MiB/s\n", output), output
     assert float(re.search(rf"{download}: ([\d.]+) MiB in \d+ s", output)[1]) >= 8
     assert names_the_log(lab, output)
     assert output.count(f"ml_rome: {PHASE} [") == 1
@@ -62,7 +62,7 @@ def test_a_terminal_gets_bars(lab, download):
     shown = shown_on_a_terminal(lab.popen, "pyinfra", "-y", lab.inventory, "deploys/gpu_env.py")
     drawn, left = without_colour(shown), left_on_the_screen(shown)
     what = download.removeprefix("ml_rome: ")
-    steps = re.findall(rf"{what} +[━╸╺]+ \S+ (\S+) of \S+ MiB, \S+ MiB/s", drawn)
+    steps = re.findall(rf"{what} +[━╸╺]+ \S+ (\S+)(?: of \S+)? MiB, \S+ MiB/s", drawn)
     assert len(set(steps)) > 2, drawn
     assert re.search(rf"ml_rome +━+ \S+ {PHASE}", drawn)
     assert names_the_log(lab, left)

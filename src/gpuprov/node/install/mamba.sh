@@ -47,10 +47,34 @@ unpack() {
         fail "could not unpack the packages. Any damaged download is dropped, so run this again."
     fi
     find "$unpacked/conda" -maxdepth 1 -type l -delete
-    # For each symlink micromamba searches all of a package's files, so that ncurses' thousand
-    # aliases of terminals took longer than the rest of an env. It links or copies them like files.
-    find "$unpacked/conda/" -name 'ncurses-*' -type d -prune -print -o -type d -name '*-*-*' -prune |
-        while read -r package; do
-            sed -i '\|"_path": "share/terminfo/|{n;s/"softlink"/"hardlink"/;}' "$package/info/paths.json" || :
-        done
+    find "$unpacked/conda/" -type d -name '*-*-*' -prune -name 'ncurses-*' | while read -r package; do
+        list=$package/info/paths.json
+        if targets_first <"$list" >"$list.new" && [ "$(wc -c <"$list.new")" -ge "$(wc -c <"$list")" ]; then
+            mv -f "$list.new" "$list"
+        fi
+    done
+}
+
+# Reorders a package's paths.json. For each symlink, micromamba searches that list for its target,
+# and ncurses has so many that it took longer to link than the hundred other packages of an env.
+targets_first() {
+    awk -F '"' '
+        /^    \{$/ { entry[++count] = $0; inside = 1; next }
+        inside && /^    \},?$/ { inside = 0; if (is_link[count]) links[sum[count]]++; next }
+        inside {
+            entry[count] = entry[count] "\n" $0
+            if ($2 == "sha256") sum[count] = $4
+            if ($4 == "softlink") is_link[count] = 1
+            next
+        }
+        count { tail = tail "\n" $0; next }
+        { print }
+        END {
+            for (i = 1; i <= count; i++) rank[i] = is_link[i] ? 0 : links[sum[i]] > 9 ? 9 : links[sum[i]] + 0
+            for (wanted = 9; wanted >= 0; wanted--)
+                for (i = 1; i <= count; i++)
+                    if (rank[i] == wanted) printf "%s%s\n    }", (printed++ ? ",\n" : ""), entry[i]
+            print tail
+        }
+    '
 }

@@ -95,16 +95,20 @@ def _download(node: Node, site: RootSettings, urls: dict[Artifact, str]) -> list
     paths = " ".join(artifact.relative_path for artifact in urls)
     arrived = root_script(site.root, HERE / "arrived.sh", wanted=paths, drafts=drafts)
 
-    def follow() -> None:
+    def measure() -> None:
         with suppress(RemoteError):  # The download reports it.
-            while True:
-                time.sleep(_POLL_SECONDS)
-                state.done = max(state.done, sum(map(int, node.run(arrived))))
+            state.done = max(state.done, sum(map(int, node.run(arrived))))
 
-    with transfer("downloading on the node", sum(a.size for a in urls), node.log) as state:
+    def follow() -> None:
+        while True:
+            time.sleep(_POLL_SECONDS)
+            measure()
+
+    total = sum(a.size for a in urls) if all(a.size for a in urls) else 0
+    with transfer("downloading on the node", total, node.log) as state:
         with in_background(follow):
             said = node.run("\n".join([*exports, script]))
-        state.done = max(state.done, sum(a.size for a in urls if a.relative_path in said))
+        measure()
     if reason := next((line[2:] for line in said if line.startswith("! ")), None):
         node.log(f"the node could not download ({redact(reason)}), so the controller tries")
     return [artifact for artifact in urls if artifact.relative_path not in said]
