@@ -21,11 +21,11 @@ from gpuprov.site.conda import Network
 Downloads(Path(sys.argv[1]), Network()).download(sys.argv[2], "big.whl")
 """
 TWO_BARS = """
-import sys
+import click, sys
 from gpuprov.progress import bar
 with bar("first") as one, bar("[second]") as two:
     one("linking", 0, None), two("1/2", 1, 2)
-    print("a [line]", file=sys.stderr)
+    click.echo("a [line]", err=True)
     sys.stderr.write("    / a spinner\\r"), sys.stderr.flush(), sys.stderr.write("\\033[K")
 print("the end", file=sys.stderr)
 """
@@ -42,6 +42,7 @@ def slow_download(tmp_path, serve):
     return DOWNLOAD, tmp_path / "cache", f"{serve(tmp_path)}/slow/big.whl"
 
 
+@pytest.mark.slow
 def test_a_download_writes_a_few_lines_to_a_pipe(slow_download):
     said = python(*slow_download, env={}, stderr=subprocess.PIPE, text=True).communicate()[1]
     *during, last = said.splitlines()

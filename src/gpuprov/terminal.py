@@ -21,6 +21,9 @@ atexit.register(_while_shown.close)  # Work in the background may end with the p
 class _AboveTheBars(FileProxy):
     """Drops pyinfra's spinner, each frame of which would otherwise become a line."""
 
+    # Without these, click would pass it by, and write pyinfra's log into the bars.
+    encoding, errors = "utf-8", "replace"
+
     def write(self, text: str) -> int:
         is_spinner = isinstance(text, str) and (text.endswith("\r") or text == _ERASE_LINE)
         return len(text) if is_spinner else super().write(text)
