@@ -10,7 +10,7 @@ import pytest
 
 from gpuprov.envs.downloads import Artifact
 from gpuprov.errors import GpuprovError, RemoteError
-from gpuprov.resources.root.delivery import deliver
+from gpuprov.resources.root.delivery import cached_path, deliver
 from gpuprov.site import RootSettings
 from gpuprov.site.validation import validated
 
@@ -46,6 +46,9 @@ class ThisMachine:
     def upload(self, source, destination):
         self.uploads += 1
         Path(destination).write_bytes(self.in_transit(source.read()))
+
+    def is_news(self, _message):
+        return True
 
     def in_transit(self, data):
         return data
@@ -97,6 +100,18 @@ def test_one_bad_download_is_named_and_is_not_cached(tmp_path, artifacts, damage
         deliver(node, site, artifacts)
     assert cause in node.lines[-1]
     assert {"p10.conda", "p11.conda"} & cached(site) == {"p10.conda"}
+
+
+def test_damage_that_keeps_size_and_time_is_found_by_verifying(tmp_path, artifacts):
+    node, site = ThisMachine(tmp_path, "curl"), site_in(tmp_path)
+    deliver(node, site, artifacts[:2])
+    (path := Path(cached_path(site, artifacts[0]))).chmod(0o644)
+    path.write_bytes(b"damaged 0;")
+    os.utime(path, (0, 0))
+    deliver(node, site, artifacts[:2])
+    assert path.read_bytes() == b"damaged 0;"
+    deliver(node, site, artifacts[:2], verify=True)
+    assert cached(site) == {"p0.conda", "p1.conda"}
 
 
 def test_many_files_take_few_uploads(tmp_path, artifacts):

@@ -38,7 +38,8 @@ def deliver(
 ) -> None:
     """Raises an error, before it fetches anything, if there is no room to install them.
 
-    A cached file is hashed if its size or time is wrong, or with `verify`, and replaced if damaged.
+    A cached file is hashed if its size or time is wrong, or with `verify` once in a run, and is
+    replaced if it is damaged.
     """
     free, missing = _survey(node, site, artifacts, verify)
     new_bytes = sum(artifact.size for artifact in missing)
@@ -63,10 +64,12 @@ def _survey(
 ) -> tuple[int, list[Artifact]]:
     """The free bytes, and the artifacts of which the cache has no good copy."""
     by_path = {artifact.relative_path: artifact for artifact in artifacts}
-    wanted = "\n".join(f"{a.size if a.sha256 else 0} {path}" for path, a in by_path.items())
-    free, *missing = node.run(
-        root_script(site.root, HERE / "missing.sh", wanted=wanted, verify=verify or "")
+    hashed = {path for path in by_path if verify and node.is_news(f"hashing {site.root} {path}")}
+    wanted = "\n".join(
+        f"{int(path in hashed)} {artifact.size if artifact.sha256 else 0} {path}"
+        for path, artifact in by_path.items()
     )
+    free, *missing = node.run(root_script(site.root, HERE / "missing.sh", wanted=wanted))
     return int(free) << 10, [by_path[path] for path in missing if path]
 
 

@@ -1,14 +1,14 @@
 # shellcheck shell=sh disable=SC2154,SC3013
 # Prints the free KiB, then those of the wanted files that the cache lacks, or holds damaged.
-# Given: wanted (lines of "SIZE KEY/NAME", with 0 for an unknown size), and verify (or empty).
+# Given: wanted (lines of "VERIFY SIZE KEY/NAME", with 1 to hash it, and 0 for an unknown size).
 
 df -Pk "$root" | awk 'NR == 2 { print $4 }'
 mkdir -p "$files" && cd "$files" || exit
-sizes=$(printf '%s\n' "$wanted" | cut -d ' ' -f 2- | xargs -d '\n' stat -L -c '<%s %n>' 2>/dev/null || :)
+sizes=$(printf '%s\n' "$wanted" | cut -d ' ' -f 3- | xargs -d '\n' stat -L -c '<%s %n>' 2>/dev/null || :)
 
 # A file is renamed into its folder after its last write, so one that is newer has been changed.
 is_suspect() {
-    [ -z "$verify" ] && [ ! "$file" -nt "$key" ] || return 0
+    [ "$verify" = 0 ] && [ ! "$file" -nt "$key" ] || return 0
     case $sizes in *"<$size $file>"*) return 1 ;; *) [ "$size" != 0 ] ;; esac
 }
 
@@ -22,7 +22,7 @@ is_intact() {
     esac 2>/dev/null
 }
 
-printf '%s\n' "$wanted" | while read -r size file; do
+printf '%s\n' "$wanted" | while read -r verify size file; do
     key=${file%/*}
     if [ ! -f "$file" ] || { is_suspect && ! is_intact; }; then
         printf '%s\n' "$file"
