@@ -1,5 +1,6 @@
 """Doing several things at once, on the greenlets that pyinfra runs on."""
 
+import atexit
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -63,8 +64,8 @@ def meanwhile(function: Callable[[], object]) -> Iterator[None]:
 
 
 def start(function: Callable[[], object]) -> None:
-    """Nothing waits for it, and it ends with the program."""
-    spawn(function)
+    """Nothing waits for it. If the program ends first, it is killed, so that it can clean up."""
+    atexit.register(spawn(function).kill)
 
 
 @contextmanager

@@ -54,10 +54,15 @@ class ThisMachine:
         return data
 
 
+@pytest.fixture(scope="module")
+def everything(tmp_path_factory, serve):
+    return serve(tmp_path_factory.getbasetemp())
+
+
 @pytest.fixture
-def artifacts(tmp_path, serve):
+def artifacts(tmp_path, everything):
     (served := tmp_path / "served").mkdir()
-    url = serve(served)
+    url = f"{everything}/{tmp_path.name}/served"
 
     def artifact(number):
         (served / f"p{number}.conda").write_bytes(data := f"package {number};".encode())

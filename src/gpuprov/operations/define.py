@@ -110,13 +110,8 @@ def apply_step(step: str, site: Site) -> Commands:
     topology = topology_of(node.host, site)
     resources = registry.wanted(topology, node.name, [step])
     steps = node.host.connector_data.get("gpuprov_steps", [])
-    later = partial(
-        registry.wanted,
-        topology,
-        node.name,
-        steps[steps.index(step) + 1 :] if step in steps else [],
-    )
-    yield from converge(node, resources, later=later)
+    later = steps[steps.index(step) + 1 :] if step in steps else []
+    yield from converge(node, resources, later=partial(registry.wanted, topology, node.name, later))
     under_root = Root in registry.STEPS[step]
     may_stand_in = node.name != topology.lead and (site.is_shared or not under_root)
     if may_stand_in and (lead := lead_to_act_for(node, topology)):

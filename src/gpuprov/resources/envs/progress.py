@@ -85,9 +85,10 @@ class Progress:
                     return status
                 now = time.monotonic()
                 state_since = state_since if known and known.state == status.state else now
+                self.detail = status.detail
                 show(printable(status.phase or status.detail), 0, None)
                 self._log_news(known, status, self.plan.paths.build(number) / "log")
-                known, self.detail = status, status.detail
+                known = status
                 if now - state_since > timeouts.get(status.state, float("inf")):
                     raise GpuprovError(
                         f"gave up waiting: {status.detail}. The next deploy rejoins it."

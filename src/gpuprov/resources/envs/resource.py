@@ -127,8 +127,8 @@ class Envs(UnderRoot):
             yield Change(list(builds), partial(run_builds, node, list(builds.values())), diff)
 
     def head_start(self, node: Node) -> None:
-        outcomes = self.compare(node)
-        prefetch(node, (each.build for each in outcomes if isinstance(each, Rebuild)))
+        builds = (each.build for each in self.compare(node) if isinstance(each, Rebuild))
+        prefetch(node, (each for each in builds if self._build_nodes(node, each.request.arch)))
 
     def is_fatal(self, outcome: Finding | Unchecked) -> bool:
         return isinstance(outcome, Refusal | CheckFailed)
