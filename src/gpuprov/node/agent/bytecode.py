@@ -61,7 +61,7 @@ def main(top: str, cache: str, processes: str) -> None:
     work = [(source, cache) for source in sources_without_bytecode(top)]
     random.shuffle(work)  # so that builds running side by side share it
     with multiprocessing.get_context("fork").Pool(int(processes)) as pool:
-        pool.starmap(provide, work, chunksize=200)
+        pool.starmap(provide, work, chunksize=25)
 
 
 if __name__ == "__main__":
