@@ -2,9 +2,11 @@
 
 import argparse
 import base64
+import os
 import ssl
 import subprocess
 import tempfile
+import time
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -21,6 +23,16 @@ class Handler(SimpleHTTPRequestHandler):
         if options.login and given.decode() != options.login:
             return self.send_error(401)
         return super().send_head()
+
+    def copyfile(self, source, outputfile):
+        """Under a folder named `slow`, a package takes some seconds."""
+        if "/slow/" not in self.path or not self.path.endswith((".whl", ".bz2")):
+            return super().copyfile(source, outputfile)
+        step = os.fstat(source.fileno()).st_size // 10 + 1
+        while block := source.read(step):
+            outputfile.write(block)
+            time.sleep(0.5)
+        return None
 
 
 def self_signed():

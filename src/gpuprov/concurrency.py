@@ -1,14 +1,14 @@
 """Doing several things at once, on the greenlets that pyinfra runs on."""
 
+import atexit
 import math
-import operator
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib import metadata
 from typing import TypeVar
 
-from gevent import get_hub, monkey, sleep, spawn
+from gevent import get_hub, iwait, killall, monkey, sleep, spawn
 from gevent.lock import RLock
 from gevent.pool import Pool
 
@@ -38,10 +38,6 @@ def in_parallel(
     except KeyboardInterrupt:
         pool.kill()
         raise
-
-
-def side_by_side(*functions: Callable[[], object]) -> None:
-    in_parallel(operator.call, functions)
 
 
 class Turns:
@@ -78,6 +74,43 @@ class Turns:
                 sleep(self.pause_seconds)
                 while self._under_way and self._last_end < began:
                     sleep(self.pause_seconds)
+
+
+def for_each(function: Callable[[Item], object], items: Iterable[Item], at_once: int) -> None:
+    """The first error ends the other calls, and is raised."""
+    waiting = iter(list(items))
+
+    def work() -> Exception | None:
+        try:
+            for item in waiting:
+                function(item)
+        except Exception as error:
+            return error
+        return None
+
+    workers = [spawn(work) for _ in range(at_once)]
+    try:
+        for worker in iwait(workers):
+            if error := worker.get():
+                raise error
+    finally:
+        killall(workers)
+
+
+@contextmanager
+def meanwhile(function: Callable[[], object]) -> Iterator[None]:
+    """The end of the block waits for it."""
+    task = spawn(function)
+    try:
+        yield
+        task.get()
+    finally:
+        task.kill()
+
+
+def start(function: Callable[[], object]) -> None:
+    """Nothing waits for it. If the program ends first, it is killed, so that it can clean up."""
+    atexit.register(spawn(function).kill)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from gpuprov.concurrency import in_parallel, side_by_side
+from gpuprov.concurrency import in_parallel, meanwhile
 from gpuprov.connectors.cluster import Cluster
 from gpuprov.connectors.destination import SHELL_SECONDS, Destination
 from gpuprov.connectors.fanout import AT_ONCE
@@ -95,8 +95,8 @@ class Fleet:
 
         with progress(title, len(nodes)) as advance:
             behind = {n: asked[n] for n in self._cluster.reached_from_login(nodes, _FAN_OUT_FROM)}
-            fan_out = partial(self._cluster.probe_from_login, behind, seconds, record)
-            side_by_side(fan_out, partial(ask_directly, [n for n in nodes if n not in behind]))
+            with meanwhile(partial(self._cluster.probe_from_login, behind, seconds, record)):
+                ask_directly([node for node in nodes if node not in behind])
             ask_directly([node for node in nodes if node not in answers])
         states = {n: answer for n in nodes if isinstance(answer := answers[n], NodeState)}
         return states, {n: why for n in nodes if isinstance(why := answers[n], Unreached)}

@@ -1,11 +1,14 @@
 """Running builds: lock, fetch, start, and follow them side by side."""
 
-from collections.abc import Iterator, Sequence
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
-from gpuprov.concurrency import Turns, in_parallel
+from gpuprov.concurrency import Turns, in_parallel, meanwhile, start
 from gpuprov.envs.digest import digest
-from gpuprov.envs.lock import Lock
 from gpuprov.envs.locking import valid_lock
 from gpuprov.envs.renamed import earlier_lock
 from gpuprov.envs.request import EnvRequest
@@ -17,7 +20,12 @@ from gpuprov.resources.envs.refusal import refuse_incompatible
 from gpuprov.resources.root.agent_client import AgentClient
 from gpuprov.resources.root.delivery import deliver
 from gpuprov.slurm.limits import is_queue_full
-from gpuprov.solving import Examiner, choose
+from gpuprov.solving import Choice, Examiner, choose
+
+# Whoever comes second, such as another node with a root of its own, finds the lock made.
+_ONE_AT_A_TIME = threading.RLock()
+_DELIVERING: defaultdict[str, AbstractContextManager[object]] = defaultdict(threading.RLock)
+"""By node, so that a build and its prefetch do not both deliver a file."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +54,9 @@ def run_builds(node: Node, builds: Sequence[tuple[Build, list[str]]]) -> None:
     def prepared() -> Iterator[Progress]:
         for build, nodes in builds:
             try:
-                yield preparation.prepare(build, nodes)
+                with _DELIVERING[node.name]:
+                    progress = preparation.prepare(build, nodes)
+                yield progress
             except GpuprovError as error:
                 fail(build.request, error)
 
@@ -65,6 +75,20 @@ def run_builds(node: Node, builds: Sequence[tuple[Build, list[str]]]) -> None:
         raise GpuprovError(f"{count} did not succeed: {', '.join(failed)}")
 
 
+def prefetch(node: Node, builds: Iterable[Build]) -> None:
+    """Locks and delivers in the background. `run_builds` finds that done, or says what failed."""
+
+    def fetch(builds: Sequence[Build]) -> None:
+        for build in builds:
+            with suppress(GpuprovError, OSError), _DELIVERING[node.name]:
+                choice, request = _lock(node, build), build.request
+                if all(result.verdict != "fails" for result in choice.results.values()):
+                    deliver(node, request.site, Planner(request, choice.lock).artifacts)
+
+    if node.is_news("prefetching"):
+        start(partial(fetch, list(builds)))
+
+
 class _Preparation:
     """The part that needs the network. Builds take turns, so each file is fetched once."""
 
@@ -77,7 +101,8 @@ class _Preparation:
 
     def prepare(self, build: Build, nodes: list[str]) -> Progress:
         request, agent, node = build.request, self.agent, self.node
-        lock = self._lock(build)
+        with meanwhile(agent.look_for_damage):
+            lock = _lock(node, build).lock
         if build.is_judged:
             refuse_incompatible(node, request, record=build.reads_binaries)
         planner = Planner(request, lock)
@@ -96,13 +121,15 @@ class _Preparation:
         plan = replace(plan, leases=build.leases, known_hold=build.known_hold)
         return Progress(agent, request, plan)
 
-    def _lock(self, build: Build) -> Lock:
-        request, log = build.request, self.node.log
+
+def _lock(node: Node, build: Build) -> Choice:
+    request, log = build.request, node.log
+    with _ONE_AT_A_TIME:
         if not valid_lock(request, earlier_lock(request)):
             log(f"{request.label}: solving")
         reads = build.reads_binaries and "compatibility" not in request.waived
         examiner = Examiner(request, log) if reads else None
-        choice = choose(request, self.node.observe, examiner, may_move=False)
-        for line in choice.held_back:
-            log(f"{request.label}: {line}")
-        return choice.lock
+        choice = choose(request, node.observe, examiner, may_move=False)
+    for line in choice.held_back:
+        log(f"{request.label}: {line}")
+    return choice

@@ -12,7 +12,7 @@ from gpuprov.probe.frame import Section
 from gpuprov.probe.slurm import parse_nodes, site_nodes_section
 from gpuprov.resources import Change, Node, NodeView, Resource
 from gpuprov.resources.envs import relinking
-from gpuprov.resources.envs.builds import Build, run_builds
+from gpuprov.resources.envs.builds import Build, prefetch, run_builds
 from gpuprov.resources.envs.candidates import check_candidate
 from gpuprov.resources.envs.compare import Refusal, WantedEnv
 from gpuprov.resources.envs.diff import package_changes
@@ -125,6 +125,10 @@ class Envs(UnderRoot):
 
         if builds:
             yield Change(list(builds), partial(run_builds, node, list(builds.values())), diff)
+
+    def head_start(self, node: Node) -> None:
+        builds = (each.build for each in self.compare(node) if isinstance(each, Rebuild))
+        prefetch(node, (each for each in builds if self._build_nodes(node, each.request.arch)))
 
     def is_fatal(self, outcome: Finding | Unchecked) -> bool:
         return isinstance(outcome, Refusal | CheckFailed)
