@@ -65,9 +65,8 @@ def test_a_queued_build_is_joined(call, plan, tmp_path):
     folder = plan.paths.build(3)
     records.write(folder / "plan.json", asdict(plan))
     assert "Set scheduler.path" in call("launch:status", plan.paths, 3).detail
-    row = "\x1f".join(
-        ["7", "gpuprov-train_rome", "PENDING", "Priority", "", "2:00:00", "a|b", str(folder)]
-    )
+    job = ["7", "gpuprov-train_rome", "PENDING", "Priority", "", "2:00:00", "a|b"]
+    row = "\x1f".join([*job, str(folder), "gpu"])
     (tmp_path / "squeue").write_text(f"#!/bin/sh\necho '{row}'\n")
     (tmp_path / "squeue").chmod(0o755)
     assert call("launch:start", plan) == Started("joined", 3)
