@@ -7,7 +7,7 @@ from gpuprov.slurm.limits import is_queue_full, never_starts
     "reason",
     [
         *("QOSMaxWallDurationPerJobLimit", "AssocMaxWallDurationPerJobLimit", "QOSMaxGRESPerJob"),
-        *("AssocMaxMemPerNode", "QOSMinGRES", "QOSMinCpuNotSatisfied", "PartitionTimeLimit"),
+        *("AssocMaxMemPerNode", "QOSMinGRES", "QOSMinCpuNotSatisfied"),
     ],
 )
 def test_a_limit_on_each_job_holds_it_for_good_unless_it_has_another_partition(reason):
@@ -19,7 +19,7 @@ def test_a_limit_on_each_job_holds_it_for_good_unless_it_has_another_partition(r
     "reason",
     [
         *("Priority", "QOSMaxJobsPerUserLimit", "QOSMaxGRESPerUser", "AssocMaxJobsLimit"),
-        *("AssocGrpGRES", "MaxCpuPerAccount"),
+        *("AssocGrpGRES", "MaxCpuPerAccount", "PartitionTimeLimit"),
     ],
 )
 def test_other_limits_pass(reason):

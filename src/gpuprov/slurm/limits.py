@@ -1,9 +1,10 @@
-"""What Slurm says of a job that meets a limit of its QOS, association or partition."""
+"""What Slurm says of a job that meets a limit of its QOS or its association."""
 
 import re
 
 # Limits on a user's or a group's jobs together are not among these: other jobs' ends lift them.
-_ON_EACH_JOB = re.compile(r"(QOS|Assoc)Max\w+Per(Job|Node)(Limit)?|QOSMin\w+|PartitionTimeLimit")
+# Nor is PartitionTimeLimit, which a job with --time-min shows until backfill starts it.
+_ON_EACH_JOB = re.compile(r"(QOS|Assoc)Max\w+Per(Job|Node)(Limit)?|QOSMin\w+")
 _SUBMIT_LIMIT = re.compile(r"\b(QOS|Assoc)?(Max|Grp)SubmitJob")
 
 
@@ -13,7 +14,7 @@ def never_starts(reason: str, partitions: str) -> bool:
 
 
 def outside_limits(reason: str) -> str:
-    return f"what it asks for is outside the limits that apply to it ({reason})"
+    return f"what it asks for is outside the limits of its QOS or account ({reason})"
 
 
 def is_queue_full(refusal: object) -> bool:
