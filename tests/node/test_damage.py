@@ -57,7 +57,7 @@ def test_pip_may_replace_a_package_of_the_base_conda(prefix):
 
 @pytest.mark.parametrize("has_checksum", [True, False])
 @pytest.mark.parametrize(
-    ("is_newer", "verify", "is_fetched"), [(False, "", False), (True, "", True), (False, "1", True)]
+    ("is_newer", "verify", "is_fetched"), [(False, 0, False), (True, 0, True), (False, 1, True)]
 )
 def test_a_download_is_read_only_on_suspicion(tmp_path, has_checksum, is_newer, verify, is_fetched):
     whole = gzip.compress(b"whole")
@@ -68,8 +68,8 @@ def test_a_download_is_read_only_on_suspicion(tmp_path, has_checksum, is_newer, 
         file.write_bytes(content)
         os.utime(file, (5, 5))
         os.utime(file.parent, (1, 1) if is_newer else (9, 9))
-        variables = {"wanted": f"{len(whole)} {name}", "verify": verify}
-        return run(root_script(str(tmp_path), HERE / "missing.sh", **variables))[1:]
+        wanted = f"{verify} {len(whole)} {name}"
+        return run(root_script(str(tmp_path), HERE / "missing.sh", wanted=wanted))[1:]
 
     assert lacking(whole) == []
     assert lacking(whole[:-1]) == [name]
