@@ -162,14 +162,14 @@ def test_a_trusted_host_still_has_its_hash_checked_and_vouches_for_no_other(serv
 
     def fetch(url, content=b"whole"):
         key = hashlib.sha256(content).hexdigest()
-        return downloads.fetch(Artifact("a", key, str, trusted_hosts=("127.0.0.1",)), url)
+        return downloads.local_copy(Artifact("a", key, lambda: url, trusted_hosts=("127.0.0.1",)))
 
     assert fetch(whole.url).read_bytes() == b"whole"
     with pytest.raises(GpuprovError, match="has the sha256"):
         fetch(whole.url, b"as it was locked")
     away = 302, {"Location": whole.url.replace("127.0.0.1", "localhost")}, b""
     with pytest.raises(GpuprovError, match="certificate verify failed"):
-        fetch(server(away, tls=tls).url)
+        fetch(server(away, tls=tls).url, b"not in the cache")
 
 
 PATCHED_LATE = """

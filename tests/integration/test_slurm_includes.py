@@ -76,7 +76,8 @@ def test_the_lines_are_written_once_and_slurm_runs_a_job_by_them(make_lab):
     before = head.check_output(f"stat -c '%i %y' {NODES} {GRES}")
     said = cluster.deploy("--debug")
     assert "Restart" not in said
-    assert sorted(re.findall(r"Running a command on (\w+)", said)) == sorted(lab.site.nodes)
+    asked = [*lab.site.nodes, "head"]  # It is first asked which nodes Slurm has up.
+    assert sorted(re.findall(r"Running a command on (\w+)", said)) == sorted(asked)
     assert head.check_output(f"stat -c '%i %y' {NODES} {GRES}") == before
     assert cluster.drift() == []
 

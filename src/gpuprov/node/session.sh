@@ -24,7 +24,8 @@ run() {
     printf %s "$3" | timeout -k 2 "$1" sh -c "$2" 3>&- 4<&- 5>&- 6>&- &
     command=$!
     # Nothing is sent during a command, so this read ends only when the controller has gone.
-    { read -r _ <&4; kill "$command"; } >/dev/null 2>&1 3>&- 5>&- 6>&- &
+    # The group too: a timeout that is signalled just after its fork passes nothing on.
+    { read -r _ <&4; kill -TERM "$command" "-$command"; } >/dev/null 2>&1 3>&- 5>&- 6>&- &
     watchdog=$!
     wait "$command" 2>/dev/null
     status=$?
