@@ -95,7 +95,9 @@ def test_jobs_need_a_cluster(lab_with):
     head = lab.host("head")
     assert "invalid partition" in refusal(head, "-p gpu").lower()
     assert "gpu1" not in head.run("sinfo -N; scontrol show nodes").stdout
-    assert "gpu1" in head.check_output("sinfo -M accel -N")
+    listed = head.run("sinfo -M accel -N")
+    assert "gpu1" in listed.stdout
+    assert not listed.stderr  # It loads every select plugin that it finds.
     job = head.check_output("sbatch --parsable -M accel -o out --wrap 'srun hostname'")
     assert job.endswith(";accel")
     eventually(lambda: head.run("cat out").stdout == "gpu1\n")

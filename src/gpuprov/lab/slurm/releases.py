@@ -22,12 +22,13 @@ _PROGRAMS = (
 )
 _SYSTEM_LIBRARIES = f"lib/{MACHINE}-linux-gnu"
 _PLUGINS = f"{_SYSTEM_LIBRARIES}/slurm-wlm"
+_OWN_PLUGINS = "lib/slurm-plugins"
 _OWN_LIBRARIES = "lib/slurm-libraries"
 
 
 def provide(release: Release, cache: Path, say: Callable[[str], None]) -> Path:
     """A tree to lay over /usr. It brings its own glibc, which nothing but Slurm uses."""
-    tree = cache / f"slurm-1-{release}-{MACHINE}"
+    tree = cache / f"slurm-2-{release}-{MACHINE}"
     with locked(cache / f"{tree.name}.lock"):
         if tree.exists():
             return tree
@@ -49,7 +50,9 @@ def _take_slurm(usr: Path, layer: Path) -> None:
         (layer / folder).mkdir(parents=True)
     for program in _PROGRAMS:
         shutil.copy(usr / program, layer / program)
-    (usr / _PLUGINS).rename(layer / _PLUGINS)
+    (usr / _PLUGINS).rename(layer / _OWN_PLUGINS)
+    # A link hides the plugins of this machine's Slurm, which a folder would be merged with.
+    (layer / _PLUGINS).symlink_to(f"../../{_OWN_PLUGINS}")
     (usr / _SYSTEM_LIBRARIES).rename(layer / _OWN_LIBRARIES)
     for unused in ("gconv", "perl", "perl-base"):
         remove(layer / _OWN_LIBRARIES / unused)
