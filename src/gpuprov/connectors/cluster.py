@@ -2,8 +2,8 @@
 
 import atexit
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 
 import gevent
@@ -79,13 +79,8 @@ class Cluster:
         if self.needs_job(node):
             self._srun(node)
             return
-        try:
+        with self._explaining_silence(node):
             self._pool(node).connect()
-        except UnreachableError as error:
-            listed = self.slurm_nodes() if self.is_compute(node) and got_no_answer(error) else {}
-            if listed and node not in listed:
-                raise UnreachableError(f"{str(error).rstrip('.')}. {UNKNOWN_NODE}") from None
-            raise
 
     def run(self, node: str, command: Command) -> int:
         """The exit status. Raises TimeoutError or UnreachableError."""
@@ -93,7 +88,8 @@ class Cluster:
             raise UnreachableError(reason)
         logger.debug("Running a command on %s", node)
         if not self.needs_job(node):
-            return self._pool(node).run(command)
+            with self._explaining_silence(node):
+                return self._pool(node).run(command)
         # Each job takes all of the node's GPUs, so a second would find it busy.
         with self._locks[node]:
             try:
@@ -189,6 +185,17 @@ class Cluster:
         atexit.unregister(self.close)
         gevent.joinall([gevent.spawn(pool.close) for pool in self._pools.values()])
         self.routes.close()
+
+    @contextmanager
+    def _explaining_silence(self, node: str) -> Iterator[None]:
+        """A node that gives no answer, and that Slurm does not list, may be a hidden cloud node."""
+        try:
+            yield
+        except UnreachableError as error:
+            listed = self.slurm_nodes() if self.is_compute(node) and got_no_answer(error) else {}
+            if listed and node not in listed:
+                raise UnreachableError(f"{str(error).rstrip('.')}. {UNKNOWN_NODE}") from None
+            raise
 
     def _pool(self, node: str) -> Pool:
         if node not in self._pools:
