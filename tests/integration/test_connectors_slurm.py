@@ -133,6 +133,8 @@ def test_a_run_whose_nodes_are_all_skipped_succeeds(lab):
         done = deploy(lab, "server.shell('false')", connecting(lab, via="slurm"), *limit)
     finally:
         lab.slurm("scontrol", "update", "NodeName=gpu1", "State=RESUME")
+        # Slurm calls a resumed node "not responding" until it has pinged it.
+        eventually(lambda: lab.slurm("sinfo", "-hn", "gpu1", "-o", "%t").strip() == "idle")
     assert done.returncode == 0, done.stderr
     assert "[gpu1] Skipped: Slurm reports it drained (new fans)" in done.stderr
 
