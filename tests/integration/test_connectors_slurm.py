@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.integration.building import resume
 from tests.integration.connecting import (
     connecting,
     deploy,
@@ -132,9 +133,7 @@ def test_a_run_whose_nodes_are_all_skipped_succeeds(lab):
         limit = ("--limit", "gpu1", "--limit", "gpu3")
         done = deploy(lab, "server.shell('false')", connecting(lab, via="slurm"), *limit)
     finally:
-        lab.slurm("scontrol", "update", "NodeName=gpu1", "State=RESUME")
-        # Slurm calls a resumed node "not responding" until it has pinged it.
-        eventually(lambda: lab.slurm("sinfo", "-hn", "gpu1", "-o", "%t").strip() == "idle")
+        resume(lab, "gpu1")
     assert done.returncode == 0, done.stderr
     assert "[gpu1] Skipped: Slurm reports it drained (new fans)" in done.stderr
 
