@@ -284,6 +284,36 @@ def test_speeding_up_planning_changes_no_order_and_reads_no_source(pyinfra):
     assert pyinfra(code, "-y", "--limit=a", inventory=faster).said == [order, "reads False"]
 
 
+@pytest.mark.parametrize("flags", [[], ["--no-wait"], ["--serial"], ["--parallel=1"]], ids=str)
+def test_ctrl_c_ends_all_work_before_any_host_is_disconnected(pyinfra, flags):
+    inventory = """
+        from gpuprov import pyinfra_internals as _internals
+        _internals.end_work_before_disconnecting()
+        LocalConnector.disconnect = lambda self: print("said disconnected")
+    """
+    code = """
+        import os, subprocess, time
+        from gpuprov.concurrency import in_parallel
+
+        def wait(seconds):
+            try:
+                subprocess.Popen(f"sleep 0.5; kill -INT {os.getpid()}", shell=True)
+                time.sleep(seconds)
+                print("said waited")
+            finally:
+                print("said ended")
+
+        @operation()
+        def work():
+            yield from in_parallel(lambda each: in_parallel(wait, [each]), [20])
+
+        work()
+        python.call(function=lambda: print("said went on"))
+    """
+    output = pyinfra(code, "-y", "--limit=a", *flags, inventory=inventory).stdout
+    assert re.findall(r"^said (.*)", output, re.MULTILINE) == ["ended", "disconnected"]
+
+
 def test_a_command_that_only_probes_does_not_import_pyinfra(tmp_path):
     site = "{schema: 1, name: t, root: root, compute: {here: {nodes: '@local'}}}"
     (tmp_path / "site.yaml").write_text(site)

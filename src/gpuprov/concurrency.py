@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from importlib import metadata
 from typing import TypeVar
 
-from gevent import get_hub, iwait, killall, monkey, sleep, spawn
+from gevent import GreenletExit, get_hub, iwait, killall, monkey, sleep, spawn
 from gevent.lock import RLock
 from gevent.pool import Pool
 
@@ -31,11 +31,11 @@ def patch_standard_library() -> None:
 def in_parallel(
     function: Callable[[Item], Result], items: Iterable[Item], at_once: int | None = None
 ) -> list[Result]:
-    """Each item is started as soon as `items` yields it."""
+    """Each item is started as soon as `items` yields it. An interruption ends them all."""
     pool = Pool(at_once)
     try:
         return [task.get() for task in [pool.spawn(function, item) for item in items]]
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, SystemExit, GreenletExit):
         pool.kill()
         raise
 

@@ -23,9 +23,10 @@ def groups(site_file: str | Path) -> dict[str, Group]:
     """pyinfra's groups: all, login, compute, storage, and one per architecture and per class."""
     in_pyinfra_command = getattr(sys.modules.get("pyinfra"), "is_cli", False)
     if in_pyinfra_command:
-        from gpuprov.pyinfra_internals import speed_up_planning  # Others need not import pyinfra.
+        from gpuprov import pyinfra_internals  # Others need not import pyinfra.
 
-        speed_up_planning()
+        pyinfra_internals.speed_up_planning()
+        pyinfra_internals.end_work_before_disconnecting()
     try:
         site = load_site(site_file)
     except GpuprovError as error:

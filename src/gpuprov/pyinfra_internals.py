@@ -105,6 +105,21 @@ def _operation_order(state: State) -> list[int]:
     return [state.current_op_file_number, *lines]
 
 
+def end_work_before_disconnecting() -> None:
+    """After Ctrl-C, pyinfra's command disconnects the hosts while their operations still run.
+
+    Those would report a failed connection. If they fill its pool, it would wait for their end.
+    """
+    command = vars(importlib.import_module("pyinfra_cli.cli"))
+    disconnect_all = command["disconnect_all"]
+
+    def end_work_first(state: State) -> None:
+        state.pool.kill()
+        disconnect_all(state)
+
+    command["disconnect_all"] = end_work_first
+
+
 def current_host() -> Host:
     """The host itself. `pyinfra.host` is a proxy, which means another host in another greenlet."""
     host: Host = ctx_host.get()

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -49,6 +50,16 @@ def deploy_up_to_the_gate(lab):
     return deploy
 
 
+def interrupted(lab, send, *flags):
+    """The rest of what a deploy says, if it gets SIGINT while it waits for the build."""
+    command = "pyinfra", "-y", *flags, lab.inventory, "deploys/gpu_env.py"
+    deploy = lab.popen(*command, start_new_session=True)
+    assert any("ml_rome: the check" in line for line in deploy.stdout)
+    time.sleep(0.3)
+    send(deploy.pid, signal.SIGINT)
+    return deploy.communicate(timeout=60)[0]
+
+
 @pytest.fixture(scope="module")
 def lab(make_module_lab):
     lab = make_module_lab(SITE % "true", files={"env.yaml": "dependencies: []"}, warm=True)
@@ -56,6 +67,13 @@ def lab(make_module_lab):
     ask_for(lab, "iniconfig==2.0.0")
     deployed(lab)
     return lab
+
+
+@pytest.fixture(autouse=True)
+def open_gate(lab):
+    """Or else every deploy after a failed test would wait at it."""
+    yield
+    lab.path("/shared/gate").unlink(missing_ok=True)
 
 
 def test_a_running_job_keeps_its_generation_and_a_new_one_gets_the_next(lab):
@@ -165,10 +183,12 @@ def test_after_the_controller_is_killed_or_interrupted_the_next_run_finds_its_jo
     killed = deploy_up_to_the_gate(lab)
     killed.send_signal(signal.SIGKILL)
     killed.wait()
-    interrupted = lab.popen("pyinfra", "-y", lab.inventory, "deploys/gpu_env.py")
-    assert any("running as job" in line for line in interrupted.stdout)
-    interrupted.send_signal(signal.SIGINT)
-    assert "ml_rome is still running as job" in interrupted.communicate()[0]
+    # As on a site of one node, the build takes up all of pyinfra's pool.
+    said = interrupted(lab, os.kill, "--parallel=1")
+    assert "ml_rome is still running as job" in said
+    assert "did not succeed" not in said
+    # A terminal signals ssh too.
+    assert "the next deploy rejoins it" in interrupted(lab, os.killpg)
     assert version_now(lab) == "2.1.0"
     again = lab.popen("pyinfra", "-y", lab.inventory, "deploys/gpu_env.py")
     assert any("joining the build" in line for line in again.stdout)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gpuprov.envs.examination import write_inspections
 from gpuprov.envs.request import EnvRequest
-from gpuprov.errors import GpuprovError
+from gpuprov.errors import GpuprovError, RemoteError
 from gpuprov.findings import printable
 from gpuprov.node.agent import launch
 from gpuprov.node.agent.generations import Generation
@@ -19,6 +19,7 @@ from gpuprov.slurm.units import minutes
 
 _REMINDER_SECONDS = 120
 _SLURM_OUTAGE_SECONDS = 600
+_GOES_ON = "It will publish itself if it passes, and the next deploy rejoins it."
 
 
 class Progress:
@@ -80,7 +81,7 @@ class Progress:
         state_since = time.monotonic()
         with bar(self.request.label) as show:
             while True:
-                status = self.agent.call(launch.watch, self.plan.paths, number, known)
+                status = self._watch(number, known)
                 if not isinstance(status, InProgress):
                     return status
                 now = time.monotonic()
@@ -94,6 +95,12 @@ class Progress:
                         f"gave up waiting: {status.detail}. The next deploy rejoins it."
                     )
 
+    def _watch(self, number: int, known: InProgress | None) -> InProgress | Failed | Generation:
+        try:
+            return self.agent.call(launch.watch, self.plan.paths, number, known)
+        except RemoteError as error:
+            raise RemoteError(str(error), f"The build was {self.detail}. {_GOES_ON}") from None
+
     def _log_news(self, known: InProgress | None, status: InProgress, log: Path) -> None:
         """A terminal shows the phase beside the bar, and needs no reminder."""
         is_moved = not known or known.detail != status.detail
@@ -104,11 +111,7 @@ class Progress:
             self._log(printable(status.phase or status.detail))
 
     def _warn_still_running(self) -> None:
-        print(
-            f"{self.request.label} is still {self.detail}. It will publish itself if it passes, "
-            "and the next deploy rejoins it.",
-            file=sys.stderr,
-        )
+        print(f"{self.request.label} is still {self.detail}. {_GOES_ON}", file=sys.stderr)
 
     def _log(self, message: str) -> None:
         self.logged = time.monotonic()
