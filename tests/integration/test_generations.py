@@ -5,6 +5,8 @@ import os
 import signal
 import subprocess
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -50,14 +52,20 @@ def deploy_up_to_the_gate(lab):
     return deploy
 
 
-def interrupted(lab, send, *flags):
-    """The rest of what a deploy says, if it gets SIGINT while it waits for the build."""
+def interrupted(lab, strike, *flags):
+    """The rest of what a deploy says, if it is struck while it waits for the build."""
     command = "pyinfra", "-y", *flags, lab.inventory, "deploys/gpu_env.py"
     deploy = lab.popen(*command, start_new_session=True)
     assert any("ml_rome: the check" in line for line in deploy.stdout)
     time.sleep(0.3)
-    send(deploy.pid, signal.SIGINT)
+    strike(deploy.pid)
     return deploy.communicate(timeout=60)[0]
+
+
+def kill_its_ssh(pid):
+    for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+        with suppress(ProcessLookupError):
+            os.kill(int(child), signal.SIGKILL)
 
 
 @pytest.fixture(scope="module")
@@ -184,11 +192,12 @@ def test_after_the_controller_is_killed_or_interrupted_the_next_run_finds_its_jo
     killed.send_signal(signal.SIGKILL)
     killed.wait()
     # As on a site of one node, the build takes up all of pyinfra's pool.
-    said = interrupted(lab, os.kill, "--parallel=1")
+    said = interrupted(lab, lambda pid: os.kill(pid, signal.SIGINT), "--parallel=1")
     assert "ml_rome is still running as job" in said
     assert "did not succeed" not in said
     # A terminal signals ssh too.
-    assert "the next deploy rejoins it" in interrupted(lab, os.killpg)
+    assert "rejoins it" in interrupted(lab, lambda pid: os.killpg(pid, signal.SIGINT))
+    assert "The build was running as job" in interrupted(lab, kill_its_ssh)
     assert version_now(lab) == "2.1.0"
     again = lab.popen("pyinfra", "-y", lab.inventory, "deploys/gpu_env.py")
     assert any("joining the build" in line for line in again.stdout)
