@@ -76,16 +76,20 @@ class Lease:
     def _take(self, place: Place) -> None:
         """A node that does not answer may be rebooting. Its lock is taken when it is back."""
         try:
-            self._acquire(place, self._me)
+            if not self._may_be_rebooting(place):
+                self._acquire(place, self._me)
         except RemoteError as error:
-            if not place.as_root or self._answers(place.node):
+            if not self._may_be_rebooting(place):
                 raise PausedError(f"{place.node}: the lock cannot be taken: {error}") from None
         self._taken.append(place)
 
-    def _answers(self, node: str) -> bool:
+    def _may_be_rebooting(self, place: Place) -> bool:
         with suppress(RemoteError):
-            return bool(self._reach(node).run("echo yes", _SECONDS))
-        return False
+            return place.as_root and not self._reach(place.node).run("echo yes", _SECONDS)
+        return True
+
+    def _is_dead(self, holder: str) -> bool:
+        return holder in self._dead or _died_here(holder)
 
     def _acquire(self, place: Place, me: str) -> None:
         """Only changes of the heartbeat count, so no two clocks need to agree."""
@@ -97,7 +101,7 @@ class Lease:
                 raise PausedError(f"{_describe(holder)} is changing drivers. Wait for that to end.")
             if silent > 2 * stale_after + _SECONDS:
                 raise PausedError(f"{place.lock} on {place.node} cannot be taken over. Remove it.")
-            if holder in self._dead or _died_here(holder) or silent > stale_after:
+            if self._is_dead(holder) or silent > stale_after:
                 self._dead.add(dead := holder)
             elif not first:
                 self._say(f"{_describe(holder)} holds the lock. Waiting for a sign of life.")
@@ -112,8 +116,11 @@ class Lease:
     def _renew(self) -> None:
         def renew(place: Place) -> None:
             with suppress(RemoteError):  # It may be rebooting.
-                if (seen := self._ask(place, self._me)) and seen.split()[0] not in self._dead:
-                    self._taken_by = seen.split()[0]
+                holder = self._ask(place, self._me).partition(" ")[0]
+                if holder and self._is_dead(holder):
+                    self._ask(place, self._me, dead=holder)
+                elif holder:
+                    self._taken_by = holder
 
         in_parallel(renew, list(self._taken), _AT_ONCE)
 
