@@ -1,10 +1,12 @@
 """What the tests of the connectors share. A fleet needs gevent's patches, so runs apart."""
 
 import json
+import os
+import signal
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from textwrap import dedent, indent
 
@@ -133,6 +135,12 @@ def processes(containing, in_file="cmdline"):
         except OSError:
             continue
     return found
+
+
+def kill_its_ssh(pid):
+    for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+        with suppress(ProcessLookupError):
+            os.kill(int(child), signal.SIGKILL)
 
 
 def eventually(condition):

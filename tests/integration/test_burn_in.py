@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.integration.building import eventually, resume, write_site
+from tests.integration.connecting import kill_its_ssh
 
 SITE = """
 scheduler: {partition: gpu, account: mylab}
@@ -136,9 +137,7 @@ def test_no_gpu_stays_loaded_and_no_job_queued_after_an_interruption(lab, how):
     try:
         eventually(lambda: loaded_processes(lab) == 16 and queue() == ["PENDING", "RUNNING"])
         if how == "connection":
-            clients = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()
-            for pid in clients.split():
-                os.kill(int(pid), signal.SIGKILL)
+            kill_its_ssh(process.pid)
         else:
             (os.killpg if how == signal.SIGINT else os.kill)(process.pid, how)
         output = process.communicate(timeout=60)[0]

@@ -5,8 +5,6 @@ import os
 import signal
 import subprocess
 import time
-from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
@@ -21,6 +19,7 @@ from tests.integration.building import (
     refused,
     write_site,
 )
+from tests.integration.connecting import kill_its_ssh
 from tests.integration.warm_root import ROOT
 from tests.packages import make_wheel
 
@@ -60,12 +59,6 @@ def interrupted(lab, strike, *flags):
     time.sleep(0.3)
     strike(deploy.pid)
     return deploy.communicate(timeout=60)[0]
-
-
-def kill_its_ssh(pid):
-    for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
-        with suppress(ProcessLookupError):
-            os.kill(int(child), signal.SIGKILL)
 
 
 @pytest.fixture(scope="module")
@@ -191,10 +184,11 @@ def test_after_the_controller_is_killed_or_interrupted_the_next_run_finds_its_jo
     killed = deploy_up_to_the_gate(lab)
     killed.send_signal(signal.SIGKILL)
     killed.wait()
-    # As on a site of one node, the build takes up all of pyinfra's pool.
-    said = interrupted(lab, lambda pid: os.kill(pid, signal.SIGINT), "--parallel=1")
-    assert "ml_rome is still running as job" in said
-    assert "did not succeed" not in said
+    # With the flag, as on a site of one node, the build takes up all of pyinfra's pool.
+    for flags in ([], ["--parallel=1"]):
+        said = interrupted(lab, lambda pid: os.kill(pid, signal.SIGINT), *flags)
+        assert "ml_rome is still running as job" in said
+        assert "did not succeed" not in said
     # A terminal signals ssh too.
     assert "rejoins it" in interrupted(lab, lambda pid: os.killpg(pid, signal.SIGINT))
     assert "The build was running as job" in interrupted(lab, kill_its_ssh)
